@@ -1,0 +1,1 @@
+//! Rust binding generator of the cuf-build compiler. No stable API.

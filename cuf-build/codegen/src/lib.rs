@@ -1,0 +1,1 @@
+//! PTX and host code generation of the cuf-build compiler. No stable API.

@@ -1,0 +1,1 @@
+//! Intermediate representation and passes of the cuf-build compiler. No stable API.

@@ -1,0 +1,174 @@
+//! The typed program: what semantic analysis hands to lowering and to the binding generator.
+//!
+//! Invariant: it exists only for a file with no errors, and holds only what can be compiled, so
+//! later stages have nothing to refuse. Names are resolved, generics and defined operators are
+//! calls, conversions are explicit, and constant expressions are folded. Names are in lower case.
+
+mod body;
+mod data;
+mod intrinsic;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use body::*;
+pub use data::*;
+pub use intrinsic::*;
+
+/// One source file. It needs nothing else to be lowered.
+#[derive(Debug, Default)]
+pub struct Unit {
+    /// Its kernels, and its `device` and `host,device` procedures.
+    pub procedures: Vec<Procedure>,
+    /// What it declares and refers to.
+    pub declarations: Declarations,
+}
+
+/// The part of a file that outlives its syntax tree.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Declarations {
+    /// Its modules, in source order.
+    pub modules: Vec<Module>,
+    /// Its kernels that are outside any module.
+    pub external_kernels: Vec<Kernel>,
+    /// Every derived type that the unit mentions, at any depth, whichever file defines it.
+    pub types: BTreeMap<Name, DerivedType>,
+    /// Every variable with static storage that the unit defines or mentions.
+    pub globals: BTreeMap<Name, Global>,
+}
+
+/// What a module itself defines and makes public. Names that it only uses are not here.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Module {
+    /// Its name.
+    pub name: String,
+    /// Where it starts, and its `!>` comment.
+    pub origin: Origin,
+    /// Its named constants and enumerators.
+    pub constants: Vec<NamedConstant>,
+    /// Its derived types of plain data.
+    pub types: Vec<Name>,
+    /// Its `device`, `managed` and `constant` variables of fixed size.
+    pub globals: Vec<Name>,
+    /// Its kernels. A private one is here only if it is a specific of a public generic.
+    pub kernels: Vec<Kernel>,
+}
+
+/// A `parameter`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NamedConstant {
+    /// Its name.
+    pub name: String,
+    /// Its declaration.
+    pub origin: Origin,
+    /// Its value.
+    pub value: Constant,
+}
+
+/// A kernel, as its binding needs it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Kernel {
+    /// Its name and arguments.
+    pub signature: Arc<Signature>,
+    /// Its `subroutine` statement.
+    pub origin: Origin,
+    /// For each dummy argument, its declaration, and its name and bounds as written: `a(n, 0:m)`.
+    pub dummies: Vec<(Origin, String)>,
+}
+
+/// A name that is unique in the program.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Name {
+    /// The module, or nothing for an external procedure and what is local to one.
+    pub module: Option<Arc<str>>,
+    /// The name there. What is local to a procedure or a block is a path, joined by `.`.
+    pub name: Arc<str>,
+}
+
+/// Where something is declared, and what its author says of it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Origin {
+    /// The file, as diagnostics show it.
+    pub file: Arc<str>,
+    /// The line, from 1.
+    pub line: u32,
+    /// The text of its doc comment, or nothing.
+    pub doc: String,
+}
+
+/// What a caller must know of a procedure.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Signature {
+    /// Its name. An external procedure with a `bind(c)` label is named by the label.
+    pub name: Name,
+    /// Where it runs.
+    pub target: Target,
+    /// Whether it is `elemental`.
+    pub elemental: bool,
+    /// Its dummy arguments, in order.
+    pub dummies: Vec<Dummy>,
+    /// A function's result: its type, and its extents where they are constant.
+    pub result: Option<(Type, Shape)>,
+}
+
+/// Where a procedure runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Target {
+    /// No attribute, or `attributes(host)`.
+    Host,
+    /// `attributes(global)`.
+    Global,
+    /// `attributes(device)`.
+    Device,
+    /// `attributes(host,device)`.
+    HostDevice,
+}
+
+/// A dummy argument.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dummy {
+    /// Its name, which is its keyword.
+    pub name: String,
+    /// Its type.
+    pub ty: Type,
+    /// How it is passed.
+    pub passing: Passing,
+    /// Its declared intent.
+    pub intent: Option<Intent>,
+    /// Whether it is `optional`.
+    pub optional: bool,
+}
+
+/// How a dummy argument is passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Passing {
+    /// A scalar with `value`.
+    Value,
+    /// Any other scalar.
+    Reference,
+    /// An explicit-shape or assumed-size array.
+    Sequence {
+        /// Its rank.
+        rank: u8,
+    },
+    /// An assumed-shape array.
+    AssumedShape {
+        /// Its rank.
+        rank: u8,
+        /// Whether it is `contiguous`.
+        contiguous: bool,
+    },
+}
+
+/// A declared intent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Intent {
+    /// `intent(in)`.
+    In,
+    /// `intent(out)`.
+    Out,
+    /// `intent(inout)`.
+    InOut,
+}

@@ -1,0 +1,1 @@
+//! Preprocessor, parser and diagnostics of the cuf-build compiler. No stable API.

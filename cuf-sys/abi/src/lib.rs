@@ -1,0 +1,1 @@
+//! What code compiled by cuf-build and the cuf-sys runtime share. No stable API.

@@ -1,0 +1,1 @@
+//! Runtime for CUDA Fortran kernels compiled by cuf-build: devices, streams and arrays.
