@@ -1,1 +1,11 @@
-//! What code compiled by cuf-build and the cuf-sys runtime share. No stable API.
+//! The layouts and constants that compiled kernels and the runtime share, from `include/cuf.h`.
+//!
+//! This crate has no stable API. Its version must match that of cuf-build and cuf-sys exactly.
+
+#![no_std]
+
+#[allow(missing_docs, clippy::undocumented_unsafe_blocks, reason = "bindgen's output")]
+#[rustfmt::skip]
+mod generated;
+
+pub use generated::*;
