@@ -104,7 +104,13 @@ pub struct Kernel {
 #[derive(Debug)]
 pub struct CpuEntry {
     /// A `CufCpuEntry`.
-    pub run: unsafe extern "C" fn(*const u8, *const CufBlock, *const CufCohort, u32, *mut CufCohort) -> i32,
+    pub run: unsafe extern "C" fn(
+        *const u8,
+        *const CufBlock,
+        *const CufCohort,
+        u32,
+        *mut CufCohort,
+    ) -> i32,
     /// How many threads make a group: 1 to 32.
     pub lanes: u32,
     /// The frame size for each group, a multiple of `CUF_BLOCK_ALIGN`.

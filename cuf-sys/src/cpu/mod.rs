@@ -1,0 +1,246 @@
+//! The CPU device: runs a launch's blocks on a pool of threads, and returns when all have finished.
+
+mod block;
+mod pool;
+mod warp;
+
+use std::cell::Cell;
+use std::num::NonZeroUsize;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::thread;
+
+use cuf_abi::{CUF_BLOCK_ALIGN, CufBlock, CufCohort, CufDim3, CufHeader, CufRecord};
+
+use self::block::{Outcome, Scheduler};
+use crate::call::Packed;
+use crate::device::setting;
+use crate::error::bail;
+use crate::image::CpuEntry;
+use crate::memory::Heap;
+use crate::{Fault, Result};
+
+/// As on the largest cards, so that what runs on one runs here.
+pub(crate) const MAX_SHARED_BYTES: u32 = 227 << 10;
+const MAX_POOL_THREADS: usize = 1024;
+/// Enough tiny blocks to pay for taking them from a counter that every thread shares.
+const MAX_CHUNK: u64 = 32;
+
+pub(crate) struct Settings {
+    threads: usize,
+    wide: bool,
+}
+
+/// What the environment asks for, as it was when first read.
+pub(crate) fn settings() -> Result<&'static Settings> {
+    static SETTINGS: OnceLock<Result<Settings>> = OnceLock::new();
+    SETTINGS.get_or_init(Settings::read).as_ref().map_err(Clone::clone)
+}
+
+/// Runs every block, and gives the fault that stopped them, if one did.
+///
+/// # Safety
+///
+/// `packed` must hold the parameters that its kernel was compiled for, with host addresses.
+pub(crate) unsafe fn launch(packed: &Packed) -> Result<Option<Fault>> {
+    let (kernel, geometry, settings) = (packed.kernel, &packed.geometry, settings()?);
+    let wide = settings.wide && packed.unit_strides && geometry.block.x >= 4;
+    let CufDim3 { x, y, z } = geometry.grid;
+    let blocks = u64::from(x) * u64::from(y) * u64::from(z);
+    // A record of its own keeps an earlier fault, not yet collected, from stopping this launch.
+    let mut record = CufRecord::default();
+    let job = Job {
+        packed,
+        entry: kernel.wide.as_ref().filter(|_| wide).unwrap_or(&kernel.narrow),
+        record: &raw mut record,
+        blocks,
+        chunk: (blocks / (16 * settings.threads as u64)).clamp(1, MAX_CHUNK),
+        next: Isolated(AtomicU64::new(0)),
+        deadlocked: AtomicBool::new(false),
+    };
+    // SAFETY: the parameters start with a header, which nothing else is reading yet.
+    unsafe { (*packed.params.cast::<CufHeader>()).record = job.record };
+    let threads = blocks.min(settings.threads as u64) as usize;
+    // The caller's stack may be too small for a kernel that recurses.
+    pool::run(&|| job.work(), threads, !kernel.uses_stack)?;
+
+    if record.state != 0 {
+        let describe =
+            if job.deadlocked.load(Relaxed) { Fault::deadlock } else { Fault::in_kernel };
+        return Ok(Some(describe(kernel.module, &record)));
+    }
+    if job.next.0.load(Relaxed) == 0 {
+        let bytes = job.sizes().into_iter().fold(0, usize::saturating_add);
+        bail!(OutOfMemory, "out of memory for the {bytes} bytes that a block needs");
+    }
+    Ok(None)
+}
+
+impl Settings {
+    fn read() -> Result<Self> {
+        let threads = match setting("CUF_CPU_THREADS") {
+            None => thread::available_parallelism().map_or(1, NonZeroUsize::get),
+            Some(value) => match value.parse() {
+                Ok(threads @ 1..=MAX_POOL_THREADS) => threads,
+                _ => bail!(
+                    Environment,
+                    "CUF_CPU_THREADS is `{value}`, but must be from 1 to {MAX_POOL_THREADS}"
+                ),
+            },
+        };
+        let wide = match setting("CUF_CPU_LANES").as_deref() {
+            None => runs_wide_code(),
+            Some("1") => false,
+            Some(value) => bail!(Environment, "CUF_CPU_LANES is `{value}`, but must be 1 or unset"),
+        };
+        Ok(Self { threads, wide })
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+fn runs_wide_code() -> bool {
+    macro_rules! has {
+        ($($feature:tt)*) => { $(std::is_x86_feature_detected!($feature))&&* };
+    }
+    has!("avx" "avx2" "bmi1" "bmi2" "f16c" "fma" "lzcnt" "movbe" "popcnt" "sse4.2" "xsave")
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn runs_wide_code() -> bool {
+    true
+}
+
+/// One launch, as the threads that run it share it.
+struct Job<'a> {
+    packed: &'a Packed,
+    entry: &'a CpuEntry,
+    record: *mut CufRecord,
+    blocks: u64,
+    chunk: u64,
+    /// The first block not handed out. They go in order, since one may spin on an earlier one.
+    next: Isolated<AtomicU64>,
+    deadlocked: AtomicBool,
+}
+
+// SAFETY: the parameters are only read. The record's state is only touched atomically, and the rest
+// of it only by the thread that swapped the state.
+unsafe impl Sync for Job<'_> {}
+
+/// On a cache line of its own.
+#[repr(align(128))]
+struct Isolated<T>(T);
+
+/// What a thread keeps from one launch to the next.
+struct Scratch {
+    /// Shared memory, frames and stacks.
+    memory: Heap,
+    scheduler: Scheduler,
+}
+
+thread_local! {
+    static SCRATCH: Cell<Option<Box<Scratch>>> = const { Cell::new(None) };
+}
+
+impl Job<'_> {
+    /// The bytes of shared memory, frames and stacks that a block needs.
+    fn sizes(&self) -> [usize; 3] {
+        let Packed { kernel, geometry, .. } = self.packed;
+        let align = |bytes: u32| bytes.next_multiple_of(CUF_BLOCK_ALIGN) as usize;
+        let CufDim3 { x, y, z } = geometry.block;
+        let groups = x.div_ceil(self.entry.lanes) * y * z;
+        [
+            align(kernel.static_shared) + align(geometry.shared_bytes),
+            self.entry.frame_bytes.saturating_mul(groups as usize),
+            if kernel.uses_stack { align(geometry.stack_bytes * geometry.threads()) } else { 0 },
+        ]
+    }
+
+    /// Runs blocks until none is left. A thread that cannot get memory leaves them to the others.
+    fn work(&self) {
+        let bytes = self.sizes().into_iter().fold(0, usize::saturating_add);
+        // The slot is gone if this is called from another thread-local's destructor.
+        let kept = SCRATCH.try_with(Cell::take).ok().flatten();
+        let mut scratch = match kept.filter(|scratch| scratch.memory.len() >= bytes) {
+            Some(scratch) => scratch,
+            None => {
+                let Ok(memory) = Heap::zeroed(bytes) else { return };
+                Box::new(Scratch { memory, scheduler: Scheduler::new() })
+            }
+        };
+        self.run_blocks(&mut scratch);
+        let _ = SCRATCH.try_with(|slot| slot.set(Some(scratch)));
+    }
+
+    fn run_blocks(&self, Scratch { memory, scheduler }: &mut Scratch) {
+        let Packed { program, geometry, params, .. } = self.packed;
+        let ([shared, frames, _], grid) = (self.sizes(), geometry.grid);
+        let mut block = CufBlock {
+            grid_dim: grid,
+            block_dim: geometry.block,
+            shared: memory.start(),
+            frames: memory.start().wrapping_add(shared),
+            stacks: memory.start().wrapping_add(shared + frames),
+            variables: program.addresses.as_ptr().cast(),
+            ..CufBlock::default()
+        };
+        scheduler.prepare(&mut block, self.entry.lanes);
+        loop {
+            let first = self.next.0.fetch_add(self.chunk, Relaxed);
+            if first >= self.blocks {
+                return;
+            }
+            block.index = coordinates(first, grid);
+            for _ in first..self.blocks.min(first + self.chunk) {
+                if self.state().load(Relaxed) != 0 {
+                    return;
+                }
+                // SAFETY: `block` has the memory that the entry asks for, and `launch`'s caller
+                // vouches for the parameters.
+                match unsafe { scheduler.run(self.entry, *params, &block) } {
+                    Outcome::Finished => advance(&mut block.index, grid),
+                    Outcome::Faulted => return,
+                    Outcome::Deadlocked(cohort) => return self.report_deadlock(&block, &cohort),
+                }
+            }
+        }
+    }
+
+    fn state(&self) -> &AtomicU32 {
+        // SAFETY: the record outlives the job, and its state is only touched atomically meanwhile.
+        unsafe { AtomicU32::from_ptr(&raw mut (*self.record).state) }
+    }
+
+    fn report_deadlock(&self, block: &CufBlock, cohort: &CufCohort) {
+        if self.state().compare_exchange(0, 1, Relaxed, Relaxed).is_err() {
+            return;
+        }
+        self.deadlocked.store(true, Relaxed);
+        let from_one = |CufDim3 { x, y, z }| CufDim3 { x: x + 1, y: y + 1, z: z + 1 };
+        let thread =
+            CufDim3 { x: cohort.thread.x + cohort.lanes.trailing_zeros(), ..cohort.thread };
+        // SAFETY: winning the swap gives this thread the rest of the record.
+        unsafe {
+            (*self.record).site = cohort.site;
+            (*self.record).thread = from_one(thread);
+            (*self.record).block = from_one(block.index);
+        }
+    }
+}
+
+fn coordinates(number: u64, grid: CufDim3) -> CufDim3 {
+    let (width, height) = (u64::from(grid.x), u64::from(grid.y));
+    let row = number / width;
+    CufDim3 { x: (number % width) as u32, y: (row % height) as u32, z: (row / height) as u32 }
+}
+
+/// Steps to the next block without dividing, which would cost as much as a small block does.
+fn advance(index: &mut CufDim3, grid: CufDim3) {
+    index.x += 1;
+    if index.x == grid.x {
+        (index.x, index.y) = (0, index.y + 1);
+        if index.y == grid.y {
+            (index.y, index.z) = (0, index.z + 1);
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Strided copies, by a small kernel of our own: the driver's take no negative or zero stride.
+
+use std::{array, mem};
+
+use cuf_abi::CufDim3;
+
+use super::module::Function;
+use super::{Gpu, GpuModule, GpuStream};
+use crate::layout::Dim;
+use crate::transfer::Plan;
+use crate::{Result, lock};
+
+const PTX: &str = concat!(include_str!("copy.ptx"), "\0");
+/// How many of a plan's loops the kernel runs. The host runs any others.
+const LOOPS: usize = 4;
+const BLOCK: usize = 256;
+const MAX_BLOCKS: usize = 1 << 16;
+
+impl GpuStream {
+    /// # Safety
+    ///
+    /// Kernels must be able to reach both of the plan's regions, until the stream has passed this.
+    pub(crate) unsafe fn copy_strided(&self, plan: &Plan) -> Result<()> {
+        let function = self.gpu.copy_kernel()?;
+        let once = [Dim { extent: 1, stride: 0 }; 2];
+        let loops: [_; LOOPS] = array::from_fn(|n| plan.loops.get(n).copied().unwrap_or(once));
+        let units: usize = loops.iter().map(|[to, _]| to.extent).product();
+        let shape = [units.div_ceil(BLOCK).min(MAX_BLOCKS), BLOCK];
+        let shape = shape.map(|x| CufDim3 { x: x as u32, y: 1, z: 1 });
+        let loops =
+            loops.map(|[to, from]| [to.extent as u64, to.stride as u64, from.stride as u64]);
+        plan.for_each_outer(LOOPS, |[to, from]| {
+            let head = [to, from, plan.unit as u64, units as u64];
+            let values = head.iter().chain(loops.as_flattened());
+            let mut params: Vec<_> =
+                values.map(|value| (&raw const *value).cast_mut().cast()).collect();
+            // SAFETY: these are `copy.ptx`'s parameters, and it visits only the plan's units.
+            unsafe { function.launch(self, shape, 0, &mut params) }
+        })
+    }
+}
+
+impl Gpu {
+    fn copy_kernel(&'static self) -> Result<&'static Function> {
+        match &mut *lock(&self.copy_kernel) {
+            Some(function) => Ok(function),
+            none => {
+                let module = GpuModule::compile(self, PTX.as_bytes())?;
+                let function = module.function(c"cuf_copy")?;
+                mem::forget(module);
+                Ok(none.insert(Box::leak(Box::new(function))))
+            }
+        }
+    }
+}

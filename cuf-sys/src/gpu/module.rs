@@ -1,0 +1,256 @@
+//! Loads PTX, connects it to the module variables, and launches its entries.
+
+use std::ffi::{CStr, c_void};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::{mem, ptr};
+
+use cudarc::driver::sys::CUfunction_attribute::{self, *};
+use cudarc::driver::sys::{self, CUfunction, CUjit_option, CUmodule, CUresult};
+use cuf_abi::CufDim3;
+use smallvec::SmallVec;
+
+use super::driver::{call, check, cuda_version};
+use super::{Gpu, GpuStream};
+use crate::call::Packed;
+use crate::error::bail;
+use crate::image::{Kernel, Module, Ptx, Variable};
+use crate::memory::address_of;
+use crate::queue::Queue;
+use crate::variable::Instance;
+use crate::{Error, Result};
+
+/// The most shared memory that a block has without opting in.
+const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
+
+/// A loaded PTX module.
+pub(crate) struct GpuModule {
+    gpu: &'static Gpu,
+    handle: CUmodule,
+}
+
+/// A kernel's entries.
+pub(crate) struct Entries {
+    general: Function,
+    unit_stride: Option<Function>,
+}
+
+/// An entry of a module that is never unloaded.
+pub(super) struct Function {
+    handle: CUfunction,
+    /// What its registers allow.
+    max_threads: u32,
+    static_shared: u32,
+    local_bytes: u32,
+    opted_in: AtomicBool,
+}
+
+// SAFETY: the driver lets any thread use these handles, once it has bound the context.
+unsafe impl Sync for GpuModule {}
+// SAFETY: as above.
+unsafe impl Sync for Function {}
+
+impl GpuModule {
+    /// `instances` are those of the module's variables. The result must never be dropped.
+    pub(crate) fn load(
+        gpu: &'static Gpu,
+        module: &Module,
+        instances: &[&Instance],
+        queue: &Arc<Queue>,
+    ) -> Result<Self> {
+        let explain = |e: Error| e.context(format_args!("loading the PTX of {}", module.name));
+        let loaded = Self::compile(gpu, choose(gpu, module)?.text).map_err(explain)?;
+        let symbols = module.variables.iter().map(|variable| loaded.symbol(variable));
+        let symbols = symbols.collect::<Result<Vec<_>>>().map_err(explain)?;
+        // From here on variables hold addresses in the module, so not even a failure may unload it.
+        let loaded = mem::ManuallyDrop::new(loaded);
+        for ((variable, instance), symbol) in module.variables.iter().zip(instances).zip(symbols) {
+            let address = instance.buffer.memory.address();
+            // SAFETY: `symbol` checked each size. The module stays, and we wait for each copy.
+            unsafe {
+                match symbol {
+                    Some(copy) if variable.constant => instance.mirror(queue, copy, variable.bytes),
+                    Some(slot) => queue.copy(slot, address_of(&address), 8).and(queue.wait()),
+                    None => Ok(()),
+                }
+            }?;
+        }
+        Ok(mem::ManuallyDrop::into_inner(loaded))
+    }
+
+    /// `text` ends in a NUL byte.
+    pub(super) fn compile(gpu: &'static Gpu, text: &[u8]) -> Result<Self> {
+        assert_eq!(text.last(), Some(&0));
+        gpu.bind()?;
+        let mut log = vec![0u8; 16 << 10];
+        let mut options = [
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+        ];
+        let mut values = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
+        let (mut handle, text) = (ptr::null_mut(), text.as_ptr().cast());
+        // SAFETY: the text is terminated, and the two options describe a live buffer.
+        let loaded = unsafe {
+            call!(cuModuleLoadDataEx(
+                &mut handle,
+                text,
+                2,
+                options.as_mut_ptr(),
+                values.as_mut_ptr()
+            ))
+        };
+        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+        match loaded {
+            Ok(()) => Ok(Self { gpu, handle }),
+            Err(error) => Err(Error::new(error.kind(), format!("{error}\n{log}").trim_end())),
+        }
+    }
+
+    pub(super) fn function(&self, name: &CStr) -> Result<Function> {
+        self.gpu.bind()?;
+        let mut handle = ptr::null_mut();
+        // SAFETY: the module is alive, and the name is terminated.
+        unsafe { call!(cuModuleGetFunction(&mut handle, self.handle, name.as_ptr())) }?;
+        let attribute = |which: CUfunction_attribute| {
+            let mut value = 0;
+            // SAFETY: the function is alive, and the pointer is to a live integer.
+            unsafe { call!(cuFuncGetAttribute(&mut value, which, handle)) }.map(|()| value as u32)
+        };
+        Ok(Function {
+            handle,
+            max_threads: attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            static_shared: attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
+            local_bytes: attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
+            opted_in: AtomicBool::new(false),
+        })
+    }
+
+    /// The address of a variable's symbol, unless there is nothing to put in it.
+    fn symbol(&self, variable: &Variable) -> Result<Option<u64>> {
+        let needed = if variable.constant { variable.bytes } else { size_of::<u64>() };
+        if needed == 0 {
+            return Ok(None);
+        }
+        let (mut address, mut bytes, name) = (0, 0, variable.symbol.as_ptr());
+        // SAFETY: the module is alive and its context current; the name is terminated.
+        unsafe { call!(cuModuleGetGlobal_v2(&mut address, &mut bytes, self.handle, name)) }
+            .map_err(|error| error.context(format_args!("variable `{}`", variable.name)))?;
+        if bytes < needed {
+            bail!(Driver, "variable `{}` has {bytes} bytes, not {needed}", variable.name);
+        }
+        Ok(Some(address))
+    }
+}
+
+impl Drop for GpuModule {
+    fn drop(&mut self) {
+        // SAFETY: only a module that failed to get ready is dropped, so nothing has run from it.
+        let _ = self.gpu.bind().and_then(|()| unsafe { call!(cuModuleUnload(self.handle)) });
+    }
+}
+
+/// The highest target that both the card and the driver take.
+fn choose<'m>(gpu: &Gpu, module: &'m Module) -> Result<&'m Ptx> {
+    let takes = |ptx: &&Ptx| ptx.arch <= gpu.arch && ptx.driver <= gpu.driver.version;
+    match (module.ptx.iter().rfind(takes), module.ptx.first()) {
+        (Some(ptx), _) => Ok(ptx),
+        (None, Some(lowest)) => bail!(
+            Unavailable,
+            "{} needs sm_{} and a driver for CUDA {}, but {} is sm_{} with a driver for CUDA {}",
+            module.name,
+            lowest.arch,
+            cuda_version(lowest.driver),
+            gpu.name,
+            gpu.arch,
+            cuda_version(gpu.driver.version)
+        ),
+        (None, None) => bail!(Unavailable, "{} was not compiled for any GPU", module.name),
+    }
+}
+
+impl Entries {
+    pub(crate) fn find(module: &'static GpuModule, kernel: &Kernel) -> Result<Self> {
+        let unit_stride = kernel.unit_stride_entry.map(|name| module.function(name)).transpose()?;
+        Ok(Self { general: module.function(kernel.entry)?, unit_stride })
+    }
+
+    /// # Safety
+    ///
+    /// `packed` must hold the parameters that these entries were compiled for, and all that they
+    /// point to must last until the stream has passed the launch.
+    pub(crate) unsafe fn launch(&self, stream: &GpuStream, packed: &Packed) -> Result<()> {
+        let Packed { kernel, program: _, geometry, params, unit_strides } = packed;
+        let function = self.unit_stride.as_ref().filter(|_| *unit_strides).unwrap_or(&self.general);
+        let (threads, most) = (geometry.threads(), function.max_threads);
+        if threads > most {
+            bail!(Launch, "the block has {threads} threads, but the card has registers for {most}");
+        }
+        if function.static_shared + geometry.shared_bytes > DEFAULT_SHARED_BYTES {
+            function.opt_in(stream.gpu)?;
+        }
+        if kernel.uses_stack {
+            stream.gpu.reserve_stack((function.local_bytes + 2 * geometry.stack_bytes) as usize)?;
+        }
+        let pointers = kernel.offsets.iter().map(|&at| params.wrapping_add(at as usize).cast());
+        let mut pointers: SmallVec<[_; 128]> = pointers.collect();
+        let shape = [geometry.grid, geometry.block];
+        // SAFETY: there is a pointer to each parameter, which the caller vouches for.
+        unsafe { function.launch(stream, shape, geometry.shared_bytes, &mut pointers) }
+    }
+}
+
+impl Function {
+    /// # Safety
+    ///
+    /// `params` must point to the entry's parameters, with which it must be safe to run.
+    pub(super) unsafe fn launch(
+        &self,
+        stream: &GpuStream,
+        [grid, block]: [CufDim3; 2],
+        shared_bytes: u32,
+        params: &mut [*mut c_void],
+    ) -> Result<()> {
+        let params = params.as_mut_ptr();
+        // SAFETY: the function and stream are alive; the caller vouches for the parameters.
+        let launch = || unsafe {
+            sys::cuLaunchKernel(
+                self.handle,
+                grid.x,
+                grid.y,
+                grid.z,
+                block.x,
+                block.y,
+                block.z,
+                shared_bytes,
+                stream.handle(),
+                params,
+                ptr::null_mut(),
+            )
+        };
+        // Our context is nearly always still current. If it is not, the driver refuses the launch.
+        let result = match stream.gpu.was_bound_last().then(launch) {
+            None
+            | Some(
+                CUresult::CUDA_ERROR_INVALID_CONTEXT
+                | CUresult::CUDA_ERROR_INVALID_HANDLE
+                | CUresult::CUDA_ERROR_CONTEXT_IS_DESTROYED,
+            ) => stream.gpu.bind().map(|()| launch())?,
+            Some(result) => result,
+        };
+        check("cuLaunchKernel", result)
+    }
+
+    /// Allows it all the shared memory there is, so that no launch lowers another thread's limit.
+    fn opt_in(&self, gpu: &Gpu) -> Result<()> {
+        if !self.opted_in.load(Acquire) {
+            gpu.bind()?;
+            let which = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            let bytes = gpu.max_shared_bytes.saturating_sub(self.static_shared) as i32;
+            // SAFETY: the function is alive, and its context current.
+            unsafe { call!(cuFuncSetAttribute(self.handle, which, bytes)) }?;
+            self.opted_in.store(true, Release);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,102 @@
+//! Raw allocations on either device. Nothing here knows whether work still uses them.
+
+use std::alloc::{self, Layout};
+use std::ptr;
+
+use cuf_abi::CUF_BLOCK_ALIGN;
+
+use crate::error::bail;
+use crate::{Device, Result, gpu};
+
+/// Where an array lives. On the CPU all are the heap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Space {
+    Device,
+    Pinned,
+    Managed,
+}
+
+/// An allocation, whose address is not null even if it is empty.
+pub(crate) enum Memory {
+    Heap(Heap),
+    Gpu(gpu::Allocation),
+}
+
+impl Memory {
+    pub(crate) fn new(device: Device, space: Space, bytes: usize) -> Result<Self> {
+        match device.as_gpu() {
+            Some(gpu) => gpu::Allocation::new(gpu, space, bytes.max(1)).map(Self::Gpu),
+            None => Heap::zeroed(bytes).map(Self::Heap),
+        }
+        .map_err(|error| error.context(format_args!("cannot allocate {bytes} bytes on {device}")))
+    }
+
+    /// Whether it starts as zeros.
+    pub(crate) fn is_zeroed(&self) -> bool {
+        match self {
+            Self::Heap(_) => true,
+            Self::Gpu(allocation) => allocation.space == Space::Pinned,
+        }
+    }
+
+    /// Its address for kernels.
+    pub(crate) fn address(&self) -> u64 {
+        match self {
+            Self::Heap(heap) => address_of(heap.start()),
+            Self::Gpu(allocation) => allocation.address,
+        }
+    }
+
+    /// Its address for the host, which may follow it unless it is a GPU's device memory.
+    pub(crate) fn host<T>(&self) -> *mut T {
+        match self {
+            Self::Heap(heap) => heap.start().cast(),
+            Self::Gpu(allocation) => pointer_to(allocation.host),
+        }
+    }
+}
+
+/// Host memory aligned to `CUF_BLOCK_ALIGN`, which starts as zeros.
+pub(crate) struct Heap {
+    base: u64,
+    layout: Layout,
+}
+
+const ALIGN: usize = CUF_BLOCK_ALIGN as usize;
+
+impl Heap {
+    pub(crate) fn zeroed(bytes: usize) -> Result<Self> {
+        // Aligning by hand lets the allocator hand over fresh pages without touching them.
+        if let Ok(layout) = Layout::array::<u8>(bytes.saturating_add(ALIGN)) {
+            // SAFETY: the size is at least `ALIGN`, so not zero.
+            let base = unsafe { alloc::alloc_zeroed(layout) };
+            if !base.is_null() {
+                return Ok(Self { base: address_of(base), layout });
+            }
+        }
+        bail!(OutOfMemory, "out of memory")
+    }
+
+    pub(crate) fn start(&self) -> *mut u8 {
+        pointer_to(self.base.next_multiple_of(ALIGN as u64))
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.layout.size() - ALIGN
+    }
+}
+
+impl Drop for Heap {
+    fn drop(&mut self) {
+        // SAFETY: `zeroed` allocated `base` with this layout.
+        unsafe { alloc::dealloc(pointer_to(self.base), self.layout) };
+    }
+}
+
+pub(crate) fn address_of<T>(pointer: *const T) -> u64 {
+    pointer.expose_provenance() as u64
+}
+
+pub(crate) fn pointer_to<T>(address: u64) -> *mut T {
+    ptr::with_exposed_provenance_mut(address as usize)
+}
