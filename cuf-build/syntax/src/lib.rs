@@ -5,8 +5,15 @@
 
 pub mod ast;
 mod diagnostic;
+mod free_form;
+pub mod limits;
+mod parser;
+mod preprocess;
+mod sentinel;
 mod source;
+mod text;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 pub use diagnostic::{Diagnostic, Severity};
@@ -22,12 +29,41 @@ pub struct Options {
 }
 
 /// Preprocesses and parses `file`. Included files come from `read`, and are added to `sources`.
+///
+/// After an error the tree lacks statements, so checking its meaning would report errors that are not there.
 pub fn parse(
     sources: &mut SourceMap,
     file: FileId,
     options: &Options,
     read: &mut dyn FnMut(&Path) -> Option<Vec<u8>>,
 ) -> (ast::File, Vec<Diagnostic>) {
-    let _ = (options, read);
-    (ast::File::default(), vec![Diagnostic::unsupported(sources.line_span(file, 1), "parsing")])
+    let mut lines = preprocess::Preprocessor::new(sources, file, options, read);
+    let (statements, openacc) = free_form::statements(&mut lines);
+    let (mut diagnostics, is_whole) = lines.finish();
+    let (tree, syntax_errors) = parser::parse(&statements);
+    // A file that was cut short lacks its `end` statements through no fault of its own.
+    if is_whole {
+        diagnostics.extend(syntax_errors);
+    }
+    (ast::File { openacc, ..tree }, select(diagnostics, sources))
 }
+
+/// Puts diagnostics in source order, with no more than one error for a line: a second is an echo of the first.
+fn select(mut diagnostics: Vec<Diagnostic>, sources: &SourceMap) -> Vec<Diagnostic> {
+    let mut lines = HashSet::new();
+    diagnostics.retain(|diagnostic| {
+        !diagnostic.is_error()
+            || lines.insert((diagnostic.span.file, sources.line(diagnostic.span)))
+    });
+    diagnostics.sort_by_key(|diagnostic| diagnostic.span);
+    let mut errors = diagnostics.iter().enumerate().filter(|(_, diagnostic)| diagnostic.is_error());
+    if let Some((index, first_unshown)) = errors.nth(limits::ERRORS) {
+        let message = format!("more than {} errors; the rest are not shown", limits::ERRORS);
+        let last = Diagnostic::error(first_unshown.span, message);
+        diagnostics.splice(index.., [last]);
+    }
+    diagnostics
+}
+
+/// The result of a step that gives up at its first error.
+type Outcome<T = ()> = Result<T, Box<Diagnostic>>;

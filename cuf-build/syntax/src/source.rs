@@ -107,8 +107,7 @@ impl SourceMap {
     /// The line and column at which `span` starts.
     pub fn position(&self, span: Span) -> Position {
         let file = self.file(span.file);
-        let start = span.start as usize;
-        let line = file.line_starts.partition_point(|&at| at <= start);
+        let (start, line) = (span.start as usize, self.line(span));
         let before = file.text.get(file.line_starts[line - 1]..start).unwrap_or_default();
         Position { file: span.file, line: line as u32, column: before.chars().count() as u32 + 1 }
     }
@@ -119,6 +118,11 @@ impl SourceMap {
         let text = self.file(file).text[range.clone()].trim_end();
         let end = range.start + text.len();
         Span::new(file, end - text.trim_start().len()..end)
+    }
+
+    /// The line on which `span` starts, from 1.
+    pub(crate) fn line(&self, span: Span) -> usize {
+        self.file(span.file).line_starts.partition_point(|&at| at <= span.start as usize)
     }
 
     /// The bytes of a line, with its terminator.
