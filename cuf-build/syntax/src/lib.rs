@@ -22,7 +22,8 @@ pub use source::{FileId, Position, SourceMap, Span};
 /// What the command line tells the preprocessor.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Options {
-    /// Folders searched by `#include` and `include`, after the including file's own.
+    /// Folders searched by `#include` and `include`, after the including file's own and before
+    /// that of the file being parsed.
     pub includes: Vec<PathBuf>,
     /// Macros, as name and replacement. The name may carry parameters, as in `SQUARE(x)`.
     pub defines: Vec<(String, String)>,

@@ -12,7 +12,7 @@ pub const INCLUDE_DEPTH: usize = 64;
 /// How many times one file may include others, at all depths together.
 pub const INCLUDES: usize = 10_000;
 
-/// The bytes that macros may produce in one file, besides [`EXPANSION_PER_BYTE`].
+/// The bytes that macros may produce in one line, and in one file before [`EXPANSION_PER_BYTE`].
 pub const EXPANSION: usize = 1 << 20;
 
 /// The further bytes that macros may produce for each byte of source.

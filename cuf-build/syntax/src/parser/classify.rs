@@ -38,6 +38,10 @@ pub(super) fn classify(cursor: &mut Cursor<'_>) -> Head {
             cursor.advance("pointer".len());
             Head::Spec(Spec::CrayPointers)
         }
+        None if matches!(start.word(), "dowhile" | "doconcurrent") => {
+            cursor.advance("do".len());
+            Head::Open(Construct::Do)
+        }
         None if eat_type_keyword(&mut { start }).is_some() => Head::Spec(Spec::Variables),
         None if attribute::is_statement(start.word()) => Head::Spec(Spec::Attribute),
         None => Head::Unknown,

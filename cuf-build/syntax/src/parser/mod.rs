@@ -251,6 +251,10 @@ impl Parser<'_> {
             Ok(()) => Ok(value),
             Err(error) => {
                 let span = opener.after(open.len()).span_from(opener.at);
+                // A bracket that a macro produced has the span of the whole call, which would mislead.
+                if span.range().len() != open.len() {
+                    return Err(error);
+                }
                 Err(error.label(span, format!("to close this `{open}`")).into())
             }
         }

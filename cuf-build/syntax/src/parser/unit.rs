@@ -6,7 +6,7 @@ use crate::ast::{
     Bind, Decl, Dummy, Module, ModuleUse, Name, Prefix, PrefixKind, Procedure, ProcedureKind,
     Program, Scope, StmtKind, Unit,
 };
-use crate::{Diagnostic, Outcome};
+use crate::{Diagnostic, Outcome, Span};
 
 const PREFIXES: &[(&str, PrefixKind)] = &[
     ("elemental", PrefixKind::Elemental),
@@ -19,6 +19,7 @@ const PREFIXES: &[(&str, PrefixKind)] = &[
 
 impl Parser<'_> {
     pub(super) fn units(&mut self) {
+        let mut main = None;
         loop {
             let directives = self.directives();
             let unit = match self.head {
@@ -39,7 +40,11 @@ impl Parser<'_> {
                     self.advance();
                     None
                 }
-                _ => self.main_program().map(Unit::Program),
+                _ => {
+                    let first = main;
+                    main = main.or(Some(self.span));
+                    self.main_program(first).map(Unit::Program)
+                }
             };
             self.file.units.extend(unit);
         }
@@ -64,11 +69,8 @@ impl Parser<'_> {
         heading.map(|(parent, name)| Module { name, parent, scope, doc, span })
     }
 
-    fn main_program(&mut self) -> Option<Program> {
-        let first = self.file.units.iter().find_map(|unit| match unit {
-            Unit::Program(program) => Some(program.span),
-            _ => None,
-        });
+    /// `first` is where an earlier main program starts.
+    fn main_program(&mut self, first: Option<Span>) -> Option<Program> {
         if let Some(first) = first {
             let message = match self.head {
                 Head::Open(Construct::Program) => "a file can have only one main program",

@@ -133,7 +133,9 @@ fn parameters(tokens: &[Token], open: Span) -> Outcome<Parameters<'_>> {
             [name] if name.kind == Kind::Word => (name.text.as_str(), false),
             [name, dots] if name.kind == Kind::Word && dots.is("...") => (name.text.as_str(), true),
             _ => {
-                return Err(Diagnostic::error(span, "expected the name of a macro parameter").into());
+                return Err(
+                    Diagnostic::error(span, "expected the name of a macro parameter").into()
+                );
             }
         };
         params.variadic = variadic;

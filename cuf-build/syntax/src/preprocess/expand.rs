@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::Preprocessor;
 use super::define::{Macro, Part};
-use super::token::{Kind, Token, spell, trim};
+use super::token::{Kind, Token, trim};
 use crate::text::is_word;
 use crate::{Diagnostic, Span, limits};
 
@@ -222,7 +222,11 @@ impl Preprocessor<'_> {
                 Part::Comment if context != Context::Directive => break,
                 Part::Comment => vec![Token::made(Kind::Punct, "!", call)],
                 Part::Token(kind, text) => vec![Token::made(*kind, text, call)],
-                Part::Stringify(index) => vec![quoted(&spell(&args[*index]), call)],
+                Part::Stringify(index) => {
+                    let words = args[*index].chunk_by(|a, b| a.is_blank() && b.is_blank());
+                    let words = words.map(|run| if run[0].is_blank() { " " } else { &run[0].text });
+                    vec![quoted(&words.collect::<String>(), call)]
+                }
                 Part::File => {
                     self.frames.last().map(|frame| quoted(&frame.name, call)).into_iter().collect()
                 }
@@ -261,14 +265,14 @@ impl Preprocessor<'_> {
     /// Counts `tokens` against the limit on expansion. False once reading has stopped.
     fn spend(&mut self, tokens: &[Token], call: Span) -> bool {
         let bytes = tokens.iter().map(|token| token.text.len()).sum::<usize>().max(1);
-        match self.fuel.checked_sub(bytes) {
-            Some(left) => self.fuel = left,
+        match self.fuel.checked_sub(bytes).zip(self.line_fuel.checked_sub(bytes)) {
+            Some(left) => (self.fuel, self.line_fuel) = left,
             None => {
-                self.stop(Diagnostic::error(call, "macros expand to too much text").note(format!(
-                    "the limit is {} MiB, and {} bytes more for each byte of source",
-                    limits::EXPANSION >> 20,
-                    limits::EXPANSION_PER_BYTE
-                )))
+                let (line, each) = (limits::EXPANSION >> 20, limits::EXPANSION_PER_BYTE);
+                let error = Diagnostic::error(call, "macros expand to too much text")
+                    .note(format!("the limit for a line is {line} MiB"))
+                    .note(format!("for a file it is {line} MiB and {each} times the file's size"));
+                self.stop(error);
             }
         }
         !self.stopped

@@ -31,8 +31,9 @@ pub(crate) struct Preprocessor<'a> {
     includes: usize,
     source_bytes: usize,
     macros: Macros,
-    /// The bytes that macros may still produce.
+    /// The bytes that macros may still produce, in the file and in the line being expanded.
     fuel: usize,
+    line_fuel: usize,
     /// The sentinel of the line being expanded, which its continuation lines repeat.
     sentinel: Option<Sentinel>,
     diagnostics: Vec<Diagnostic>,
@@ -66,6 +67,7 @@ impl<'a> Preprocessor<'a> {
             source_bytes: 0,
             macros: Macros::predefined(),
             fuel: limits::EXPANSION,
+            line_fuel: limits::EXPANSION,
             sentinel: None,
             diagnostics: Vec::new(),
             stopped: false,
@@ -95,13 +97,13 @@ impl<'a> Preprocessor<'a> {
         };
         let is_plain = Scanner::fortran(text, start, quote).all(|(kind, range)| match kind {
             Kind::Word => self.macros.get(&text[range]).is_none(),
-            Kind::CommentStart | Kind::Splice => false,
+            Kind::BlockComment | Kind::CommentStart | Kind::Splice => false,
             _ => true,
         });
         if is_plain {
             return Some(line);
         }
-        self.sentinel = sentinel;
+        (self.sentinel, self.line_fuel) = (sentinel, limits::EXPANSION);
         let mut expanded = Text::default();
         expanded.append(&line, 0..start);
         let tokens = self.tokens(line, Some((start, quote)));
@@ -125,9 +127,17 @@ impl<'a> Preprocessor<'a> {
             let message = format!("more than {} files are included", limits::INCLUDES);
             return self.stop(Diagnostic::error(span, message));
         }
-        let here = self.sources.path(frame.file).parent().unwrap_or(Path::new(""));
-        let folders = [here].into_iter().chain(self.options.includes.iter().map(PathBuf::as_path));
-        let paths: Vec<PathBuf> = folders.map(|folder| folder.join(name)).collect();
+        let folder_of = |frame: &Frame| self.sources.path(frame.file).parent();
+        // Fortran compilers also look beside the file that is being compiled.
+        let folders = (folder_of(frame).into_iter())
+            .chain(self.options.includes.iter().map(PathBuf::as_path))
+            .chain(folder_of(&self.frames[0]));
+        let mut paths: Vec<PathBuf> = Vec::new();
+        for path in folders.map(|folder| folder.join(name)) {
+            if !paths.contains(&path) {
+                paths.push(path);
+            }
+        }
         let file = paths.iter().find_map(|path| {
             let load = || (self.read)(path).map(|bytes| self.sources.add(path.clone(), bytes));
             *self.found.entry(path.clone()).or_insert_with(load)
@@ -192,6 +202,7 @@ impl<'a> Preprocessor<'a> {
             if text.starts_with('#') {
                 let line = self.splice(line);
                 let tokens = self.tokens(line, None);
+                self.line_fuel = limits::EXPANSION;
                 self.directive(&tokens);
             } else if self.is_selected() {
                 return Some(line);

@@ -1,0 +1,4 @@
+#ifndef SIZES
+#define SIZES
+#include "nested/inner.h"
+#endif

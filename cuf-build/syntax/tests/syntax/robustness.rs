@@ -1,0 +1,117 @@
+//! Input that is huge, deep or mangled gets a diagnostic, never a panic or a hang.
+
+use std::path::Path;
+
+use cuf_syntax::{Options, SourceMap, limits};
+
+use super::{Parsed, cases};
+
+/// The messages for `source`, parsed on a stack a sixteenth the size of the compiler's.
+fn messages(source: String) -> Vec<String> {
+    let parse = move || {
+        let parsed = Parsed::new(Path::new("deep.cuf"), source);
+        assert_eq!(parsed.rendered().is_empty(), parsed.diagnostics.is_empty());
+        parsed.diagnostics.into_iter().map(|diagnostic| diagnostic.message).collect()
+    };
+    std::thread::Builder::new().stack_size(16 << 20).spawn(parse).unwrap().join().unwrap()
+}
+
+#[test]
+fn nesting_is_taken_up_to_a_limit() {
+    const EXPRESSION: &str = "this expression is nested more than 256 deep";
+    const CONSTRUCT: &str = "constructs are nested more than 256 deep";
+    // What comes first, what opens a level, what is innermost, what closes a level, what comes last.
+    let shapes = [
+        (["x = ", "(", "1", ")", "\nend"], EXPRESSION),
+        (["x = ", "f(", "1", ")", "\nend"], EXPRESSION),
+        (["x = ", "[", "1", "]", "\nend"], EXPRESSION),
+        (["x = ", "-", "1", "", "\nend"], EXPRESSION),
+        (["x = ", "2**", "1", "", "\nend"], EXPRESSION),
+        (["print *, ", "(", "1", ", i = 1, 2)", "\nend"], EXPRESSION),
+        (["", "do\n", "", "end do\n", "end"], CONSTRUCT),
+        (["", "block\n", "", "end block\n", "end"], CONSTRUCT),
+        (["", "subroutine s\ncontains\n", "", "end\n", ""], CONSTRUCT),
+        (["#if ", "(", "1", ")", "\n#endif"], "the condition is nested more than 256 deep"),
+        (
+            ["#define F(x) x\nx = ", "F(", "1", ")", "\nend"],
+            "macro calls are nested more than 256 deep",
+        ),
+    ];
+    for ([first, open, inner, close, last], message) in shapes {
+        let source =
+            |depth| format!("{first}{}{inner}{}{last}", open.repeat(depth), close.repeat(depth));
+        assert_eq!(messages(source(limits::NESTING - 4)), [""; 0], "{open}");
+        assert_eq!(messages(source(limits::NESTING + 4)), [message], "{open}");
+    }
+}
+
+#[test]
+fn a_chain_has_a_limit_and_a_list_has_none() {
+    let statement = |part: &str, count, last| format!("x = f(a{}{last}\nend", part.repeat(count));
+    for link in ["+a", "%a"] {
+        assert_eq!(messages(statement(link, limits::EXPRESSION_HEIGHT - 4, ")")), [""; 0]);
+        let too_long = messages(statement(link, limits::EXPRESSION_HEIGHT, ")"));
+        assert_eq!(too_long, ["this expression chains more than 5000 operations"]);
+    }
+    assert_eq!(messages(statement(", 1_4 + a &\n", 4 * limits::EXPRESSION_HEIGHT, ")")), [""; 0]);
+}
+
+#[test]
+fn doubling_macros_are_stopped() {
+    let defines: String = (0..60).map(|n| format!("#define M{n} M{0} M{0}\n", n + 1)).collect();
+    assert_eq!(messages(defines + "x = M0\nend"), ["macros expand to too much text"]);
+}
+
+#[test]
+fn doubling_includes_are_stopped() {
+    let mut sources = SourceMap::new();
+    let file = sources.add("main.cuf".into(), b"include '0'".to_vec());
+    let mut read = |path: &Path| {
+        let next = path.to_str()?.parse::<u32>().ok()? + 1;
+        Some(if next < 40 { format!("include '{next}'\n").repeat(2).into() } else { Vec::new() })
+    };
+    let (_, diagnostics) = cuf_syntax::parse(&mut sources, file, &Options::default(), &mut read);
+    let messages: Vec<_> = diagnostics.iter().map(|diagnostic| &diagnostic.message).collect();
+    assert_eq!(messages, ["more than 10000 files are included"]);
+}
+
+#[test]
+fn errors_are_cut_off() {
+    let messages = messages("x =\n".repeat(1000) + "end");
+    assert_eq!(messages.len(), limits::ERRORS + 1);
+    assert_eq!(messages[limits::ERRORS], "more than 100 errors; the rest are not shown");
+}
+
+#[test]
+fn mangled_sources_give_spans_that_can_be_shown() {
+    let snippets: Vec<&str> =
+        "( ) [ ] (/ ' \" & ! # ## \\ /* */ ; : :: = => , % _ . é \0 \n &\n <<< end 10 !$cuf !@cuf !> !<".split(' ').collect();
+    let mut state = 0x2545_f491_4f6c_dd1d_u64;
+    let mut below = |bound: usize| {
+        state =
+            state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (state >> 33) as usize % bound
+    };
+    for (path, text) in [cases("ok"), cases("err")].concat() {
+        for _ in 0..60 {
+            let mut bytes = text.clone().into_bytes();
+            for _ in 0..=below(8) {
+                let start = below(bytes.len() + 1);
+                let end = bytes.len().min(start + below(3) * below(8));
+                let from = below(text.len());
+                let new = match below(3) {
+                    0 => &text.as_bytes()[from..text.len().min(from + below(30))],
+                    1 => snippets[below(snippets.len())].as_bytes(),
+                    _ => b"",
+                };
+                bytes.splice(start..end, new.iter().copied());
+            }
+            let parsed = Parsed::new(&path, bytes);
+            let exprs = parsed.tree.exprs.values().map(|expr| expr.span);
+            for span in exprs.chain(parsed.diagnostics.iter().map(|diagnostic| diagnostic.span)) {
+                assert_eq!(parsed.sources.text(span).len() as u32, span.end - span.start);
+            }
+            assert!(parsed.rendered().matches("-->").count() >= parsed.diagnostics.len());
+        }
+    }
+}
