@@ -115,8 +115,8 @@ struct Real {
 impl Real {
     fn of_kind(kind: u32) -> Self {
         let (width, pair_width, digits, exponent_digits) = match kind {
-            2 => (11, 27, 5, 2),
-            4 => (15, 35, 9, 2),
+            2 => (12, 27, 5, 2),
+            4 => (16, 35, 9, 2),
             _ => (25, 53, 17, 3),
         };
         Self { width, pair_width, digits, exponent_digits }
@@ -163,4 +163,102 @@ fn split(value: f64, digits: usize) -> Option<(String, i32)> {
     let text = format!("{value:.0$e}", digits - 1);
     let (mantissa, exponent) = text.split_once('e')?;
     Some((mantissa.to_owned(), exponent.parse().ok()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::{self, Command};
+    use std::{env, fs};
+
+    use super::*;
+
+    /// An output item in Fortran, and what a kernel logs for it.
+    type Sample = (String, Vec<CufItem>);
+
+    fn sample(source: String, tag: u32, size: u32, bits: u64) -> Sample {
+        (source, vec![CufItem { tag, size, bits }])
+    }
+
+    fn real(value: f64, kind: u32) -> Sample {
+        let (bits, value) = match kind {
+            4 => (i64::from((value as f32).to_bits() as i32), f64::from(value as f32)),
+            _ => (value.to_bits() as i64, value),
+        };
+        sample(format!("transfer({bits}_{kind}, 0._{kind})"), CUF_ITEM_REAL, kind, value.to_bits())
+    }
+
+    fn complex(parts: [f64; 2], kind: u32) -> Sample {
+        let [(re, first), (im, second)] = parts.map(|part| real(part, kind));
+        let items = vec![CufItem { tag: CUF_ITEM_COMPLEX, ..first[0] }, second[0]];
+        (format!("cmplx({re}, {im}, {kind})"), items)
+    }
+
+    fn text(text: &str) -> Sample {
+        let bits = text.bytes().rfold(0, |bits, byte| bits << 8 | u64::from(byte));
+        sample(format!("'{text}'"), CUF_ITEM_TEXT, text.len() as u32, bits)
+    }
+
+    fn statements() -> Vec<Vec<Sample>> {
+        let integer =
+            |n: i64, kind| sample(format!("{n}_{kind}"), CUF_ITEM_INTEGER, kind, n as u64);
+        let logical = |b: bool| sample(format!(".{b}."), CUF_ITEM_LOGICAL, 4, b.into());
+        let mut lines = vec![
+            vec![],
+            vec![text("")],
+            vec![integer(-127, 1), integer(2, 2), integer(-3, 4), integer(i64::MAX, 8)],
+            vec![
+                text("12345678"),
+                text("9"),
+                integer(1, 4),
+                text("c"),
+                logical(true),
+                logical(false),
+            ],
+        ];
+        let mut values = vec![0.0, 0.099, 0.099_999_999_99, 0.999_999_999_9, 999_999_936.0, 5e-324];
+        values.extend([f64::INFINITY, f64::NAN, f64::MAX, 0.5, 2.5, 99_999_999_999_999_984.0]);
+        values.extend(
+            (-45..40).flat_map(|power| [1.0, 1.234_567_890_123].map(|m| m * 10f64.powi(power))),
+        );
+        for (value, kind) in values.into_iter().flat_map(|value| [(value, 4), (value, 8)]) {
+            lines.push(vec![
+                real(value, kind),
+                real(-value, kind),
+                complex([value, -value], kind),
+                text("x"),
+            ]);
+        }
+        lines
+    }
+
+    #[test]
+    fn output_is_what_gfortran_prints() {
+        let (mut source, mut items) = (String::new(), Vec::new());
+        for statement in statements() {
+            source += "print *";
+            items.push(CufItem { tag: CUF_ITEM_LINE, ..CufItem::default() });
+            for (item, logged) in statement {
+                source += &format!(", {item}");
+                items.extend(logged);
+            }
+            source += "\n";
+        }
+        // What a statement that did not fit leaves behind.
+        items.extend([CufItem::default(); 2]);
+
+        let folder = env::temp_dir().join(format!("cuf-output-{}", process::id()));
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(folder.join("main.f90"), source + "end\n").unwrap();
+        let flags = ["-ffree-line-length-none", "-fno-range-check", "main.f90", "-o", "main"];
+        let built = Command::new("gfortran").args(flags).current_dir(&folder).status();
+        let printed = Command::new(folder.join("main")).output();
+        fs::remove_dir_all(folder).unwrap();
+        if built.is_err() {
+            assert!(env::var("CI").as_deref() != Ok("true"), "gfortran is missing");
+            return eprintln!("skipped: gfortran is missing");
+        }
+        let (ours, theirs) = (format(&items), String::from_utf8(printed.unwrap().stdout).unwrap());
+        ours.lines().zip(theirs.lines()).for_each(|(ours, theirs)| assert_eq!(ours, theirs));
+        assert_eq!(ours.len(), theirs.len());
+    }
 }
