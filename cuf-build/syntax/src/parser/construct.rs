@@ -23,6 +23,8 @@ impl Parser<'_> {
             if self.head != Head::Open(Construct::Do) {
                 let error =
                     Diagnostic::error(span, "`!$cuf kernel do` must stand just before a `do` loop");
+                // If the `do` line is missing, its `end do` is not a second mistake.
+                self.raise_doubt(Doubt::Procedure);
                 return self.report(error);
             }
         }
