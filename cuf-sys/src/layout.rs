@@ -43,9 +43,7 @@ impl<const N: usize> Layout<N> {
         if bytes.is_none_or(|bytes| bytes > isize::MAX as usize) {
             bail!(OutOfMemory, "shape {shape:?} of {item}-byte elements is too large");
         }
-        let mut dims = shape.map(|extent| Dim { extent, stride: 0 });
-        pack(item, &mut dims);
-        Ok(Self { address, item, dims })
+        Ok(Self { address, item, dims: shape.map(packer(item)) })
     }
 
     pub(crate) fn shape(&self) -> [usize; N] {
@@ -166,21 +164,22 @@ impl Region {
 
     /// The same shape with no gaps, at another address.
     pub(crate) fn packed_at(&self, address: u64) -> Self {
-        let mut packed = Self { address, ..self.clone() };
-        pack(self.item, &mut packed.dims);
-        packed
+        Self { address, item: self.item, dims: self.packed_dims().collect() }
     }
 
     /// The dimensions, with each stride that cannot matter replaced by that of a packed array.
     pub(crate) fn normal_dims(&self) -> impl Iterator<Item = Dim> {
         let empty = self.len() == 0;
-        let dims = self.dims.iter().zip(self.packed_at(0).dims);
+        let dims = self.dims.iter().zip(self.packed_dims());
         dims.map(move |(&dim, packed)| if empty || dim.extent == 1 { packed } else { dim })
     }
 
     pub(crate) fn is_contiguous(&self) -> bool {
-        let mut dims = self.normal_dims().zip(self.packed_at(0).dims);
-        dims.all(|(dim, packed)| dim.stride == packed.stride)
+        self.normal_dims().zip(self.packed_dims()).all(|(dim, packed)| dim.stride == packed.stride)
+    }
+
+    fn packed_dims(&self) -> impl Iterator<Item = Dim> {
+        self.dims.iter().map(|dim| dim.extent).map(packer(self.item))
     }
 
     /// The addresses from its lowest byte to its highest.
@@ -197,10 +196,12 @@ impl Region {
     }
 }
 
-fn pack(item: usize, dims: &mut [Dim]) {
-    let mut stride = item;
-    for dim in dims {
-        dim.stride = stride as isize;
-        stride *= dim.extent.max(1);
+/// Gives each extent in turn its stride in a packed array.
+fn packer(item: usize) -> impl FnMut(usize) -> Dim {
+    let mut next = item;
+    move |extent| {
+        let stride = next as isize;
+        next *= extent.max(1);
+        Dim { extent, stride }
     }
 }

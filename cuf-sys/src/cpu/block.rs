@@ -101,19 +101,49 @@ impl Scheduler {
             unsafe { self.arrived.set_len(stopped) };
             if self.held.is_empty() && stopped == 0 {
                 return Outcome::Finished;
-            } else if self.held.is_empty() && all_at(&self.arrived, CUF_WAIT_BARRIER) {
-                mem::swap(&mut self.ready, &mut self.arrived);
+            }
             // SAFETY: `prepare` set this to our exchange, which no entry is using now.
-            } else if let Some(stuck) = self.schedule(unsafe { &mut *block.exchange }) {
+            let exchange = unsafe { &mut *block.exchange };
+            if self.held.is_empty() && self.serve_together(exchange) {
+                mem::swap(&mut self.ready, &mut self.arrived);
+            } else if let Some(stuck) = self.schedule(exchange) {
                 return Outcome::Deadlocked(stuck);
             }
             ready = &self.ready;
         }
     }
 
+    /// The usual case: the whole block has stopped at one point, and all of it can go on.
+    fn serve_together(&mut self, exchange: &mut CufExchange) -> bool {
+        let point = self.arrived[0].point;
+        if self.arrived.iter().any(|cohort| cohort.point != point) {
+            return false;
+        }
+        match wait_of(point) {
+            CUF_WAIT_BARRIER => {}
+            CUF_WAIT_YIELD => self.note_spinning(),
+            ..CUF_WAIT_CONVERGE => reduce(&self.arrived, exchange),
+            wait => {
+                count(&mut self.warps, &self.arrived);
+                let warps = self.warps.iter().zip((0..).step_by(WARP));
+                if !warps.clone().all(|(warp, base)| warp.is_unanimous(base, exchange)) {
+                    return false;
+                }
+                warps.for_each(|(warp, base)| warp.serve_all(wait, base, exchange));
+            }
+        }
+        true
+    }
+
+    fn note_spinning(&mut self) {
+        self.yields = (self.yields + 1) % YIELDS_BEFORE_PAUSE;
+        if self.yields == 0 {
+            thread::yield_now();
+        }
+    }
+
     /// Moves the cohorts that can go on to `ready`. If there are none, gives one that is stuck.
     fn schedule(&mut self, exchange: &mut CufExchange) -> Option<CufCohort> {
-        self.warps.iter_mut().for_each(Warp::start_round);
         for cohort in
             self.arrived.iter().filter(|cohort| wait_of(cohort.point) >= CUF_WAIT_CONVERGE)
         {
@@ -129,19 +159,9 @@ impl Scheduler {
             return None;
         }
 
-        let mut spinning = false;
-        for cohort in &self.held {
-            let yields = wait_of(cohort.point) == CUF_WAIT_YIELD;
-            spinning |= yields;
-            for (warp, lanes) in halves(cohort) {
-                self.warps[warp].count(lanes, yields);
-            }
-        }
-        if spinning {
-            self.yields = (self.yields + 1) % YIELDS_BEFORE_PAUSE;
-            if self.yields == 0 {
-                thread::yield_now();
-            }
+        count(&mut self.warps, &self.held);
+        if self.held.iter().any(|cohort| wait_of(cohort.point) == CUF_WAIT_YIELD) {
+            self.note_spinning();
         }
         for (number, warp) in self.warps.iter_mut().enumerate() {
             warp.serve(number * WARP, exchange);
@@ -172,8 +192,14 @@ impl Scheduler {
     }
 }
 
-fn all_at(cohorts: &[CufCohort], wait: u32) -> bool {
-    cohorts.iter().all(|cohort| wait_of(cohort.point) == wait)
+/// Tells each warp which of its lanes are in `cohorts`, which hold all that have not returned.
+fn count(warps: &mut [Warp], cohorts: &[CufCohort]) {
+    warps.iter_mut().for_each(Warp::start_round);
+    for cohort in cohorts {
+        for (warp, lanes) in halves(cohort) {
+            warps[warp].count(lanes, wait_of(cohort.point) == CUF_WAIT_YIELD);
+        }
+    }
 }
 
 fn is_at_barrier(cohort: &CufCohort) -> bool {

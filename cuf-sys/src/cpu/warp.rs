@@ -44,6 +44,23 @@ impl Warp {
         self.yielding |= if yielding { lanes } else { 0 };
     }
 
+    /// Whether the live lanes, which are all at one point, have one mask that lets them all go.
+    pub(super) fn is_unanimous(&self, base: usize, exchange: &CufExchange) -> bool {
+        let Some(first) = lanes_of(self.live).next() else { return true };
+        let masks = &exchange.mask[base..base + WARP];
+        let mask = masks[first];
+        let agree = masks.iter().fold(true, |all, &other| all & (other == mask))
+            || lanes_of(self.live).all(|lane| masks[lane] == mask);
+        agree && (mask == 0 || self.live & !mask == 0)
+    }
+
+    /// Completes the operation of a unanimous warp.
+    pub(super) fn serve_all(&self, wait: u32, base: usize, exchange: &mut CufExchange) {
+        if self.live != 0 {
+            complete(wait, self.live, self.live, base, exchange);
+        }
+    }
+
     /// Notes lanes that have just stopped at a warp operation.
     pub(super) fn arrive(&mut self, base: usize, lanes: u32, point: u32, exchange: &CufExchange) {
         lanes_of(lanes).for_each(|lane| self.points[lane] = point);
@@ -111,32 +128,40 @@ fn select(lanes: u32, keep: impl Fn(usize) -> bool) -> u32 {
 
 /// Gives each lane in `here` its result. They are the `members`, unless a mask left its lane out.
 fn complete(wait: u32, here: u32, members: u32, base: usize, exchange: &mut CufExchange) {
+    let results = &mut exchange.value[base..base + WARP];
+    if wait == CUF_WAIT_CONVERGE {
+        return give(results, here, |_| members.into());
+    }
     let mut values = [0; WARP];
-    values.copy_from_slice(&exchange.value[base..base + WARP]);
+    values.copy_from_slice(results);
     let ballot = || select(members, |lane| values[lane] != 0);
     let matching = |with: usize| select(members, |lane| values[lane] == values[with]);
     let common = match wait {
-        CUF_WAIT_CONVERGE => Some(members),
-        CUF_WAIT_ALL => Some(u32::from(ballot() == members)),
-        CUF_WAIT_ANY => Some(u32::from(ballot() != 0)),
-        CUF_WAIT_BALLOT => Some(ballot()),
+        CUF_WAIT_ALL => u32::from(ballot() == members),
+        CUF_WAIT_ANY => u32::from(ballot() != 0),
+        CUF_WAIT_BALLOT => ballot(),
         CUF_WAIT_MATCH_ALL => {
-            let agree = lanes_of(members).next().is_some_and(|first| matching(first) == members);
-            Some(if agree { members } else { 0 })
+            lanes_of(members).next().map(matching).filter(|&same| same == members).unwrap_or(0)
         }
-        _ => None,
+        CUF_WAIT_MATCH_ANY => return give(results, here, |lane| matching(lane).into()),
+        _ => {
+            let (b, c) = (&exchange.lane[base..base + WARP], &exchange.clamp[base..base + WARP]);
+            return give(results, here, |lane| {
+                let source = source(wait, lane as u32, b[lane], c[lane]);
+                values[source.filter(|source| members >> source & 1 != 0).unwrap_or(lane) % WARP]
+            });
+        }
     };
-    for lane in lanes_of(here) {
-        let thread = base + lane;
-        exchange.value[thread] = match common {
-            Some(result) => result.into(),
-            None if wait == CUF_WAIT_MATCH_ANY => matching(lane).into(),
-            None => {
-                let source =
-                    source(wait, lane as u32, exchange.lane[thread], exchange.clamp[thread]);
-                values[source.filter(|source| members >> source & 1 != 0).unwrap_or(lane)]
-            }
-        };
+    give(results, here, |_| common.into());
+}
+
+#[inline(always)]
+fn give(results: &mut [u64], lanes: u32, result: impl Fn(usize) -> u64) {
+    // A whole warp is the usual case, and its loop has no bits to search.
+    if lanes == u32::MAX {
+        (0..WARP).for_each(|lane| results[lane] = result(lane));
+    } else {
+        lanes_of(lanes).for_each(|lane| results[lane] = result(lane));
     }
 }
 
