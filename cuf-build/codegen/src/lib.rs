@@ -1,1 +1,132 @@
-//! PTX and host code generation of the cuf-build compiler. No stable API.
+//! Compiles a verified image to PTX and to a host object, by way of LLVM IR as text.
+//!
+//! LLVM is the library that rustc itself uses, opened at run time. Nothing here knows Fortran.
+
+mod cpu;
+mod gpu;
+mod llvm;
+mod module;
+mod text;
+
+use cuf_ir::{Image, Kernel, Verified};
+
+pub use llvm::{Error, Llvm};
+pub use module::*;
+
+use text::{Sites, mangle};
+
+/// How to compile.
+#[derive(Clone, Debug, Hash)]
+pub struct Options {
+    /// Starts every host symbol, so that two libraries can be linked together.
+    pub prefix: String,
+    /// Whether the code was lowered with checks, and so must leave nothing undefined.
+    pub checked: bool,
+    /// The GPU architectures to compile for besides the oldest that serves: 90 for `sm_90`.
+    pub archs: Vec<u32>,
+    /// The machine that runs the host object.
+    pub host: Host,
+}
+
+/// The machine that runs the host object.
+#[derive(Clone, Debug, Hash)]
+pub struct Host {
+    /// The target triple, for x86-64 or AArch64.
+    pub triple: String,
+    /// LLVM's name for the processor, or `native`. Without one the object is portable.
+    pub cpu: Option<String>,
+    /// Whether to write line tables.
+    pub debug: bool,
+}
+
+/// The GPU architectures that [`Options::archs`] may name.
+pub fn architectures() -> impl Iterator<Item = u32> {
+    gpu::ISA.iter().map(|&(arch, _)| arch)
+}
+
+/// An image as LLVM IR, before it is optimized.
+pub struct Text {
+    /// For the GPU.
+    pub gpu: String,
+    /// For the host.
+    pub host: String,
+    module: Module,
+}
+
+impl Text {
+    /// Writes an image as LLVM IR.
+    pub fn new(image: Verified<'_>, options: &Options) -> Text {
+        let mut sites = Sites::default();
+        let gpu = gpu::write(&image, options, &mut sites);
+        let (host, entries) = cpu::write(&image, options, &mut sites);
+        let variables = image.variables().map(|(symbol, global)| Variable {
+            symbol: symbol.clone(),
+            ptx_symbol: mangle(symbol),
+            global: global.clone(),
+        });
+        let module = Module {
+            needs: image.needs,
+            ptx: Vec::new(),
+            object: Vec::new(),
+            sites: sites.finish(&image.files),
+            variables: variables.collect(),
+            kernels: image
+                .kernels
+                .iter()
+                .zip(entries)
+                .map(|(k, cpu)| describe(&image, k, cpu))
+                .collect(),
+        };
+        Text { gpu, host, module }
+    }
+
+    /// The description of the code, without the code.
+    pub fn into_description(self) -> Module {
+        self.module
+    }
+
+    /// The PTX for each architecture, lowest first.
+    pub fn ptx(&self, llvm: &Llvm, options: &Options) -> Result<Vec<Ptx>, Error> {
+        gpu::compile(llvm, &self.gpu, &self.module, &options.archs)
+    }
+
+    /// The PTX, the host object and their description.
+    pub fn compile(self, llvm: &Llvm, options: &Options) -> Result<Module, Error> {
+        let ptx = self.ptx(llvm, options)?;
+        let object = cpu::compile(llvm, &self.host, &options.host)?;
+        Ok(Module { ptx, object, ..self.module })
+    }
+}
+
+fn describe(image: &Image, kernel: &Kernel, cpu: CpuEntries) -> CompiledKernel {
+    let effects = &kernel.effects;
+    let variables = |written: bool| {
+        let numbered = (0..).zip(image.variables().map(|(symbol, _)| symbol));
+        let chosen = numbered.filter(|(_, s)| {
+            effects.globals.contains(*s) && effects.written_globals.contains(*s) == written
+        });
+        chosen.map(|(index, _)| index).collect()
+    };
+    let (offsets, param_bytes) = kernel.packed_params();
+    CompiledKernel {
+        symbol: kernel.header().symbol.clone(),
+        entry: gpu::entry_name(kernel, false),
+        unit_stride_entry: kernel.unit_stride.as_ref().map(|_| gpu::entry_name(kernel, true)),
+        offsets,
+        param_bytes,
+        cpu,
+        static_shared: kernel.static_shared(&image.globals),
+        max_threads: kernel.abi.launch_bounds.first().copied(),
+        cluster: kernel.abi.cluster,
+        uses_stack: effects.uses_stack,
+        prints: effects.prints,
+        reads: variables(false),
+        writes: variables(true),
+        writes_argument: kernel
+            .abi
+            .arguments
+            .iter()
+            .map(|param| effects.written_params.contains(param))
+            .collect(),
+    }
+}

@@ -1,1 +1,26 @@
-//! Intermediate representation and passes of the cuf-build compiler. No stable API.
+//! The CUF IR: one SSA form for the GPU and the CPU, with its printer, verifier and passes.
+//!
+//! Lowering builds a [`Unit`] for each file. [`link`] gathers what a file's kernels reach into an
+//! [`Image`], and [`lanes`] plans how the CPU runs several threads as one vector. Nothing here
+//! knows Fortran or LLVM.
+
+mod builder;
+mod cfg;
+mod fold;
+mod function;
+mod image;
+pub mod lanes;
+mod op;
+mod passes;
+mod print;
+mod unit;
+mod verify;
+
+pub use builder::Builder;
+pub use cfg::Cfg;
+pub use function::*;
+pub use image::*;
+pub use op::*;
+pub use passes::{Effects, LinkError, link, simplify};
+pub use unit::*;
+pub use verify::{Verified, VerifyError, verify};

@@ -1,0 +1,535 @@
+//! Writes a `CufCpuEntry`: a loop over cohorts, each running a kernel's plan under a mask.
+//!
+//! Blocks no longer run in an order that dominance describes, so every value that leaves its block
+//! goes through a variable, and LLVM rebuilds SSA form.
+
+use std::collections::HashMap;
+use std::mem::offset_of;
+
+use cuf_abi::*;
+use cuf_ir::lanes::{Plan, Shape};
+use cuf_ir::*;
+
+use super::Cpu;
+use super::frame::{Frame, protocol};
+use super::vector::Lanes;
+use crate::CpuEntry;
+use crate::text::{Body, Env, Fault, Module, Reg, Var, Writer, line};
+
+/// What to write.
+pub(super) struct Entry<'a> {
+    pub cpu: &'a Cpu,
+    pub kernel: &'a Kernel,
+    pub plan: &'a Plan,
+    pub lanes: u32,
+    pub layout: &'a Reg,
+}
+
+pub(super) fn write(module: &mut Module<'_>, entry: &Entry<'_>, symbol: String) -> CpuEntry {
+    let (plan, lanes) = (entry.plan, Lanes(entry.lanes));
+    let mut writer = Writer::new(module, &symbol, entry.kernel.header());
+    let w = &mut writer;
+    let [packed, block, ready] =
+        ["%params", "%block", "%ready"].map(|name| Reg::named(Ty::Ptr, name));
+    let mut env = Env::from_header(w, &packed);
+    let params = Env::unpack(w, entry.kernel, &packed);
+    let (done, stopped) = (w.counter(), w.counter());
+    let frame = Frame::new(plan, lanes);
+    w.goto("cohort");
+
+    w.label("cohort");
+    let number = w.get(&done);
+    let cohort = element(w, &ready, &number, size_of::<CufCohort>() as u64);
+    let [point, mask, group, first] = [
+        offset_of!(CufCohort, point),
+        offset_of!(CufCohort, lanes),
+        offset_of!(CufCohort, group),
+        offset_of!(CufCohort, first),
+    ]
+    .map(|offset| w.field(&cohort, offset, Ty::I32));
+    env.extra = Cpu::env(
+        &block,
+        entry.layout,
+        [0, 4, 8].map(|axis| w.field(&cohort, offset_of!(CufCohort, thread) + axis, Ty::I32)),
+    );
+    let [frames, exchange, stacks] = [
+        offset_of!(CufBlock, frames),
+        offset_of!(CufBlock, exchange),
+        offset_of!(CufBlock, stacks),
+    ]
+    .map(|offset| w.field(&block, offset, Ty::Ptr));
+    let memory = element(w, &frames, &group, frame.bytes);
+    let mut emitter = Emitter {
+        entry,
+        func: &plan.func,
+        lanes,
+        fault: Fault::new(w),
+        faulting_lane: w.var(Ty::I64, 1),
+        running: w.var(lanes.mask_type(), 1),
+        mask: w.resize("zext", &mask, lanes.mask_type()),
+        gates: HashMap::new(),
+        vars: HashMap::new(),
+        floating: HashMap::new(),
+        local: HashMap::new(),
+        frame: &frame,
+        cohort: Cohort {
+            address: cohort,
+            first,
+            memory,
+            exchange,
+            stacks,
+            stopped: stopped.clone(),
+        },
+        env,
+        params,
+    };
+    emitter.start(w, &point);
+    for (rank, &block) in plan.order.iter().enumerate() {
+        emitter.block(w, block, rank);
+    }
+
+    w.locate(plan.func.header.loc);
+    w.label("next");
+    let number = w.binary("add", &number, &number.filled(1));
+    w.set(&done, &number);
+    let more = w.compare("icmp ult", &number, &Reg::named(Ty::I32, "%count"));
+    w.branch(&more, "cohort", "finish");
+    w.label("finish");
+    let stopped = w.get(&stopped);
+    line!(w, "ret {stopped}");
+    emitter.fault.finish(w, &emitter.env, |w| {
+        let lane = w.get(&emitter.faulting_lane);
+        let mut place = emitter.lane_env(w, &lane).extra.split_off(2);
+        place.extend(
+            [0, 4, 8].map(|axis| w.field(&block, offset_of!(CufBlock, index) + axis, Ty::I32)),
+        );
+        place
+    });
+    line!(w, "ret i32 -1");
+    let declared = "ptr noalias readonly %params, ptr noalias readonly %block, ptr noalias readonly %ready, i32 %count, ptr noalias %waiting";
+    writer.finish("i32", declared, &entry.cpu.attributes);
+    CpuEntry { symbol, lanes: entry.lanes, frame_bytes: frame.bytes }
+}
+
+/// The address of element `index`, an `I32`, of an array.
+fn element(w: &mut Writer<'_, '_>, array: &Reg, index: &Reg, size: u64) -> Reg {
+    let index = w.resize("zext", index, Ty::I64);
+    let bytes = w.binary("mul", &index, &index.filled(size as i64));
+    w.offset(array, &bytes)
+}
+
+/// The cohort that is running, and the memory that it uses.
+struct Cohort {
+    address: Reg,
+    first: Reg,
+    memory: Reg,
+    exchange: Reg,
+    stacks: Reg,
+    stopped: Var,
+}
+
+struct Emitter<'a> {
+    entry: &'a Entry<'a>,
+    func: &'a Function,
+    lanes: Lanes,
+    frame: &'a Frame,
+    cohort: Cohort,
+    env: Env,
+    params: Vec<Reg>,
+    fault: Fault,
+    faulting_lane: Var,
+    /// The lanes that are running, which are never none, and the same as the current block has it.
+    running: Var,
+    mask: Reg,
+    /// The lanes that wait at each gated block.
+    gates: HashMap<Block, Var>,
+    vars: HashMap<Value, Var>,
+    floating: HashMap<Value, Reg>,
+    /// The values that the current block has made or read.
+    local: HashMap<Value, Reg>,
+}
+
+impl Emitter<'_> {
+    /// Makes the variables and the floating values, and goes to where the cohort starts.
+    fn start(&mut self, w: &mut Writer<'_, '_>, point: &Reg) {
+        let (func, plan) = (self.func, self.entry.plan);
+        w.set(&self.running, &self.mask);
+        let homes = func.homes();
+        for &block in &plan.order {
+            if plan.is_gated(block) {
+                let gate = w.var(self.mask.ty, 1);
+                w.set(&gate, &self.mask.filled(0));
+                self.gates.insert(block, gate);
+            }
+            let foreign = func.uses(block).filter(|value| homes[value.index()] != Some(block));
+            for value in foreign.chain(func[block].params.iter().copied()) {
+                if self.vars.contains_key(&value) || self.floating.contains_key(&value) {
+                    continue;
+                }
+                if func[value].op.is_floating() {
+                    let reg = self.floating(w, value);
+                    self.floating.insert(value, reg);
+                    continue;
+                }
+                // Otherwise LLVM would carry each variable over from the cohort before.
+                let var = w.var(func[value].ty, self.lanes_of(value));
+                let name =
+                    if plan.is_merged(value) { "zeroinitializer" } else { "undef" }.to_owned();
+                w.set(&var, &Reg { ty: var.ty, lanes: var.lanes, name });
+                self.vars.insert(value, var);
+            }
+        }
+        let stops = plan.order.iter().enumerate().filter(|&(_, &block)| plan.stop(block).is_some());
+        let cases: String = stops
+            .map(|(rank, block)| format!(" i32 {}, label %resume{}", rank + 1, block.index()))
+            .collect();
+        let place = w.binary("lshr", point, &point.filled(CUF_WAIT_BITS.into()));
+        line!(w, "switch {place}, label %b0 [{cases} ]");
+    }
+
+    fn floating(&self, w: &mut Writer<'_, '_>, value: Value) -> Reg {
+        match self.func[value].op {
+            Op::Slot(slot) => w.at(&self.cohort.memory, self.frame.slots[slot.index()] as usize),
+            Op::Special(Special::StackBase) => {
+                let lanes = self.lanes.spread(w, &Reg::constant(Ty::I64, 0), 1);
+                self.stack_base(w, &lanes)
+            }
+            _ => {
+                self.body(&self.env).floating(w, &self.func[value]).expect("the value is floating")
+            }
+        }
+    }
+
+    /// The scratch memory of one lane, or of a vector of lanes.
+    fn stack_base(&self, w: &mut Writer<'_, '_>, lane: &Reg) -> Reg {
+        let [first, size] = [&self.cohort.first, &self.env.stack_bytes].map(|scalar| {
+            let scalar = w.resize("zext", scalar, Ty::I64);
+            Lanes(lane.lanes).spread(w, &scalar, 0)
+        });
+        let thread = w.binary("add", &first, lane);
+        let bytes = w.binary("mul", &thread, &size);
+        w.offset(&self.cohort.stacks, &bytes)
+    }
+
+    /// What a callee gets when it runs for one lane.
+    fn lane_env(&self, w: &mut Writer<'_, '_>, lane: &Reg) -> Env {
+        let mut env = Env { stack_base: self.stack_base(w, lane), ..self.env.clone() };
+        env.extra[2] = self.lanes.pick(w, &env.extra[2], 1, lane);
+        env
+    }
+
+    fn body<'b>(&'b self, env: &'b Env) -> Body<'b> {
+        Body { machine: self.entry.cpu, env, params: &self.params, faults: true }
+    }
+
+    fn shape(&self, value: Value) -> Shape {
+        self.entry.plan.shape(value)
+    }
+
+    fn lanes_of(&self, value: Value) -> u32 {
+        if self.shape(value) == Shape::Varying { self.lanes.0 } else { 1 }
+    }
+
+    fn step(&self, value: Value) -> i64 {
+        match self.shape(value) {
+            Shape::Linear(step) => step,
+            Shape::Varying => 0,
+        }
+    }
+
+    /// A value as its shape keeps it: a vector, or what lane 0 has.
+    fn kept(&mut self, w: &mut Writer<'_, '_>, value: Value) -> Reg {
+        match self.floating.get(&value) {
+            Some(reg) => reg.clone(),
+            None => self.local.entry(value).or_insert_with(|| w.get(&self.vars[&value])).clone(),
+        }
+    }
+
+    fn vector(&mut self, w: &mut Writer<'_, '_>, value: Value) -> Reg {
+        let kept = self.kept(w, value);
+        self.lanes.spread(w, &kept, self.step(value))
+    }
+
+    /// Sets a value's variable, if it has one, for the lanes in `mask`.
+    fn assign(&self, w: &mut Writer<'_, '_>, value: Value, reg: &Reg, mask: &Reg) {
+        let Some(var) = self.vars.get(&value) else { return };
+        if !self.entry.plan.is_merged(value) {
+            return w.set(var, reg);
+        }
+        let (active, old) = (self.lanes.expand(w, mask), w.get(var));
+        let blended = w.select(&active, reg, &old);
+        w.set(var, &blended);
+    }
+
+    fn block(&mut self, w: &mut Writer<'_, '_>, block: Block, rank: usize) {
+        let data = &self.func[block];
+        let label = format!("b{}", block.index());
+        if let Some(gate) = self.gates.get(&block) {
+            w.label(&format!("gate{}", block.index()));
+            let mask = w.get(gate);
+            w.set(gate, &mask.filled(0));
+            w.set(&self.running, &mask);
+            let any = w.compare("icmp ne", &mask, &mask.filled(0));
+            w.branch(&any, &label, &self.after(block, &[]));
+        }
+        w.label(&label);
+        self.local.clear();
+        self.mask = w.get(&self.running);
+        // An edge sets the parameters of its target, so they must be read before this block's own edges.
+        data.params.iter().for_each(|&param| _ = self.kept(w, param));
+        for &value in &data.insts {
+            let inst = &self.func[value];
+            w.locate(inst.loc);
+            match &inst.op {
+                Op::Sync(sync) => return self.stop(w, block, rank, value, *sync),
+                Op::Check(site) => {
+                    let site = w.module.sites.number(site, inst.loc);
+                    self.check(w, site, &inst.args);
+                }
+                _ => {
+                    let mut reg = self.inst(w, value, inst);
+                    if inst.ty != Ty::Void {
+                        reg = Lanes(self.lanes_of(value)).spread(w, &reg, 0);
+                        self.assign(w, value, &reg, &self.mask);
+                    }
+                    self.local.insert(value, reg);
+                }
+            }
+        }
+        w.locate(data.loc);
+        self.exit(w, block);
+    }
+
+    /// The label to go to once a block's lanes have taken `edges`.
+    fn after(&self, block: Block, edges: &[Edge]) -> String {
+        match self.entry.plan.next(block, edges) {
+            Some(next) if self.gates.contains_key(&next) => format!("gate{}", next.index()),
+            Some(next) => format!("b{}", next.index()),
+            None => "next".to_owned(),
+        }
+    }
+
+    fn exit(&mut self, w: &mut Writer<'_, '_>, block: Block) {
+        let exit = &self.func[block].exit;
+        // Read here, where they dominate both edges and before either sets a parameter.
+        exit.uses().for_each(|value| _ = self.kept(w, value));
+        let mask = self.mask.clone();
+        match exit {
+            Exit::Branch(condition, edges) if self.shape(*condition) == Shape::UNIFORM => {
+                let labels = [w.fresh("edge"), w.fresh("edge")];
+                let condition = self.kept(w, *condition);
+                w.branch(&condition, &labels[0], &labels[1]);
+                for (edge, label) in edges.iter().zip(&labels) {
+                    w.label(label);
+                    self.send(w, edge, &mask);
+                    w.goto(&self.after(block, std::slice::from_ref(edge)));
+                }
+                return;
+            }
+            Exit::Branch(condition, [then, otherwise]) => {
+                let condition = self.vector(w, *condition);
+                let taken = self.lanes.filter(w, &mask, &condition);
+                let rest = w.binary("xor", &mask, &taken);
+                self.send(w, then, &taken);
+                self.send(w, otherwise, &rest);
+            }
+            Exit::Jump(edge) => self.send(w, edge, &mask),
+            Exit::Return(_) => {}
+        }
+        w.goto(&self.after(block, exit.edges()));
+    }
+
+    /// Sends the lanes in `mask` along an edge.
+    fn send(&mut self, w: &mut Writer<'_, '_>, edge: &Edge, mask: &Reg) {
+        for (&param, &arg) in self.func[edge.to].params.iter().zip(&edge.args) {
+            let reg = if self.shape(param) == Shape::Varying {
+                self.vector(w, arg)
+            } else {
+                self.kept(w, arg)
+            };
+            self.assign(w, param, &reg, mask);
+        }
+        if let Some(gate) = self.gates.get(&edge.to) {
+            let waiting = w.get(gate);
+            let waiting = w.binary("or", &waiting, mask);
+            w.set(gate, &waiting);
+        }
+    }
+
+    fn inst(&mut self, w: &mut Writer<'_, '_>, value: Value, inst: &Inst) -> Reg {
+        let kept: Vec<_> = inst.args.iter().map(|&arg| self.kept(w, arg)).collect();
+        let uniform = inst.args.iter().all(|&arg| self.shape(arg) == Shape::UNIFORM);
+        let adjacent = |ty: Ty| self.shape(inst.args[0]) == Shape::Linear(ty.bytes() as i64);
+        let mask = self.mask.clone();
+        match inst.op {
+            ref op if op.is_pure() && !uniform && self.shape(value) == Shape::Varying => {
+                let args: Vec<_> = inst.args.iter().map(|&arg| self.vector(w, arg)).collect();
+                w.pure(op, &args, inst.ty)
+            }
+            Op::Load(Access::Plain) if !uniform => {
+                let address =
+                    if adjacent(inst.ty) { kept[0].clone() } else { self.vector(w, inst.args[0]) };
+                let loaded = self.lanes.load(w, &address, inst.ty, &mask);
+                w.def(loaded.ty, loaded.lanes, format_args!("freeze {loaded}"))
+            }
+            Op::Store(Access::Plain) if adjacent(kept[1].ty) => {
+                let stored = self.vector(w, inst.args[1]);
+                self.lanes.store(w, &kept[0], &stored, &mask);
+                stored
+            }
+            Op::Call(_) if self.lanes.0 == 1 => {
+                let env = self.lane_env(w, &Reg::constant(Ty::I64, 0));
+                self.body(&env).inst(w, value, inst, &kept)
+            }
+            ref op
+                if op.is_pure()
+                    || self.lanes.0 == 1
+                    || (uniform && !matches!(op, Op::Call(_) | Op::Atomic(_))) =>
+            {
+                self.body(&self.env).inst(w, value, inst, &kept)
+            }
+            _ => self.lanes.each(w, &mask, inst.ty, |w, lane| {
+                let args: Vec<_> = inst
+                    .args
+                    .iter()
+                    .zip(&kept)
+                    .map(|(&arg, reg)| self.lanes.pick(w, reg, self.step(arg), lane))
+                    .collect();
+                let env = if matches!(inst.op, Op::Call(_)) {
+                    self.lane_env(w, lane)
+                } else {
+                    self.env.clone()
+                };
+                self.body(&env).inst(w, value, inst, &args)
+            }),
+        }
+    }
+
+    fn check(&mut self, w: &mut Writer<'_, '_>, site: usize, args: &[Value]) {
+        let kept: Vec<_> = args.iter().map(|&arg| self.kept(w, arg)).collect();
+        let raise = |w: &mut Writer<'_, '_>, failing: &Reg| {
+            let lane = self.lanes.first(w, failing);
+            w.set(&self.faulting_lane, &lane);
+            let values: Vec<_> = args
+                .iter()
+                .zip(&kept)
+                .skip(1)
+                .map(|(&arg, reg)| self.lanes.pick(w, reg, self.step(arg), &lane))
+                .collect();
+            self.fault.raise(w, site, &values);
+        };
+        let exact = |w: &mut Writer<'_, '_>, ok: &Reg| {
+            let passing = self.lanes.filter(w, &self.mask, ok);
+            let failing = w.binary("xor", &self.mask, &passing);
+            let all = w.compare("icmp eq", &failing, &failing.filled(0));
+            w.unless(&all, |w, _| raise(w, &failing));
+        };
+        if kept[0].lanes == 1 {
+            return w.unless(&kept[0], |w, _| raise(w, &self.mask));
+        }
+        let Some((index, step, extent)) = self.linear_range(args[0]) else {
+            return exact(w, &kept[0]);
+        };
+        // Evenly spaced subscripts are all in range if the first and the last are.
+        let last = w.binary("add", index, &index.filled(step * i64::from(self.lanes.0 - 1)));
+        let highest = w.overloaded("umax", &[index, &last]);
+        let inside = w.compare("icmp ult", &highest, extent);
+        w.unless(&inside, |w, after| {
+            let (indices, extents) =
+                (self.lanes.spread(w, index, step), self.lanes.spread(w, extent, 0));
+            let ok = w.compare("icmp ult", &indices, &extents);
+            exact(w, &ok);
+            w.goto(after);
+        });
+    }
+
+    /// Lane 0's subscript, its step and the extent, if `ok` is this block's test of an evenly
+    /// spaced subscript.
+    fn linear_range(&self, ok: Value) -> Option<(&Reg, i64, &Reg)> {
+        let (Op::Compare(Compare::Below), &[index, extent]) =
+            (&self.func[ok].op, &self.func[ok].args[..])
+        else {
+            return None;
+        };
+        let Shape::Linear(step) = self.shape(index) else { return None };
+        let known = |value| self.local.get(&value).or_else(|| self.floating.get(&value));
+        let applies =
+            self.func[index].op == Op::Cast(Cast::Index) && self.shape(extent) == Shape::UNIFORM;
+        applies.then(|| Some((known(index)?, step, known(extent)?)))?
+    }
+
+    /// Stops the running lanes at a barrier or warp operation, and writes where they go on.
+    fn stop(
+        &mut self,
+        w: &mut Writer<'_, '_>,
+        block: Block,
+        rank: usize,
+        value: Value,
+        sync: Sync,
+    ) {
+        let (inst, frame, mask) = (&self.func[value], self.frame, self.mask.clone());
+        let (wait, operands) = protocol(sync);
+        for (&arg, &(array, ty)) in inst.args.iter().zip(operands) {
+            let operand = self.vector(w, arg);
+            let operand = w.resize("zext", &operand, ty);
+            let address = self.exchange(w, array, ty);
+            self.lanes.store(w, &address, &operand, &mask);
+        }
+        for &live in &frame.saved[&block] {
+            let reg = self.kept(w, live);
+            frame.save(w, &self.cohort.memory, live, &reg, &mask);
+        }
+        let count = w.get(&self.cohort.stopped);
+        let entry =
+            element(w, &Reg::named(Ty::Ptr, "%waiting"), &count, size_of::<CufCohort>() as u64);
+        let whole = w.load(&self.cohort.address, Ty::I32, size_of::<CufCohort>() as u32 / 4);
+        w.store(&entry, &whole);
+        let point = (rank as i64 + 1) << CUF_WAIT_BITS | i64::from(wait);
+        w.set_field(&entry, offset_of!(CufCohort, point), &Reg::constant(Ty::I32, point));
+        let lanes = w.resize("zext", &mask, Ty::I32);
+        w.set_field(&entry, offset_of!(CufCohort, lanes), &lanes);
+        let site = Site::new(
+            FaultKind::Deadlock,
+            "",
+            "this waits for threads that are waiting somewhere else",
+        );
+        let site = w.module.sites.number(&site, inst.loc);
+        w.set_field(&entry, offset_of!(CufCohort, site), &Reg::constant(Ty::I32, site as i64));
+        let count = w.binary("add", &count, &count.filled(1));
+        w.set(&self.cohort.stopped, &count);
+        w.goto(&self.after(block, &[]));
+
+        w.label(&format!("resume{}", block.index()));
+        let mask = w.get(&self.running);
+        for &live in &frame.saved[&block] {
+            let reg = frame.restore(
+                w,
+                &self.cohort.memory,
+                live,
+                self.func[live].ty,
+                self.lanes_of(live),
+                &mask,
+            );
+            w.set(&self.vars[&live], &reg);
+        }
+        if let Some(var) = self.vars.get(&value) {
+            let address = self.exchange(w, offset_of!(CufExchange, value), Ty::I64);
+            let result = if var.lanes == 1 {
+                let leader = self.lanes.first(w, &mask);
+                let address = self.lanes.pick(w, &address, 8, &leader);
+                w.load(&address, Ty::I64, 1)
+            } else {
+                self.lanes.load(w, &address, Ty::I64, &mask)
+            };
+            let result = w.resize("zext", &result, inst.ty);
+            w.set(var, &result);
+        }
+        w.goto(&format!("b{}", self.func[block].exit.edges()[0].to.index()));
+    }
+
+    /// Lane 0's entry in an array of the `CufExchange`.
+    fn exchange(&self, w: &mut Writer<'_, '_>, array: usize, ty: Ty) -> Reg {
+        let array = w.at(&self.cohort.exchange, array);
+        element(w, &array, &self.cohort.first, ty.bytes())
+    }
+}

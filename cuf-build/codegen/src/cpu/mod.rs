@@ -1,0 +1,232 @@
+//! Writes an image for the CPU device, and compiles it to an object.
+//!
+//! Each kernel gets a launch check, an entry with one lane that runs anywhere, and a vector entry.
+
+mod cohort;
+mod frame;
+mod vector;
+
+use std::fmt::Write;
+use std::mem::offset_of;
+
+use cuf_abi::CufBlock;
+use cuf_ir::lanes::Plan;
+use cuf_ir::*;
+
+use crate::llvm::Job;
+use crate::text::{self, Body, Debug, Env, Machine, Module, Reg, Sites, Writer, line, mangle};
+use crate::{CpuEntries, Error, Host, Llvm, Options};
+
+const ATTRIBUTES: &str = "uwtable \"probe-stack\"=\"inline-asm\"";
+
+/// x86-64-v3, which the runtime tests for. A gather as one instruction is far less code than a
+/// branch for each lane.
+const WIDE_X86: &str =
+    "\"target-features\"=\"+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+movbe,+popcnt,+fast-gather\"";
+
+pub(crate) fn write(
+    image: &Image,
+    options: &Options,
+    sites: &mut Sites,
+) -> (String, Vec<CpuEntries>) {
+    let host = &options.host;
+    let debug = if host.debug {
+        Debug::with_lines("LineTablesOnly", &image.files)
+    } else {
+        Debug::default()
+    };
+    let mut module = Module::new(image, &host.triple, options.checked, debug, sites);
+    for (symbol, global) in image.globals.iter().filter(|(_, global)| global.space == Space::Table)
+    {
+        module.table(symbol, global, 0);
+    }
+    let x86 = host.triple.starts_with("x86_64");
+    let narrow = Cpu { suffix: "$$narrow", attributes: ATTRIBUTES.to_owned(), x86 };
+    let mut wide = Cpu { suffix: "$$wide", attributes: ATTRIBUTES.to_owned(), x86 };
+    if x86 {
+        let tuning = if host.cpu.is_none() { "\"tune-cpu\"=\"x86-64-v3\"" } else { "" };
+        wide.attributes = format!("{ATTRIBUTES} {WIDE_X86} {tuning}");
+    }
+    for (func, effects) in image.functions.values() {
+        text::callee(&mut module, &narrow, func, effects);
+        text::callee(&mut module, &wide, func, effects);
+    }
+    let write_kernel = |kernel: &Kernel| {
+        let name = format!("{}${}", mangle(&options.prefix), mangle(&kernel.header().symbol));
+        let layout = shared_layout(&mut module, kernel, &name);
+        let check = format!("{name}$check");
+        write_check(&mut module, &narrow, kernel, &check);
+        let mut entry = |cpu, plan: &Plan, lanes, suffix: &str| {
+            cohort::write(
+                &mut module,
+                &cohort::Entry { cpu, kernel, plan, lanes, layout: &layout },
+                format!("{name}${suffix}"),
+            )
+        };
+        let narrow = entry(&narrow, &Plan::narrow(&kernel.general, &image.globals), 1, "narrow");
+        let plan =
+            Plan::wide(kernel.unit_stride.as_ref().unwrap_or(&kernel.general), &image.globals);
+        CpuEntries {
+            check,
+            narrow,
+            wide: plan.map(|plan| entry(&wide, &plan, lanes(&plan), "wide")),
+        }
+    };
+    let entries = image.kernels.iter().map(write_kernel).collect();
+    (module.finish(), entries)
+}
+
+pub(crate) fn compile(llvm: &Llvm, text: &str, host: &Host) -> Result<Vec<u8>, Error> {
+    let (cpu, features) = match host.cpu.as_deref() {
+        Some("native") => llvm.native_cpu(),
+        Some(cpu) => (cpu.to_owned(), String::new()),
+        None => (
+            if host.triple.starts_with("x86_64") { "x86-64" } else { "generic" }.to_owned(),
+            String::new(),
+        ),
+    };
+    llvm.compile(&Job {
+        text,
+        triple: &host.triple,
+        cpu: &cpu,
+        features: &features,
+        passes: c"default<O2>",
+        object: true,
+    })
+}
+
+/// Two AVX registers for each value: enough to hide some latency, and few enough not to spill.
+fn lanes(plan: &Plan) -> u32 {
+    let count = |ty| {
+        plan.func
+            .values()
+            .filter(|&v| plan.func[v].ty == ty && plan.shape(v) == lanes::Shape::Varying)
+            .count()
+    };
+    if count(Ty::F64) > count(Ty::F32) { 8 } else { 16 }
+}
+
+fn shared_globals(image: &Image) -> impl Iterator<Item = &Symbol> {
+    image
+        .globals
+        .iter()
+        .filter(|(_, global)| global.space == Space::Shared)
+        .map(|(symbol, _)| symbol)
+}
+
+/// A table of where a kernel keeps each shared variable, and last its dynamic shared memory. A
+/// callee serves several kernels, so it cannot know.
+fn shared_layout(module: &mut Module<'_>, kernel: &Kernel, name: &str) -> Reg {
+    let image = module.image;
+    let (offsets, _) = kernel.shared_offsets(&image.globals);
+    let fixed = shared_globals(image).map(|symbol| offsets.get(symbol).copied().unwrap_or(0));
+    let entries: Vec<_> = fixed
+        .chain([kernel.dynamic_shared_offset(&image.globals)])
+        .map(|at| format!("i64 {at}"))
+        .collect();
+    _ = writeln!(
+        module.text,
+        "\n@{name}$shared = private constant [{} x i64] [{}], align 8",
+        entries.len(),
+        entries.join(", ")
+    );
+    Reg::named(Ty::Ptr, format!("@{name}$shared"))
+}
+
+/// A `CufLaunchCheck`.
+fn write_check(module: &mut Module<'_>, cpu: &Cpu, kernel: &Kernel, symbol: &str) {
+    let mut w = Writer::new(module, symbol, kernel.header());
+    let [packed, block, record] =
+        ["%params", "%block", "%record"].map(|name| Reg::named(Ty::Ptr, name));
+    let zero = Reg::constant(Ty::I32, 0);
+    let extra = Cpu::env(&block, &Reg::constant(Ty::Ptr, 0), [zero.clone(), zero.clone(), zero]);
+    let env = Env { record, extra, ..Env::from_header(&mut w, &packed) };
+    let params = Env::unpack(&mut w, kernel, &packed);
+    let body = Body { machine: cpu, env: &env, params: &params, faults: true };
+    body.write(&mut w, &kernel.check, |w, _, faulted| line!(w, "ret i32 {}", u8::from(faulted)));
+    w.finish("i32", "ptr %params, ptr %block, ptr %record", &cpu.attributes);
+}
+
+/// One level of the instruction set.
+struct Cpu {
+    suffix: &'static str,
+    attributes: String,
+    x86: bool,
+}
+
+impl Cpu {
+    /// `Env::extra`: the `CufBlock`, the `shared_layout`, and `threadIdx`.
+    fn env(block: &Reg, layout: &Reg, thread: [Reg; 3]) -> Vec<Reg> {
+        [block.clone(), layout.clone()].into_iter().chain(thread).collect()
+    }
+
+    fn shared(w: &mut Writer<'_, '_>, env: &Env, entry: usize) -> Reg {
+        let base = w.field(&env.extra[0], offset_of!(CufBlock, shared), Ty::Ptr);
+        let offset = w.field(&env.extra[1], 8 * entry, Ty::I64);
+        w.offset(&base, &offset)
+    }
+}
+
+impl Machine for Cpu {
+    fn extra(&self) -> &'static [Ty] {
+        &[Ty::Ptr, Ty::Ptr, Ty::I32, Ty::I32, Ty::I32]
+    }
+
+    fn callees(&self) -> (&str, &str) {
+        (self.suffix, &self.attributes)
+    }
+
+    fn special(&self, w: &mut Writer<'_, '_>, env: &Env, special: Special) -> Reg {
+        let (offset, axis) = match special {
+            Special::ThreadIdx(axis) => return env.extra[2 + usize::from(axis)].clone(),
+            Special::BlockIdx(axis) => (offset_of!(CufBlock, index), axis),
+            Special::BlockDim(axis) => (offset_of!(CufBlock, block_dim), axis),
+            Special::GridDim(axis) => (offset_of!(CufBlock, grid_dim), axis),
+            _ => return Cpu::shared(w, env, shared_globals(w.module.image).count()),
+        };
+        w.field(&env.extra[0], offset + 4 * usize::from(axis), Ty::I32)
+    }
+
+    fn global(&self, w: &mut Writer<'_, '_>, env: &Env, symbol: &Symbol) -> Reg {
+        let image = w.module.image;
+        match image.globals[symbol].space {
+            Space::Table => Reg::named(Ty::Ptr, format!("@{}", mangle(symbol))),
+            Space::Shared => Cpu::shared(
+                w,
+                env,
+                shared_globals(image).take_while(|&other| other != symbol).count(),
+            ),
+            Space::Device | Space::Constant => {
+                let index = image.variables().take_while(|&(other, _)| other != symbol).count();
+                let table = w.field(&env.extra[0], offset_of!(CufBlock, variables), Ty::Ptr);
+                w.field(&table, 8 * index, Ty::Ptr)
+            }
+        }
+    }
+
+    fn device_op(
+        &self,
+        w: &mut Writer<'_, '_>,
+        env: &Env,
+        _: Value,
+        inst: &Inst,
+        _: &[Reg],
+    ) -> Reg {
+        match inst.op {
+            // The threads of a block share one thread of the host.
+            Op::Fence(Scope::Block) => line!(w, "fence syncscope(\"singlethread\") seq_cst"),
+            Op::Fence(_) => line!(w, "fence seq_cst"),
+            Op::Poll => env.poll(w),
+            Op::Clock => {
+                return w.intrinsic(
+                    if self.x86 { "readcyclecounter" } else { "readsteadycounter" },
+                    &[],
+                    Ty::I64,
+                    1,
+                );
+            }
+            _ => unreachable!("the verifier keeps `Sync` out of callees"),
+        }
+        Reg::named(Ty::Void, "")
+    }
+}

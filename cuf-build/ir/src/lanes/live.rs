@@ -1,0 +1,38 @@
+//! Which values a thread must keep while it is stopped.
+
+use std::collections::BTreeMap;
+
+use super::Plan;
+use crate::*;
+
+pub(super) fn across_stops(plan: &Plan) -> BTreeMap<Block, Vec<Value>> {
+    let func = &plan.func;
+    let mut saved: BTreeMap<_, _> =
+        plan.order.iter().filter(|&&b| plan.stop(b).is_some()).map(|&b| (b, Vec::new())).collect();
+    if saved.is_empty() {
+        return saved;
+    }
+    let cfg = Cfg::new(func);
+    let homes = func.homes();
+    let mut users = vec![Vec::new(); func.insts.len()];
+    for &block in &plan.order {
+        func.uses(block).for_each(|value| users[value.index()].push(block));
+    }
+    // Walks back from each use to the definition, marking the blocks that the value is live into.
+    let mut live_in = vec![None; func.blocks.len()];
+    for (value, mut work) in func.values().zip(users) {
+        let Some(home) = homes[value.index()] else { continue };
+        while let Some(block) = work.pop() {
+            if block == home || live_in[block.index()].replace(value) == Some(value) {
+                continue;
+            }
+            for &pred in cfg.preds(block) {
+                if plan.stop(pred).is_some_and(|stop| stop != value) {
+                    saved.entry(pred).or_default().push(value);
+                }
+                work.push(pred);
+            }
+        }
+    }
+    saved
+}

@@ -1,0 +1,198 @@
+//! Plans how the CPU runs neighbouring threads of a kernel as the lanes of one vector.
+//!
+//! Blocks run in one fixed order, each under a mask of the lanes that are there. Where a branch
+//! sends lanes both ways, those bound for the later block wait, and join the others when they get
+//! there. A branch that all lanes take alike stays a branch, and a value that they share stays a
+//! scalar. At a barrier or warp operation the running lanes save their live values and stop.
+
+mod live;
+mod prepare;
+mod shape;
+mod whole_warp;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use shape::Shape;
+pub use whole_warp::whole_warp_ops;
+
+use crate::cfg::Loops;
+use crate::*;
+
+/// How to run a kernel, for one lane or for several.
+pub struct Plan {
+    /// The kernel, where each `Sync` is last in a block that jumps to a block of its own.
+    pub func: Function,
+    /// The order in which blocks run. A loop's blocks are together, and its back edge is last.
+    pub order: Vec<Block>,
+    rank: Vec<usize>,
+    shapes: Vec<Shape>,
+    /// For each block, the ranks of the blocks where lanes may be waiting while it runs.
+    waiting: Vec<BTreeSet<usize>>,
+    gated: Vec<bool>,
+    merged: Vec<bool>,
+}
+
+impl Plan {
+    /// The plan for one lane.
+    pub fn narrow(kernel: &Function, globals: &BTreeMap<Symbol, Global>) -> Plan {
+        Plan::uniform(prepare::prepare(kernel, globals)).0
+    }
+
+    /// The plan for several lanes, or nothing if a `goto` gives some loop two entrances.
+    pub fn wide(kernel: &Function, globals: &BTreeMap<Symbol, Global>) -> Option<Plan> {
+        Plan::diverging(prepare::prepare(kernel, globals), 1)
+    }
+
+    /// How a value differs from lane to lane.
+    pub fn shape(&self, value: Value) -> Shape {
+        self.shapes[value.index()]
+    }
+
+    /// Whether lanes can be left waiting at a block, so that it needs a mask of its own.
+    pub fn is_gated(&self, block: Block) -> bool {
+        self.gated[block.index()]
+    }
+
+    /// Whether a value is set for different lanes at different times, so that setting it must leave
+    /// the other lanes as they are.
+    pub fn is_merged(&self, value: Value) -> bool {
+        self.merged[value.index()]
+    }
+
+    /// The block to try after `block`, once its lanes have gone to `targets`.
+    pub fn next(&self, block: Block, targets: &[Edge]) -> Option<Block> {
+        let targets = targets.iter().map(|edge| self.rank[edge.to.index()]);
+        targets
+            .chain(self.waiting[block.index()].first().copied())
+            .min()
+            .map(|rank| self.order[rank])
+    }
+
+    /// The `Sync` that a block ends with.
+    pub fn stop(&self, block: Block) -> Option<Value> {
+        self.func[block]
+            .insts
+            .last()
+            .copied()
+            .filter(|&value| matches!(self.func[value].op, Op::Sync(_)))
+    }
+
+    /// For each block that ends with a `Sync`, the other values that are needed after it.
+    pub fn saved(&self) -> BTreeMap<Block, Vec<Value>> {
+        live::across_stops(self)
+    }
+
+    /// The plan in which all lanes agree on everything.
+    fn uniform(func: Function) -> (Plan, Option<Loops>) {
+        let cfg = Cfg::new(&func);
+        let loops = cfg.loops();
+        let mut order = Vec::new();
+        match &loops {
+            Some(loops) => nest(loops, None, &cfg.order, &mut order),
+            None => order = cfg.order,
+        }
+        let mut rank = vec![usize::MAX; func.blocks.len()];
+        order.iter().enumerate().for_each(|(i, block)| rank[block.index()] = i);
+        let plan = Plan {
+            order,
+            rank,
+            shapes: vec![Shape::UNIFORM; func.insts.len()],
+            waiting: vec![BTreeSet::new(); func.blocks.len()],
+            gated: vec![false; func.blocks.len()],
+            merged: vec![false; func.insts.len()],
+            func,
+        };
+        (plan, loops)
+    }
+
+    /// The plan in which lanes differ in the first `axes` parts of `threadIdx`.
+    fn diverging(func: Function, axes: u8) -> Option<Plan> {
+        let (mut plan, loops) = Plan::uniform(func);
+        let loops = loops?;
+        // Varying values make branches diverge, and that makes more values vary.
+        loop {
+            plan.shapes = shape::shapes(&plan, axes);
+            plan.find_waiting();
+            if !plan.find_merged(&loops) {
+                return Some(plan);
+            }
+        }
+    }
+
+    fn diverges(&self, block: Block) -> bool {
+        matches!(self.func[block].exit, Exit::Branch(on, _) if self.shape(on) != Shape::UNIFORM)
+    }
+
+    fn find_waiting(&mut self) {
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for block in self.order.clone() {
+                let edges = self.func[block].exit.edges();
+                let mut ways: Vec<&[Edge]> =
+                    if self.diverges(block) { vec![edges] } else { edges.chunks(1).collect() };
+                // The block may be passed over, or its lanes may stop or return.
+                ways.push(&[]);
+                for targets in ways {
+                    let Some(next) = self.next(block, targets) else { continue };
+                    let mut waiting = self.waiting[block.index()].clone();
+                    waiting.extend(targets.iter().map(|edge| self.rank[edge.to.index()]));
+                    waiting.retain(|&rank| rank > self.rank[next.index()]);
+                    changed |= !waiting.is_subset(&self.waiting[next.index()]);
+                    self.waiting[next.index()].extend(waiting);
+                }
+            }
+        }
+        for &block in &self.order {
+            let edges = if self.diverges(block) { self.func[block].exit.edges() } else { &[] };
+            let waiting = self.waiting[block.index()].iter().map(|&rank| self.order[rank]);
+            waiting
+                .chain(edges.iter().map(|edge| edge.to))
+                .for_each(|gated| self.gated[gated.index()] = true);
+        }
+    }
+
+    /// Marks the values that lanes set at different times, and tells whether any is new.
+    fn find_merged(&mut self, loops: &Loops) -> bool {
+        let func = &self.func;
+        let waits =
+            |block: Block, at: Block| self.waiting[block.index()].contains(&self.rank[at.index()]);
+        let lanes_leave_apart = |(id, l): (usize, &crate::cfg::Loop)| {
+            let mut exits = l.blocks.iter().flat_map(|&block| func[block].exit.edges());
+            exits.any(|edge| !loops.contains(id, edge.to) && waits(l.latches[0], edge.to))
+        };
+        let divergent: Vec<bool> = loops.all.iter().enumerate().map(lanes_leave_apart).collect();
+        let homes = func.homes();
+        let mut merged: Vec<Value> = Vec::new();
+        for &block in &self.order {
+            let edges = func[block].exit.edges();
+            let both = self.diverges(block) && edges[0].to == edges[1].to;
+            merged.extend(
+                edges
+                    .iter()
+                    .filter(|edge| both || waits(block, edge.to))
+                    .flat_map(|edge| &func[edge.to].params),
+            );
+            merged.extend(func.uses(block).filter(|value| {
+                homes[value.index()].is_some_and(|home| {
+                    loops.around(home).any(|id| divergent[id] && !loops.contains(id, block))
+                })
+            }));
+        }
+        let new = merged.iter().any(|value| !self.merged[value.index()]);
+        merged.iter().for_each(|value| self.merged[value.index()] = true);
+        new
+    }
+}
+
+/// Appends `blocks`, which make up the loop `within`, keeping each inner loop together.
+fn nest(loops: &Loops, within: Option<usize>, blocks: &[Block], order: &mut Vec<Block>) {
+    for &block in blocks {
+        match loops.innermost[block.index()] {
+            inner if inner == within => order.push(block),
+            Some(id) if loops.all[id].header == block && loops.all[id].parent == within => {
+                nest(loops, Some(id), &loops.all[id].blocks, order);
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Gives a kernel the form that a plan needs, and the stops that only the CPU needs.
+
+use std::collections::BTreeMap;
+
+use crate::passes::{Root, roots};
+use crate::*;
+
+pub(super) fn prepare(kernel: &Function, globals: &BTreeMap<Symbol, Global>) -> Function {
+    let mut func = kernel.clone();
+    tidy_loops(&mut func);
+    add_reconvergence(&mut func);
+    add_yields(&mut func, globals);
+    split_at_stops(&mut func);
+    func
+}
+
+/// Gives each loop one edge in and one back edge, each from a block of its own.
+pub(super) fn tidy_loops(func: &mut Function) {
+    let cfg = Cfg::new(func);
+    for l in cfg.loops().iter().flat_map(|loops| &loops.all) {
+        let types: Vec<_> = func[l.header].params.iter().map(|&param| func[param].ty).collect();
+        let [before, latch] = [(); 2].map(|()| {
+            let block = func.add_block(&types);
+            func[block].exit = Exit::Jump(Edge { to: l.header, args: func[block].params.clone() });
+            func[block].loc = func[l.latches[0]].loc;
+            block
+        });
+        for &pred in cfg.preds(l.header) {
+            for edge in func[pred].exit.edges_mut().iter_mut().filter(|edge| edge.to == l.header) {
+                edge.to = if cfg.retreats(pred, l.header) { latch } else { before };
+            }
+        }
+    }
+}
+
+/// Makes a warp's lanes start each pass of a loop together, if the loop has an operation that
+/// takes "the lanes that are here". Otherwise lanes that skipped one would run a pass ahead.
+fn add_reconvergence(func: &mut Function) {
+    for l in Cfg::new(func).loops().iter().flat_map(|loops| &loops.all) {
+        if l.blocks
+            .iter()
+            .flat_map(|&block| &func[block].insts)
+            .any(|&value| is_maskless(func, value))
+        {
+            let latch = l.latches[0];
+            let mask = func.add(Op::Const(0), &[], Ty::I32, Loc::NONE);
+            let wait = func.add(Op::Sync(Sync::ActiveMask), &[mask], Ty::Void, func[latch].loc);
+            func[latch].insts.push(wait);
+        }
+    }
+}
+
+/// Whether an instruction is a warp operation among the lanes that are there together.
+pub(super) fn is_maskless(func: &Function, value: Value) -> bool {
+    matches!(func[value].op, Op::Sync(sync) if sync.is_warp() && func.constant(func[value].args[0]) == Some(0))
+}
+
+/// Lets other threads run wherever one may be spinning. Also before each volatile access to shared
+/// memory, since much real code relies on a warp making those in step.
+fn add_yields(func: &mut Function, globals: &BTreeMap<Symbol, Global>) {
+    let roots = roots(func);
+    let is_shared = |root: &Root| match root {
+        Root::Param(_) => false,
+        Root::Global(symbol) => globals[symbol].space == Space::Shared,
+        Root::DynamicShared => true,
+    };
+    for block in func.block_ids() {
+        for value in std::mem::take(&mut func[block].insts) {
+            let yields = match func[value].op {
+                Op::Poll => true,
+                Op::Load(Access::Volatile) | Op::Store(Access::Volatile) => {
+                    roots[func[value].args[0].index()].iter().any(is_shared)
+                }
+                _ => false,
+            };
+            if yields {
+                let stop = func.add(Op::Sync(Sync::Yield), &[], Ty::Void, func[value].loc);
+                func[block].insts.push(stop);
+            }
+            func[block].insts.push(value);
+        }
+    }
+}
+
+fn split_at_stops(func: &mut Function) {
+    for mut block in func.block_ids() {
+        while let Some(at) =
+            func[block].insts.iter().position(|&value| matches!(func[value].op, Op::Sync(_)))
+        {
+            let rest = func.add_block(&[]);
+            func[rest].insts = func[block].insts.split_off(at + 1);
+            func[rest].exit = std::mem::replace(&mut func[block].exit, Exit::Jump(rest.into()));
+            func[rest].loc = func[block].loc;
+            block = rest;
+        }
+    }
+}

@@ -1,0 +1,351 @@
+//! What an instruction can do. Every operation is defined for all operands: nothing is poison.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Site, Slot, Symbol};
+
+/// The type of a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "named by size")]
+pub enum Ty {
+    /// Of an instruction that has no result.
+    Void,
+    I1,
+    I8,
+    I16,
+    I32,
+    I64,
+    /// Only moved and converted; arithmetic is done in `F32`.
+    F16,
+    F32,
+    F64,
+    /// Never stored or made from an integer, so every address can be traced to its object.
+    Ptr,
+}
+
+impl Ty {
+    /// The integer type of this size in bytes.
+    pub fn int(bytes: u64) -> Ty {
+        match bytes {
+            1 => Ty::I8,
+            2 => Ty::I16,
+            4 => Ty::I32,
+            _ => Ty::I64,
+        }
+    }
+
+    /// Its width.
+    pub fn bits(self) -> u32 {
+        match self {
+            Ty::Void => 0,
+            Ty::I1 => 1,
+            Ty::I8 => 8,
+            Ty::I16 | Ty::F16 => 16,
+            Ty::I32 | Ty::F32 => 32,
+            Ty::I64 | Ty::F64 | Ty::Ptr => 64,
+        }
+    }
+
+    /// Its size and alignment in memory.
+    pub fn bytes(self) -> u64 {
+        self.bits().div_ceil(8).into()
+    }
+
+    /// Whether it is a floating-point type.
+    pub fn is_float(self) -> bool {
+        matches!(self, Ty::F16 | Ty::F32 | Ty::F64)
+    }
+
+    /// `value` wrapped to this width and sign-extended.
+    pub fn wrap(self, value: i64) -> i64 {
+        let unused = 64 - self.bits();
+        value << unused >> unused
+    }
+
+    /// The low bits of `value`, read as unsigned.
+    pub fn unsigned(self, value: i64) -> u64 {
+        value as u64 & (u64::MAX >> (64 - self.bits()))
+    }
+}
+
+/// An operation. Its comment lists its operands.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Op {
+    /// These bits, sign-extended.
+    Const(i64),
+    /// A parameter of the function.
+    Param(u32),
+    /// The address of a slot.
+    Slot(Slot),
+    /// The address of a global.
+    Global(Symbol),
+    /// Something that the launch gives every thread.
+    Special(Special),
+    /// A parameter of a block.
+    BlockParam,
+    /// `[a]`.
+    Unary(Unary),
+    /// `[a, b]`.
+    Binary(Binary),
+    /// `[a, b]`.
+    Compare(Compare),
+    /// `[a]`.
+    Cast(Cast),
+    /// `[condition, a, b]`.
+    Select,
+    /// `[a, b, c]`: `a*b + c` with one rounding. Nothing else is ever fused.
+    Fma,
+    /// `[address, bytes]`.
+    Offset,
+    /// `[address]`.
+    Load(Access),
+    /// `[address, value]`.
+    Store(Access),
+    /// `[to, from, bytes]`, with this alignment. The two may overlap.
+    Copy(u32),
+    /// `[address, bytes]`: fills with zeros, with this alignment.
+    Clear(u32),
+    /// `[stack, bytes]`: the address of that many bytes above `stack` bytes of the thread's budget.
+    Alloca(Arc<Site>),
+    /// `[stack, bytes]`: how much of the budget is used while that `Alloca` lives.
+    StackTop,
+    /// `[ok, values...]`: unless `ok`, records a fault and leaves every function.
+    Check(Arc<Site>),
+    /// `[arguments...]`.
+    Call(Symbol),
+    /// `[address, value]`, or `[address, expected, value]`. Gives the old value.
+    Atomic(Atomic),
+    /// `[]`.
+    Fence(Scope),
+    /// Waits for other threads.
+    Sync(Sync),
+    /// `[]`: leaves every function if any thread has recorded a fault.
+    Poll,
+    /// `[]`: a cycle counter.
+    Clock,
+}
+
+impl Op {
+    /// Whether it belongs to no block, and can be used anywhere in its function.
+    pub fn is_floating(&self) -> bool {
+        matches!(self, Op::Const(_) | Op::Param(_) | Op::Slot(_) | Op::Global(_) | Op::Special(_))
+    }
+
+    /// Whether its result depends on its operands alone.
+    pub fn is_pure(&self) -> bool {
+        matches!(
+            self,
+            Op::Unary(_)
+                | Op::Binary(_)
+                | Op::Compare(_)
+                | Op::Cast(_)
+                | Op::Select
+                | Op::Fma
+                | Op::Offset
+                | Op::StackTop
+        )
+    }
+
+    /// Whether it must run even if nothing uses its result.
+    pub fn has_effect(&self) -> bool {
+        !self.is_pure() && !matches!(self, Op::Load(Access::Plain) | Op::Alloca(_))
+    }
+}
+
+/// Whether other threads may be watching a load or store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "named as in Fortran")]
+pub enum Access {
+    Plain,
+    Volatile,
+}
+
+/// What the launch gives every thread. Indices count from 0, and an axis is 0, 1 or 2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "named as in CUDA or in `CufHeader`")]
+pub enum Special {
+    ThreadIdx(u8),
+    BlockIdx(u8),
+    BlockDim(u8),
+    GridDim(u8),
+    SharedBytes,
+    StackBytes,
+    Log,
+    /// Where the dynamic shared memory starts.
+    DynamicShared,
+    /// Where the thread's `StackBytes` of scratch memory start.
+    StackBase,
+}
+
+impl Special {
+    /// Its type.
+    pub fn ty(self) -> Ty {
+        match self {
+            Special::Log | Special::DynamicShared | Special::StackBase => Ty::Ptr,
+            _ => Ty::I32,
+        }
+    }
+}
+
+/// An operation on one value. The counts of zeros give the width for 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "self-describing")]
+pub enum Unary {
+    FNeg,
+    FAbs,
+    Sqrt,
+    Floor,
+    Ceil,
+    Trunc,
+    RoundEven,
+    PopCount,
+    LeadingZeros,
+    TrailingZeros,
+    ReverseBits,
+}
+
+/// An operation on two values of one type. Integers wrap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "self-describing")]
+pub enum Binary {
+    Add,
+    Sub,
+    Mul,
+    /// Signed. Gives some value for a zero divisor.
+    Div,
+    /// Signed. Gives some value for a zero divisor.
+    Rem,
+    Min,
+    Max,
+    And,
+    Or,
+    Xor,
+    /// Shifts take their count modulo the width.
+    Shl,
+    LShr,
+    AShr,
+    MulHigh,
+    UMulHigh,
+    FAdd,
+    FSub,
+    FMul,
+    FDiv,
+    /// As the GPU has it: a NaN loses to a number, and -0 is less than +0.
+    FMin,
+    FMax,
+    CopySign,
+}
+
+/// A comparison. Of floats, only `Ne` holds for a NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "self-describing")]
+pub enum Compare {
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    /// Unsigned less than.
+    Below,
+    /// Unsigned less than or equal.
+    BelowEq,
+}
+
+/// A change of type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Cast {
+    /// Integer to integer, keeping the sign.
+    Signed,
+    /// Integer to integer, filling with zeros.
+    Unsigned,
+    /// `Signed`, of a subscript. Where neighbouring threads have evenly spaced operands their
+    /// results may be evenly spaced too, even if an operand has wrapped.
+    Index,
+    /// Float to float.
+    Float,
+    /// Signed integer to float.
+    ToFloat,
+    /// Float to signed integer: toward zero, saturating, and 0 for a NaN.
+    ToInt,
+    /// The same bits.
+    Bits,
+}
+
+/// An atomic update, among the threads of the device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "named as in CUDA")]
+pub enum Atomic {
+    Add,
+    Min,
+    Max,
+    And,
+    Or,
+    Xor,
+    Exchange,
+    Inc,
+    Dec,
+    /// Of integers only.
+    CompareAndSwap,
+}
+
+/// Which threads a fence orders memory for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "named as in CUDA")]
+pub enum Scope {
+    Block,
+    Device,
+    System,
+}
+
+/// A barrier or warp operation, as `CufWait` defines it. A `mask` that is the constant 0 means the
+/// lanes that are here together. Results are `I32`, except a shuffle's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Sync {
+    /// `[]`: lets other threads run. Only plans for the CPU have it.
+    Yield,
+    /// `[]`.
+    Barrier,
+    /// `[predicate]`.
+    BarrierAnd,
+    /// `[predicate]`.
+    BarrierOr,
+    /// `[predicate]`.
+    BarrierCount,
+    /// `[mask]`: `syncwarp`.
+    Warp,
+    /// `[mask]`, which is 0.
+    ActiveMask,
+    /// `[mask, predicate]`.
+    All,
+    /// `[mask, predicate]`.
+    Any,
+    /// `[mask, predicate]`.
+    Ballot,
+    /// `[mask, value]`, `I32` or `I64`.
+    MatchAny,
+    /// `[mask, value]`, `I32` or `I64`.
+    MatchAll,
+    /// `[mask, value, lane, clamp]`, with a value that is `I32` or `I64`.
+    Shuffle(Shuffle),
+}
+
+impl Sync {
+    /// Whether it works within a warp, and so has a mask.
+    pub fn is_warp(self) -> bool {
+        !matches!(
+            self,
+            Sync::Yield | Sync::Barrier | Sync::BarrierAnd | Sync::BarrierOr | Sync::BarrierCount
+        )
+    }
+}
+
+/// The modes of PTX's `shfl.sync`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "named as in CUDA")]
+pub enum Shuffle {
+    Index,
+    Up,
+    Down,
+    Xor,
+}

@@ -1,0 +1,78 @@
+//! What a kernel can assume of its launch: checks made once by the host, and unit strides.
+
+use super::copy::{Verbatim, rebuild_with};
+use super::simplify;
+use crate::*;
+
+/// Gives the kernel its own copy of each by-value aggregate that it writes.
+pub(super) fn copy_written_values(func: &Function, abi: &KernelAbi, effects: &Effects) -> Function {
+    rebuild_with(func, &mut Verbatim, |to, params| {
+        for &param in &effects.written_params {
+            if let Some(layout) = abi.by_value[param as usize] {
+                let (copy, bytes) = (to.slot(layout), to.long(layout.size as i64));
+                let original = std::mem::replace(&mut params[param as usize], copy);
+                to.emit(Op::Copy(layout.align as u32), &[copy, original, bytes], Ty::Void);
+            }
+        }
+    })
+}
+
+/// Moves the size checks that every thread would make alike into a function of their own.
+pub(super) fn hoist_checks(func: &mut Function, abi: &KernelAbi) -> Function {
+    let mut check = func.clone();
+    let mut known: Vec<bool> = func
+        .insts
+        .iter()
+        .map(|inst| match inst.op {
+            Op::Const(_) | Op::Param(_) => true,
+            Op::Special(special) => {
+                matches!(special, Special::BlockDim(_) | Special::GridDim(_) | Special::SharedBytes)
+            }
+            _ => false,
+        })
+        .collect();
+    let in_params = |address: Value| {
+        let inst = &func[address];
+        let fixed = inst.op == Op::Offset && func.constant(inst.args[1]).is_some();
+        let base = if fixed { inst.args[0] } else { address };
+        matches!(func[base].op, Op::Param(index) if abi.by_value[index as usize].is_some())
+    };
+    let mut hoisted = Vec::new();
+    let mut kept = Vec::new();
+    for &value in &func[Block::ENTRY].insts {
+        let inst = &func[value];
+        let movable = match &inst.op {
+            Op::Load(Access::Plain) => in_params(inst.args[0]),
+            Op::Check(site) => matches!(
+                site.kind,
+                FaultKind::ArraySize
+                    | FaultKind::SharedMemory
+                    | FaultKind::Overflow
+                    | FaultKind::DivisionByZero
+            ),
+            op => op.is_pure(),
+        };
+        known[value.index()] = movable && inst.args.iter().all(|arg| known[arg.index()]);
+        if known[value.index()] {
+            hoisted.push(value);
+        }
+        if !known[value.index()] || !inst.op.has_effect() {
+            kept.push(value);
+        }
+    }
+    func[Block::ENTRY].insts = kept;
+    *func = simplify(func);
+    check.blocks = vec![BlockData { insts: hoisted, ..BlockData::default() }];
+    simplify(&check)
+}
+
+/// The kernel for assumed-shape arguments whose elements are adjacent in dimension 1.
+pub(super) fn with_unit_strides(func: &Function, abi: &KernelAbi) -> Option<Function> {
+    (!abi.unit_strides.is_empty()).then(|| {
+        simplify(&rebuild_with(func, &mut Verbatim, |to, params| {
+            for &(param, bytes) in &abi.unit_strides {
+                params[param as usize] = to.long(bytes);
+            }
+        }))
+    })
+}

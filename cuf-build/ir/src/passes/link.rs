@@ -1,0 +1,265 @@
+//! Gathers what one file's kernels reach from every unit, and takes it through the passes that
+//! need the whole call graph.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::calls::{self, Functions};
+use super::{effects, launch, poll, stack};
+use crate::*;
+
+/// Limits of every GPU, in bytes. The CPU keeps to them too, so that what runs on one runs on both.
+const MAX_STATIC_SHARED: u64 = 48 << 10;
+const MAX_CONSTANT: u64 = 64 << 10;
+const MAX_LOCALS: u64 = 512 << 10;
+const MAX_PARAMS: u64 = 32764;
+const MAX_SMALL_PARAMS: u64 = 4096;
+/// Callees with more locals than this are too much for a caller's own stack on the CPU.
+const MAX_SMALL_LOCALS: u64 = 32 << 10;
+
+/// A fault of the program that shows only when its files are put together.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LinkError {
+    /// The source file.
+    pub file: Arc<str>,
+    /// Its line.
+    pub line: u32,
+    /// What is wrong.
+    pub message: String,
+    /// A way out.
+    pub help: String,
+}
+
+/// Links the kernels of `root` against `units`, which include it. Kernels that need more of a GPU
+/// than the others get an image of their own.
+pub fn link(root: &Unit, units: &[&Unit]) -> Result<Vec<Image>, Vec<LinkError>> {
+    let mut linker = Linker::default();
+    let mut kernels = linker.gather(root, units);
+    if !linker.errors.is_empty() {
+        return Err(linker.errors);
+    }
+    let mut functions = std::mem::take(&mut linker.functions);
+    calls::inline(&mut kernels, &mut functions);
+    stack::charge_recursion(&mut functions);
+    let sharing = effects::of_all(&functions);
+    for func in functions.values_mut() {
+        *func = stack::place_locals(func);
+        poll::add_polls(func, &sharing);
+    }
+    let effects = effects::of_all(&functions);
+
+    let mut images = BTreeMap::<Needs, Image>::new();
+    for func in kernels {
+        let reached = calls::reached(&func, &functions);
+        let mut kernel = finish(&func, &effects);
+        let locals = reached.iter().map(|s| functions[s].slot_bytes()).fold(0, u64::saturating_add);
+        kernel.effects.uses_stack |= locals > MAX_SMALL_LOCALS;
+        linker.check_kernel(&kernel, locals);
+        let needs = Needs {
+            clusters: kernel.abi.cluster.is_some() || kernel.abi.launch_bounds.len() > 2,
+            large_params: kernel.packed_params().1 > MAX_SMALL_PARAMS,
+        };
+        let image = images.entry(needs).or_insert_with(|| Image {
+            files: linker.files.clone(),
+            needs,
+            ..Image::default()
+        });
+        for symbol in reached {
+            linker.check_callee(&functions[&symbol]);
+            image
+                .functions
+                .insert(symbol.clone(), (functions[&symbol].clone(), effects[&symbol].clone()));
+        }
+        image
+            .globals
+            .extend(kernel.effects.globals.iter().map(|s| (s.clone(), linker.globals[s].clone())));
+        image.kernels.push(kernel);
+    }
+    images.values().for_each(|image| linker.check_constant_bank(image));
+    if linker.errors.is_empty() { Ok(images.into_values().collect()) } else { Err(linker.errors) }
+}
+
+fn finish(func: &Function, callees: &BTreeMap<Symbol, Effects>) -> Kernel {
+    let abi = func.header.kernel.clone().unwrap_or_default();
+    let mut func = launch::copy_written_values(func, &abi, &effects::of(func, callees));
+    let check = launch::hoist_checks(&mut func, &abi);
+    let complete = |func: &Function| {
+        let mut func = stack::place_locals(func);
+        poll::add_polls(&mut func, callees);
+        func
+    };
+    let general = complete(&func);
+    let unit_stride = launch::with_unit_strides(&func, &abi).as_ref().map(complete);
+    Kernel { effects: effects::of(&general, callees), general, unit_stride, check, abi }
+}
+
+#[derive(Default)]
+struct Linker {
+    files: Vec<Arc<str>>,
+    globals: BTreeMap<Symbol, Global>,
+    functions: Functions,
+    errors: Vec<LinkError>,
+}
+
+impl Linker {
+    /// The kernels of `root`, having collected every function that they reach.
+    fn gather(&mut self, root: &Unit, units: &[&Unit]) -> Vec<Function> {
+        let defined: BTreeMap<_, _> = units
+            .iter()
+            .flat_map(|&unit| unit.functions.iter().map(move |f| (&f.header.symbol, (unit, f))))
+            .collect();
+        let mut work: Vec<_> = root
+            .functions
+            .iter()
+            .filter(|f| f.header.kernel.is_some())
+            .map(|f| (root, f))
+            .collect();
+        let kernels = work.iter().map(|(unit, func)| self.adopt(unit, func)).collect();
+        while let Some((unit, caller)) = work.pop() {
+            for import in unit.imports.iter().filter(|import| import.from == caller.header.symbol) {
+                let Import { symbol, name, prototype, .. } = import;
+                let loc = self.relocate(unit, import.loc);
+                match defined.get(symbol) {
+                    None => self.error(
+                        loc,
+                        format!(
+                            "device procedure `{name}` is not defined in any file of this build"
+                        ),
+                        "add the file that defines it, with `attributes(device)`",
+                    ),
+                    Some((_, func)) if func.header.prototype != *prototype => self.error(
+                        loc,
+                        format!("the interface of `{name}` does not match its definition"),
+                        &format!(
+                            "the interface says `{prototype}`, and the definition `{}`",
+                            func.header.prototype
+                        ),
+                    ),
+                    Some(_) if self.functions.contains_key(symbol) => {}
+                    Some(&(unit, func)) => {
+                        let adopted = self.adopt(unit, func);
+                        self.functions.insert(symbol.clone(), adopted);
+                        work.push((unit, func));
+                    }
+                }
+            }
+        }
+        kernels
+    }
+
+    /// A copy of a unit's function that refers to our tables.
+    fn adopt(&mut self, unit: &Unit, func: &Function) -> Function {
+        let mut func = func.clone();
+        for inst in &func.insts {
+            if let Op::Global(symbol) = &inst.op {
+                self.globals.entry(symbol.clone()).or_insert_with(|| unit.globals[symbol].clone());
+            }
+        }
+        let locs = func
+            .insts
+            .iter_mut()
+            .map(|inst| &mut inst.loc)
+            .chain(func.blocks.iter_mut().map(|b| &mut b.loc));
+        for loc in locs.chain([&mut func.header.loc]) {
+            *loc = self.relocate(unit, *loc);
+        }
+        func
+    }
+
+    fn relocate(&mut self, unit: &Unit, loc: Loc) -> Loc {
+        if loc == Loc::NONE {
+            return loc;
+        }
+        let name = &unit.files[loc.file as usize];
+        let file = self.files.iter().position(|file| file == name).unwrap_or_else(|| {
+            self.files.push(name.clone());
+            self.files.len() - 1
+        });
+        Loc { file: file as u32, line: loc.line }
+    }
+
+    fn check_kernel(&mut self, kernel: &Kernel, callee_locals: u64) {
+        let Header { name, loc, .. } = kernel.header();
+        let locals = kernel.general.slot_bytes().saturating_add(callee_locals);
+        for (bytes, limit, what, help) in [
+            (
+                kernel.static_shared(&self.globals),
+                MAX_STATIC_SHARED,
+                "static shared memory",
+                "declare the largest array with `(*)`, and give its size at the launch",
+            ),
+            (
+                locals,
+                MAX_LOCALS,
+                "local variables in each thread",
+                "pass the largest as a device array",
+            ),
+            (
+                kernel.packed_params().1,
+                MAX_PARAMS,
+                "parameters",
+                "pass the largest `value` argument by reference",
+            ),
+        ] {
+            if bytes > limit {
+                self.error(
+                    *loc,
+                    format!(
+                        "kernel `{name}` has {bytes} bytes of {what}, but a GPU allows {limit}"
+                    ),
+                    help,
+                );
+            }
+        }
+        for symbol in &kernel.effects.written_globals {
+            let global = &self.globals[symbol];
+            if matches!(global.space, Space::Constant | Space::Table) {
+                self.error(
+                    *loc,
+                    format!("kernel `{name}` passes the constant `{}` to a procedure that writes it", global.name),
+                    "pass a copy; declaring that procedure's argument `intent(in)` will show the write",
+                );
+            }
+        }
+    }
+
+    fn check_callee(&mut self, func: &Function) {
+        if let Some(inst) = func.code().find(|inst| matches!(inst.op, Op::Sync(_))) {
+            self.error(
+                inst.loc,
+                format!(
+                    "not supported yet: a barrier or warp operation inside the recursion of `{}`",
+                    func.header.name
+                ),
+                "write the recursion as a loop",
+            );
+        }
+    }
+
+    fn check_constant_bank(&mut self, image: &Image) {
+        let mut bytes = 0;
+        for (_, global) in image.variables() {
+            (if global.space == Space::Constant { global.layout } else { Layout::of(Ty::Ptr) })
+                .place(&mut bytes);
+        }
+        if bytes > MAX_CONSTANT {
+            self.error(
+                image.kernels[0].header().loc,
+                format!("the kernels of this file use {bytes} bytes of constant memory, but a GPU allows {MAX_CONSTANT}"),
+                "give the largest array the `device` attribute instead",
+            );
+        }
+    }
+
+    fn error(&mut self, loc: Loc, message: String, help: &str) {
+        let error = LinkError {
+            file: self.files[loc.file as usize].clone(),
+            line: loc.line,
+            message,
+            help: help.to_owned(),
+        };
+        if !self.errors.contains(&error) {
+            self.errors.push(error);
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Checks an image once, so that back ends may index and match freely.
+//!
+//! The rules:
+//! - a value's definition dominates its uses, and nothing jumps to the entry block
+//! - an edge brings a value of the right type for each parameter of its target
+//! - operands and results have the types that their operation needs
+//! - no address is loaded, stored or cast, so every address can be traced to its object
+//! - calls and globals name something in the image, and only kernels wait for other threads
+//! - no `Alloca` or `StackTop` is left
+
+use std::fmt;
+use std::ops::Deref;
+
+use cuf_abi::CUF_FAULT_VALUES;
+
+use crate::*;
+
+/// An image that passed [`verify`]. Nothing else can make one, and back ends take nothing else.
+#[derive(Clone, Copy)]
+pub struct Verified<'a>(&'a Image);
+
+impl Deref for Verified<'_> {
+    type Target = Image;
+    fn deref(&self) -> &Image {
+        self.0
+    }
+}
+
+/// A broken rule: a fault of the compiler, not of the program.
+#[derive(Debug)]
+pub struct VerifyError {
+    /// The source that the faulty instruction comes from.
+    pub loc: Loc,
+    message: String,
+}
+
+impl fmt::Display for VerifyError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+/// Checks every function of an image.
+pub fn verify(image: &Image) -> Result<Verified<'_>, VerifyError> {
+    let kernels =
+        image.kernels.iter().flat_map(|k| [&k.general, &k.check].into_iter().chain(&k.unit_stride));
+    for func in image.functions.values().map(|(func, _)| func).chain(kernels) {
+        verify_function(image, func)?;
+    }
+    Ok(Verified(image))
+}
+
+fn verify_function(image: &Image, func: &Function) -> Result<(), VerifyError> {
+    let cfg = Cfg::new(func);
+    let homes = func.homes();
+    let mut defined = vec![false; func.insts.len()];
+    let fail = |loc, what: String| {
+        Err(VerifyError { loc, message: format!("in `{}`: {what}", func.header.name) })
+    };
+    for &block in &cfg.order {
+        let available = |defined: &[bool], value: Value| match &func[value].op {
+            Op::Global(symbol) => image.globals.contains_key(symbol),
+            op if op.is_floating() => true,
+            _ => {
+                defined[value.index()]
+                    && homes[value.index()].is_some_and(|home| cfg.dominates(home, block))
+            }
+        };
+        let data = &func[block];
+        data.params.iter().for_each(|param| defined[param.index()] = true);
+        for &value in &data.insts {
+            let inst = &func[value];
+            if !inst.args.iter().all(|&arg| available(&defined, arg)) {
+                return fail(
+                    inst.loc,
+                    format!("an operand of `{}` is not defined there", func.describe(value)),
+                );
+            }
+            if !well_typed(image, func, inst) {
+                return fail(inst.loc, format!("`{}` is not well formed", func.describe(value)));
+            }
+            defined[value.index()] = true;
+        }
+        let edge_fits = |edge: &Edge| {
+            edge.to != Block::ENTRY && types(func, &edge.args) == types(func, &func[edge.to].params)
+        };
+        let operand = match data.exit {
+            Exit::Jump(_) => Ty::Void,
+            Exit::Branch(..) => Ty::I1,
+            Exit::Return(_) => func.header.result,
+        };
+        if !data.exit.uses().all(|value| available(&defined, value))
+            || !data.exit.edges().iter().all(edge_fits)
+            || data.exit.operand().map_or(Ty::Void, |value| func[value].ty) != operand
+        {
+            return fail(data.loc, format!("the exit of b{} is not well formed", block.index()));
+        }
+    }
+    Ok(())
+}
+
+fn types(func: &Function, values: &[Value]) -> Vec<Ty> {
+    values.iter().map(|&value| func[value].ty).collect()
+}
+
+fn well_typed(image: &Image, func: &Function, inst: &Inst) -> bool {
+    use Ty::*;
+    let ty = inst.ty;
+    let int = |ty| matches!(ty, I1 | I8 | I16 | I32 | I64);
+    let real = |ty| matches!(ty, F32 | F64);
+    let stored = |ty| !matches!(ty, Void | Ptr);
+    match (&inst.op, &types(func, &inst.args)[..]) {
+        (Op::Unary(op), &[a]) => {
+            let counts = matches!(
+                op,
+                Unary::PopCount | Unary::LeadingZeros | Unary::TrailingZeros | Unary::ReverseBits
+            );
+            a == ty && if counts { int(ty) } else { real(ty) }
+        }
+        (Op::Binary(op), &[a, b]) => {
+            use Binary::*;
+            let float = matches!(op, FAdd | FSub | FMul | FDiv | FMin | FMax | CopySign);
+            a == ty && b == ty && if float { real(ty) } else { int(ty) }
+        }
+        (Op::Compare(_), &[a, b]) => a == b && a != F16 && ty == I1,
+        (Op::Cast(Cast::Signed | Cast::Unsigned | Cast::Index), &[a]) => int(a) && int(ty),
+        (Op::Cast(Cast::Float), &[a]) => a.is_float() && ty.is_float(),
+        (Op::Cast(Cast::ToFloat), &[a]) => int(a) && real(ty),
+        (Op::Cast(Cast::ToInt), &[a]) => real(a) && int(ty),
+        (Op::Cast(Cast::Bits), &[a]) => stored(a) && stored(ty) && a.bits() == ty.bits(),
+        (Op::Select, &[I1, a, b]) => a == ty && b == ty,
+        (Op::Fma, &[a, b, c]) => real(ty) && [a, b, c] == [ty; 3],
+        (Op::Offset, &[Ptr, I64]) => ty == Ptr,
+        (Op::Load(_), &[Ptr]) => stored(ty),
+        (Op::Store(_), &[Ptr, value]) => stored(value),
+        (Op::Copy(_), &[Ptr, Ptr, I64]) | (Op::Clear(_), &[Ptr, I64]) => true,
+        (Op::Check(_), [I1, values @ ..]) => {
+            values.len() <= CUF_FAULT_VALUES as usize && values.iter().all(|&v| v == I64)
+        }
+        (Op::Call(symbol), args) => image
+            .functions
+            .get(symbol)
+            .is_some_and(|(callee, _)| callee.header.params == args && callee.header.result == ty),
+        (Op::Atomic(Atomic::CompareAndSwap), &[Ptr, a, b]) => int(ty) && a == ty && b == ty,
+        (Op::Atomic(op), &[Ptr, a]) => a == ty && (int(ty) || *op == Atomic::Add),
+        (Op::Fence(_) | Op::Poll | Op::Clock, []) => true,
+        (Op::Sync(sync), args) => {
+            func.header.kernel.is_some()
+                && match (sync, args) {
+                    (Sync::Barrier, []) | (Sync::Warp | Sync::ActiveMask, [I32]) => true,
+                    (Sync::BarrierAnd | Sync::BarrierOr | Sync::BarrierCount, [I1])
+                    | (Sync::All | Sync::Any | Sync::Ballot, [I32, I1])
+                    | (Sync::MatchAny | Sync::MatchAll, [I32, I32 | I64]) => ty == I32,
+                    (Sync::Shuffle(_), &[I32, value @ (I32 | I64), I32, I32]) => ty == value,
+                    _ => false,
+                }
+        }
+        _ => false,
+    }
+}
