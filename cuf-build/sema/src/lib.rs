@@ -1,4 +1,32 @@
 //! Turns a syntax tree into a typed program: names, types, constants, generics, intrinsics and the
 //! CUDA rules.
 
+mod builtin;
+mod fold;
+mod interface;
+mod limits;
 pub mod typed;
+mod types;
+
+use cuf_syntax::{Diagnostic, SourceMap, ast};
+
+pub use builtin::builtin_module;
+pub use interface::{Interface, Modules};
+
+/// What analysis makes of one file.
+#[derive(Debug)]
+pub struct Analysis {
+    /// Its modules, in source order. They are here even if it has errors.
+    pub interfaces: Vec<Interface>,
+    /// Its typed program, or nothing if it has an error or uses something that has one.
+    pub unit: Option<typed::Unit>,
+    /// Its errors and warnings, in source order.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// Analyzes a file, whose own modules may come in any order.
+pub fn analyze(file: &ast::File, sources: &SourceMap, modules: &dyn Modules) -> Analysis {
+    let _ = (file, sources, modules);
+    let diagnostics = vec![Diagnostic::unsupported(Default::default(), "semantic analysis")];
+    Analysis { interfaces: Vec::new(), unit: None, diagnostics }
+}

@@ -1,0 +1,366 @@
+//! Evaluates typed expressions at compile time.
+//!
+//! It knows nothing of syntax or diagnostics: it gives a value, or the operation that stopped it.
+//! Whether that is an error, or work left for run time, is for the caller to say.
+
+mod array;
+mod bytes;
+mod complex;
+mod elemental;
+pub mod number;
+
+use std::sync::Arc;
+
+pub use bytes::real_from_bits;
+
+use crate::limits;
+use crate::typed::{
+    Body, Constant, Counter, Dim, ExprId, ExprKind, Intrinsic, Item, Scalar, Subscript, Type, VarId,
+};
+use crate::types::{Types, element_count, kind_of, trip_count};
+
+/// Why an operation has no value at compile time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    NotConstant,
+    Overflow,
+    DivisionByZero,
+    /// An argument is outside the function's domain.
+    Domain,
+    Subscript,
+    Shape,
+    TooLarge,
+}
+
+/// A fault, and the expression where it arose.
+pub type Stop = (Fault, ExprId);
+
+/// One evaluation, with its budget.
+pub struct Folder<'a> {
+    body: &'a Body,
+    types: &'a Types,
+    /// How many elements any one value may have.
+    most: u64,
+    /// How many more elements may be computed.
+    work: u64,
+    /// The index of each implied loop that is running.
+    indices: Vec<(VarId, i64)>,
+}
+
+impl<'a> Folder<'a> {
+    pub fn new(body: &'a Body, types: &'a Types, most: u64) -> Self {
+        Self { body, types, most, work: most * limits::WORK_PER_ELEMENT, indices: Vec::new() }
+    }
+
+    pub fn evaluate(&mut self, id: ExprId) -> Result<Constant, Stop> {
+        let expr = &self.body.exprs[id];
+        let (ty, kind) = (&expr.ty, kind_of(&expr.ty));
+        let value = match &expr.kind {
+            ExprKind::Constant(value, _) => Ok(value.clone()),
+            ExprKind::Var(var) => match self.indices.iter().rfind(|(index, _)| index == var) {
+                Some((_, value)) => Ok(Constant::scalar(ty.clone(), Scalar::Integer(*value))),
+                None => Err(Fault::NotConstant),
+            },
+            ExprKind::Global(_) | ExprKind::Geometry(_) | ExprKind::Call(_) => {
+                Err(Fault::NotConstant)
+            }
+            ExprKind::Component { base, index } => {
+                let base = self.evaluate(*base)?;
+                self.component(&base, *index, ty)
+            }
+            ExprKind::ComplexPart { base, imaginary } => self.map(&[*base], ty, |args| {
+                Ok(Scalar::Real(if *imaginary { args[0].parts().1 } else { args[0].parts().0 }))
+            })?,
+            ExprKind::Index { base, subscripts } => {
+                let base = self.evaluate(*base)?;
+                let (positions, extents) = self.select(&base.dims, subscripts, id)?;
+                self.generate(ty, &extents, |at| Ok(base.elements[positions[at]].clone()))
+            }
+            ExprKind::Paren(operand) => {
+                let value = self.evaluate(*operand)?;
+                Ok(Constant { dims: unit_dims(&value.extents()), ..value })
+            }
+            ExprKind::Convert(operand) => {
+                self.map(&[*operand], ty, |args| number::convert(args[0], ty))?
+            }
+            ExprKind::Negate(operand) => {
+                self.map(&[*operand], ty, |args| number::negate(args[0], kind))?
+            }
+            ExprKind::Not(operand) => {
+                self.map(&[*operand], ty, |args| Ok(Scalar::Logical(!args[0].truth())))?
+            }
+            ExprKind::Binary(op, left, right) => {
+                self.map(&[*left, *right], ty, |args| number::binary(*op, args[0], args[1], kind))?
+            }
+            ExprKind::Intrinsic { op, args } => self.intrinsic(*op, args, id)?,
+            ExprKind::Array(items) => {
+                let mut elements = Vec::new();
+                self.each_value(items, &mut |folder, item| {
+                    let value = folder.evaluate(item)?;
+                    let count = elements.len() + value.elements.len();
+                    folder.fits(ty, count as u64).map_err(|fault| (fault, id))?;
+                    elements.extend_from_slice(&value.elements);
+                    Ok(())
+                })?;
+                Ok(Constant {
+                    ty: ty.clone(),
+                    dims: unit_dims(&[elements.len() as u64]),
+                    elements: elements.into(),
+                })
+            }
+            ExprKind::Structure(values) => {
+                let values = values
+                    .iter()
+                    .map(|value| self.evaluate(*value))
+                    .collect::<Result<Vec<_>, _>>()?;
+                self.structure(ty, &values)
+            }
+        };
+        value.map_err(|fault| (fault, id))
+    }
+
+    /// Runs the implied loops of a list, and calls `visit` for each value in turn.
+    pub fn each_value(
+        &mut self,
+        items: &[Item],
+        visit: &mut dyn FnMut(&mut Self, ExprId) -> Result<(), Stop>,
+    ) -> Result<(), Stop> {
+        for item in items {
+            match item {
+                Item::Value(value) => visit(self, *value)?,
+                Item::Loop(Counter { var, first, last, step }, items) => {
+                    let ExprKind::Var(index) = self.body.exprs[*var].kind else {
+                        return Err((Fault::NotConstant, *var));
+                    };
+                    let (first, last) = (self.integer(*first)?, self.integer(*last)?);
+                    let step = step.map_or(Ok(1), |step| self.integer(step))?;
+                    for value in self.triplet(first, last, step).map_err(|fault| (fault, *var))? {
+                        self.spend(items.len() as u64).map_err(|fault| (fault, *var))?;
+                        self.indices.push((index, value));
+                        self.each_value(items, visit)?;
+                        self.indices.pop();
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The positions that subscripts pick in an array with these bounds, and the extents of the
+    /// section. Leading dimensions that have no subscript are taken whole.
+    pub fn select(
+        &mut self,
+        dims: &[Dim],
+        subscripts: &[Subscript],
+        id: ExprId,
+    ) -> Result<(Vec<usize>, Vec<u64>), Stop> {
+        let whole = vec![Subscript::Range(None, None, None); dims.len() - subscripts.len()];
+        let (mut positions, mut extents, mut stride) = (vec![0], Vec::new(), 1usize);
+        for (dim, subscript) in dims.iter().zip(whole.iter().chain(subscripts)) {
+            let values: Vec<i64> = match *subscript {
+                Subscript::Element(values) | Subscript::Vector(values) => {
+                    self.evaluate(values)?.elements.iter().map(Scalar::integer).collect()
+                }
+                Subscript::Range(first, last, step) => {
+                    let mut or = |given: Option<ExprId>, default| {
+                        given.map_or(Ok(default), |it| self.integer(it))
+                    };
+                    let (first, last, step) =
+                        (or(first, dim.lower)?, or(last, dim.upper())?, or(step, 1)?);
+                    self.triplet(first, last, step).map_err(|fault| (fault, id))?.collect()
+                }
+            };
+            if !matches!(subscript, Subscript::Element(_)) {
+                extents.push(values.len() as u64);
+            }
+            if !values.iter().all(|value| (dim.lower..=dim.upper()).contains(value)) {
+                return Err((Fault::Subscript, id));
+            }
+            self.reserve(&Type::Integer(8), positions.len() as u64 * values.len() as u64)
+                .map_err(|fault| (fault, id))?;
+            let offsets =
+                values.iter().map(|value| ((value - dim.lower) as usize).saturating_mul(stride));
+            positions = offsets
+                .flat_map(|offset| {
+                    positions.iter().map(move |at: &usize| at.saturating_add(offset))
+                })
+                .collect();
+            stride = stride.saturating_mul(dim.extent as usize);
+        }
+        Ok((positions, extents))
+    }
+
+    /// `value`, which is scalar or has these extents, with these bounds.
+    pub fn broadcast(&mut self, value: &Constant, dims: &[Dim]) -> Result<Constant, Fault> {
+        let extents: Vec<_> = dims.iter().map(|dim| dim.extent).collect();
+        let elements = if value.extents() == extents {
+            Arc::clone(&value.elements)
+        } else if value.dims.is_empty() {
+            self.generate(&value.ty, &extents, |_| Ok(value.at(0).clone()))?.elements
+        } else {
+            return Err(Fault::Shape);
+        };
+        Ok(Constant { ty: value.ty.clone(), dims: dims.to_vec(), elements })
+    }
+
+    fn intrinsic(
+        &mut self,
+        op: Intrinsic,
+        args: &[Option<ExprId>],
+        id: ExprId,
+    ) -> Result<Result<Constant, Fault>, Stop> {
+        let expr = &self.body.exprs[id];
+        let present: Vec<_> = args.iter().flatten().copied().collect();
+        let kinds: Vec<_> = present.iter().map(|arg| kind_of(&self.body.exprs[*arg].ty)).collect();
+        let ty = &expr.ty;
+        match op {
+            Intrinsic::Elemental(op) => {
+                self.map(&present, ty, |args| elemental::elemental(op, args, &kinds, ty))
+            }
+            Intrinsic::Math(name) => {
+                self.map(&present, ty, |args| elemental::math(name, args, &kinds, kind_of(ty)))
+            }
+            Intrinsic::Array(op) => {
+                let args: Vec<_> = args
+                    .iter()
+                    .map(|arg| arg.map(|arg| self.evaluate(arg)).transpose())
+                    .collect::<Result<_, _>>()?;
+                let read = args.iter().flatten().map(|arg| arg.elements.len() as u64).sum();
+                Ok(self
+                    .spend(read)
+                    .and_then(|()| self.array_function(op, &args, ty, expr.shape.len())))
+            }
+            Intrinsic::Device(_) | Intrinsic::Present => Ok(Err(Fault::NotConstant)),
+        }
+    }
+
+    fn component(&mut self, base: &Constant, index: usize, ty: &Type) -> Result<Constant, Fault> {
+        let Type::Derived(name) = &base.ty else { return Err(Fault::NotConstant) };
+        let own = &self.types.get(name).layout.components[index].dims;
+        let dims = [&unit_dims(&base.extents())[..], own].concat();
+        let count = base.elements.len();
+        let extents: Vec<_> = dims.iter().map(|dim| dim.extent).collect();
+        let value = self.generate(ty, &extents, |at| match &base.elements[at % count] {
+            Scalar::Derived(components) => Ok(components[index].elements[at / count].clone()),
+            _ => Err(Fault::NotConstant),
+        })?;
+        Ok(Constant { dims, ..value })
+    }
+
+    fn structure(&mut self, ty: &Type, values: &[Constant]) -> Result<Constant, Fault> {
+        let Type::Derived(name) = ty else { return Err(Fault::NotConstant) };
+        self.reserve(ty, 1)?;
+        let components = self.types.get(name).layout.components.iter().zip(values);
+        let values = components.map(|(component, value)| self.broadcast(value, &component.dims));
+        Ok(Constant::scalar(ty.clone(), Scalar::Derived(values.collect::<Result<_, _>>()?)))
+    }
+
+    /// Applies `function` to each element. The outer error is an operand's, the inner its own.
+    fn map(
+        &mut self,
+        operands: &[ExprId],
+        ty: &Type,
+        function: impl Fn(&[&Scalar]) -> Result<Scalar, Fault>,
+    ) -> Result<Result<Constant, Fault>, Stop> {
+        let operands = operands
+            .iter()
+            .map(|operand| self.evaluate(*operand))
+            .collect::<Result<Vec<_>, _>>()?;
+        let mut shapes =
+            operands.iter().map(Constant::extents).filter(|extents| !extents.is_empty());
+        let extents = shapes.next().unwrap_or_default();
+        if shapes.any(|other| other != extents) {
+            return Ok(Err(Fault::Shape));
+        }
+        Ok(self.generate(ty, &extents, |at| {
+            function(&operands.iter().map(|operand| operand.at(at)).collect::<Vec<_>>())
+        }))
+    }
+
+    fn generate(
+        &mut self,
+        ty: &Type,
+        extents: &[u64],
+        element: impl FnMut(usize) -> Result<Scalar, Fault>,
+    ) -> Result<Constant, Fault> {
+        let dims = unit_dims(extents);
+        let count = element_count(&dims);
+        self.reserve(ty, count)?;
+        let elements = (0..count as usize).map(element).collect::<Result<_, _>>()?;
+        Ok(Constant { ty: ty.clone(), dims, elements })
+    }
+
+    fn integer(&mut self, id: ExprId) -> Result<i64, Stop> {
+        Ok(self.evaluate(id)?.at(0).integer())
+    }
+
+    fn triplet(
+        &mut self,
+        first: i64,
+        last: i64,
+        step: i64,
+    ) -> Result<impl Iterator<Item = i64> + use<>, Fault> {
+        let count = trip_count(first, last, step).ok_or(Fault::Domain)?;
+        self.reserve(&Type::Integer(8), count)?;
+        Ok((0..count as i64).map(move |pass| first.wrapping_add(pass.wrapping_mul(step))))
+    }
+
+    /// Large strings and structures count as several elements, so that memory stays bounded too.
+    fn fits(&self, ty: &Type, count: u64) -> Result<u64, Fault> {
+        let weight = count.saturating_mul(self.types.size_of(ty).div_ceil(16).max(1));
+        if weight <= self.most { Ok(weight) } else { Err(Fault::TooLarge) }
+    }
+
+    fn reserve(&mut self, ty: &Type, count: u64) -> Result<(), Fault> {
+        self.spend(self.fits(ty, count)?)
+    }
+
+    fn spend(&mut self, work: u64) -> Result<(), Fault> {
+        self.work = self.work.checked_sub(work).ok_or(Fault::TooLarge)?;
+        Ok(())
+    }
+}
+
+pub fn unit_dims(extents: &[u64]) -> Vec<Dim> {
+    extents.iter().map(|extent| Dim { lower: 1, extent: *extent }).collect()
+}
+
+impl Dim {
+    pub(crate) fn upper(self) -> i64 {
+        self.lower.wrapping_add_unsigned(self.extent).wrapping_sub(1)
+    }
+}
+
+impl Constant {
+    pub(crate) fn scalar(ty: Type, value: Scalar) -> Self {
+        Self { ty, dims: Vec::new(), elements: Arc::new([value]) }
+    }
+
+    pub(crate) fn extents(&self) -> Vec<u64> {
+        self.dims.iter().map(|dim| dim.extent).collect()
+    }
+
+    /// The element at this position. A scalar has the same at every one.
+    pub(crate) fn at(&self, position: usize) -> &Scalar {
+        &self.elements[if self.dims.is_empty() { 0 } else { position }]
+    }
+}
+
+/// Views of a value whose type is already checked.
+impl Scalar {
+    pub(crate) fn integer(&self) -> i64 {
+        if let Scalar::Integer(value) = self { *value } else { self.truth().into() }
+    }
+
+    pub(crate) fn truth(&self) -> bool {
+        *self == Scalar::Logical(true)
+    }
+
+    pub(crate) fn parts(&self) -> (f64, f64) {
+        match self {
+            Scalar::Real(x) => (*x, 0.0),
+            Scalar::Complex(x, y) => (*x, *y),
+            _ => (self.integer() as f64, 0.0),
+        }
+    }
+}

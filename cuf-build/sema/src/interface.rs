@@ -1,0 +1,168 @@
+//! What a module shows to the files that use it.
+//!
+//! Invariant: an `Interface` has no spans, lines or comments, and only ordered maps, so its bytes
+//! change only when something that a dependent can see does. It holds what its own module defines;
+//! names that the module only uses are found through `uses`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::typed::{Constant, Dim, Global, Name, Signature, Target, Type, VarId};
+use crate::types::TypeInfo;
+
+/// The modules of other files, and the built-in ones.
+pub trait Modules {
+    /// The module with this lower-case name. It is also asked for the modules that those use, at any
+    /// depth, and for `cudafor` only when the source names it.
+    fn find(&self, name: &str) -> Option<Arc<Interface>>;
+}
+
+/// One module's exported names.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Interface {
+    pub(crate) name: Arc<str>,
+    pub(crate) uses: Vec<Use>,
+    pub(crate) access: Access,
+    /// Its public names, other than generic ones.
+    pub(crate) entities: BTreeMap<String, Entity>,
+    /// Its own specifics for each public generic name or operator.
+    pub(crate) generics: BTreeMap<String, Vec<Arc<Callee>>>,
+    /// Its types, private ones too, since a public name may have one.
+    pub(crate) types: BTreeMap<Name, Arc<TypeInfo>>,
+    /// Its public variables in device memory.
+    pub(crate) globals: BTreeMap<Name, Global>,
+}
+
+impl Interface {
+    /// The module's name, in lower case.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+/// A `use` statement.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Use {
+    /// Nothing if the module was not found. Any name may then come from it, and none is reported.
+    pub module: Option<String>,
+    pub only: bool,
+    /// From each listed local name to the name in the module.
+    pub names: BTreeMap<String, String>,
+}
+
+/// Which of a module's names are public.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Access {
+    pub private_by_default: bool,
+    /// Whether each name that has an attribute of its own is public.
+    pub listed: BTreeMap<String, bool>,
+}
+
+impl Access {
+    pub fn is_public(&self, name: &str) -> bool {
+        self.listed.get(name).copied().unwrap_or(!self.private_by_default)
+    }
+}
+
+/// What a name stands for, apart from being generic.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Entity {
+    Constant(Constant),
+    /// A variable in device memory with static storage.
+    Global {
+        name: Name,
+        memory: Memory,
+        protected: bool,
+    },
+    /// Something that device code may inquire about but not read: a variable in host memory, or a
+    /// name within its own initializer.
+    Opaque {
+        ty: Type,
+        dims: Vec<Dim>,
+    },
+    Type(Name),
+    Procedure(Arc<Callee>),
+    /// A procedure with no explicit interface.
+    External(String),
+    /// An intrinsic procedure, or `threadIdx` or one of its kin.
+    Intrinsic(String),
+    /// Something that cannot be compiled yet, with the feature that is in the way.
+    Unsupported(String),
+    /// Something whose declaration has an error.
+    Broken,
+    /// A variable of a procedure. Last, so that skipping it renumbers no other variant.
+    #[serde(skip)]
+    Local(VarId),
+}
+
+/// A specific procedure, as a call or a generic sees it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Callee {
+    pub name: Name,
+    pub target: Target,
+    pub function: bool,
+    pub elemental: bool,
+    pub pure: bool,
+    pub formals: Vec<Formal>,
+    pub signature: Result<Arc<Signature>, Obstacle>,
+}
+
+/// Why device code cannot call a procedure.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Obstacle {
+    Host,
+    Unsupported(String),
+    Broken,
+}
+
+/// A dummy argument, as far as matching an actual to it goes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Formal {
+    pub name: String,
+    pub accepts: Accepts,
+    /// Nothing if any rank will do.
+    pub rank: Option<usize>,
+    pub optional: bool,
+    pub memory: Memory,
+    /// How many elements it has, if it is an array of constant size.
+    pub elements: Option<u64>,
+}
+
+/// The types of actual that a dummy takes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Accepts {
+    Type(Type),
+    /// `class`: this type and its extensions.
+    Class(Name),
+    Anything,
+    /// Only what device code cannot have, such as a character variable or a procedure.
+    Nothing,
+}
+
+/// Where data lives, by its CUDA attribute.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Memory {
+    Host,
+    Pinned,
+    Device,
+    Managed,
+    Unified,
+    Constant,
+    Shared,
+}
+
+impl Memory {
+    pub fn attribute(self) -> &'static str {
+        match self {
+            Memory::Host => "host",
+            Memory::Pinned => "pinned",
+            Memory::Device => "device",
+            Memory::Managed => "managed",
+            Memory::Unified => "unified",
+            Memory::Constant => "constant",
+            Memory::Shared => "shared",
+        }
+    }
+}
