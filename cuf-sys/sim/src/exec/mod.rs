@@ -1,0 +1,226 @@
+//! Runs one launch to its end, or to its first fault.
+//!
+//! An instruction runs for a whole warp at once. Blocks run one after another, and more become
+//! resident only while one spins, so results never depend on the host's timing.
+
+mod access;
+mod barrier;
+mod call;
+mod collective;
+mod frame;
+mod order;
+mod place;
+mod race;
+mod special;
+mod system;
+mod warp;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use crate::config::Config;
+use crate::memory::{Memory, Owner};
+use crate::profile::{Counts, Profile};
+use crate::program::{Function, Program, SiteId, WARP};
+use crate::status::{Report, Status};
+use frame::Pool;
+use order::{BlockOrder, Order};
+use place::{Regions, Shared};
+use warp::{Step, Warp};
+
+/// A block that spins while it changes memory still lets another in after this many rounds.
+const ROUNDS_PER_ADMISSION: u64 = 64;
+
+pub struct Launch {
+    pub program: Arc<Program>,
+    pub kernel: usize,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub dynamic_shared_bytes: usize,
+    pub parameters: Vec<u8>,
+    pub stack_bytes: usize,
+    pub heap_bytes: usize,
+    /// How many blocks the card holds at once.
+    pub resident_blocks: usize,
+    /// The address of the grid's barrier, or 0 unless the launch is cooperative.
+    pub workspace: u64,
+    pub owner: Owner,
+    /// The cards whose memory it may touch, one bit each.
+    pub cards: u32,
+}
+
+impl Launch {
+    pub fn function(&self) -> &Function {
+        &self.program.functions[self.kernel]
+    }
+
+    fn threads(&self) -> u32 {
+        self.block.iter().product()
+    }
+
+    fn blocks(&self) -> u64 {
+        self.grid.iter().map(|&extent| u64::from(extent)).product()
+    }
+
+    fn name_thread(&self, block: u64, thread: u32) -> String {
+        let [x, y, z] = coordinates(thread.into(), self.block);
+        let [i, j, k] = coordinates(block, self.grid);
+        format!("thread ({x},{y},{z}) of block ({i},{j},{k})")
+    }
+}
+
+fn coordinates(index: u64, extents: [u32; 3]) -> [u64; 3] {
+    let [x, y, _] = extents.map(u64::from);
+    [index % x, index / x % y, index / x / y]
+}
+
+pub fn run(
+    launch: &Launch,
+    config: &Config,
+    memory: &mut Memory,
+    profile: &mut Profile,
+) -> std::result::Result<(), Report> {
+    let sites = &launch.program.sites;
+    let pool = Pool::new(&launch.program);
+    let mut machine = Machine {
+        launch,
+        config,
+        memory,
+        pool: &pool,
+        regions: Regions::default(),
+        order: Order::new(launch.threads()),
+        counts: config.profile.as_ref().map(|_| vec![Counts::default(); sites.len()]),
+        clock: 0,
+        progress: 0,
+        round: Round::default(),
+    };
+    let outcome = machine.run();
+    if let Some(counts) = &machine.counts {
+        profile.add(&launch.function().name, sites, counts);
+    }
+    outcome.map_err(|fault| Report {
+        status: fault.status,
+        text: format!(
+            "{}: {}\n  in kernel `{}`, {} (counted from 0){}",
+            launch.program.describe(fault.site),
+            fault.what,
+            launch.function().name,
+            launch.name_thread(fault.block, fault.thread),
+            fault.notes.iter().map(|note| format!("\n  {note}")).collect::<String>(),
+        ),
+    })
+}
+
+type Result<T> = std::result::Result<T, Box<Fault>>;
+
+struct Fault {
+    status: Status,
+    what: String,
+    notes: Vec<String>,
+    site: SiteId,
+    block: u64,
+    thread: u32,
+}
+
+impl Fault {
+    fn note(mut self: Box<Self>, note: String) -> Box<Self> {
+        self.notes.push(note);
+        self
+    }
+}
+
+/// The state that all blocks of a launch share.
+struct Machine<'l> {
+    launch: &'l Launch,
+    config: &'l Config,
+    memory: &'l mut Memory,
+    pool: &'l Pool<'l>,
+    regions: Regions,
+    order: Order,
+    /// By site, when profiling.
+    counts: Option<Vec<Counts>>,
+    /// One tick for each warp instruction, and for each nanosecond slept.
+    clock: u64,
+    /// Rises whenever something happens that a spinning thread could be waiting for.
+    progress: u64,
+    round: Round,
+}
+
+/// What happened while each resident warp had one turn.
+#[derive(Default)]
+struct Round {
+    /// Some lanes polled memory and gave way.
+    spun: bool,
+    /// Some warp used up its turn.
+    busy: bool,
+}
+
+struct Block {
+    /// Its place in the grid, x fastest.
+    index: u64,
+    shared: Shared,
+    order: BlockOrder,
+    /// The warps that have arrived at each barrier without waiting there.
+    arrivals: [u32; barrier::BARRIERS],
+}
+
+impl<'l> Machine<'l> {
+    fn run(&mut self) -> Result<()> {
+        let mut waiting = 0..self.launch.blocks();
+        let mut resident: Vec<(Block, Vec<Warp<'l>>)> = Vec::new();
+        let mut stuck_since = None;
+        for round in 1u64.. {
+            if resident.is_empty() {
+                let Some(index) = waiting.next() else { break };
+                resident.push(self.start(index));
+            }
+            let progress = self.progress;
+            self.round = Round::default();
+            for (block, warps) in &mut resident {
+                for warp in warps.iter_mut() {
+                    Step { machine: self, block, warp, site: 0 }.take_turn()?;
+                }
+                self.open_barriers(block, warps)?;
+            }
+            resident.retain(|(_, warps)| warps.iter().any(|warp| warp.live != 0));
+
+            let moved = self.progress != progress;
+            if moved || self.round.busy {
+                stuck_since = None;
+            }
+            if !self.round.spun || (moved && round % ROUNDS_PER_ADMISSION != 0) {
+                continue;
+            }
+            if resident.len() < self.launch.resident_blocks && !waiting.is_empty() {
+                resident.extend(waiting.next().map(|index| self.start(index)));
+            } else if stuck_since.get_or_insert_with(Instant::now).elapsed()
+                > self.config.hang_after
+            {
+                let mut all = resident
+                    .iter()
+                    .flat_map(|(block, warps)| warps.iter().map(move |w| (block, w)));
+                if let Some(fault) = all.find_map(|(block, warp)| warp.endless_spin(block)) {
+                    return Err(match waiting.end - waiting.start {
+                        0 => fault,
+                        left => {
+                            fault.note(format!("{left} more blocks cannot start until one ends"))
+                        }
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, index: u64) -> (Block, Vec<Warp<'l>>) {
+        let block = Block {
+            index,
+            shared: Shared::new(self.launch, self.config.checks_races),
+            order: self.order.start_block(index),
+            arrivals: [0; barrier::BARRIERS],
+        };
+        let threads = self.launch.threads();
+        let warps = (0..threads).step_by(WARP).map(|first| Warp::new(self, first, threads - first));
+        (block, warps.collect())
+    }
+}

@@ -1,0 +1,403 @@
+//! Finds the bytes that an address names, and refuses an access that a card would, or that strays
+//! outside its allocation or variable.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::ptr::NonNull;
+
+use super::frame::{Frame, Taint};
+use super::race::Word;
+use super::warp::Step;
+use super::{Fault, Launch, Result};
+use crate::memory::{COMPUTED, Kind, POISON, SET, Span, UNSET};
+use crate::program::{
+    LOCAL_WINDOW, PARAM_WINDOW, Reg, SHARED_STRIDE, SHARED_WINDOW, SiteId, shared_address,
+};
+use crate::ptx::Space;
+use crate::status::Status;
+
+/// Global memory gets its access history in pages of this size. No aligned access spans two.
+const PAGE_BYTES: u64 = 1024;
+const ALL_SET: u64 = u64::from_le_bytes([SET; 8]);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Intent {
+    Read,
+    Write,
+    Update,
+}
+
+/// The bytes of one lane's access.
+///
+/// Invariant: `span` and `words` cover `bytes`, until the next `locate`, call or `free`.
+pub struct Place {
+    pub space: Space,
+    pub address: u64,
+    pub bytes: usize,
+    span: Span,
+    words: Option<NonNull<Word>>,
+}
+
+impl Place {
+    /// Whether the host sees a write to it, and so its state is not tracked.
+    pub fn is_host_memory(&self) -> bool {
+        self.span.states.is_none()
+    }
+
+    /// The history of each 4-byte word, if races are looked for here.
+    #[inline]
+    pub fn words(&mut self) -> &mut [Word] {
+        match self.words {
+            // SAFETY: by the invariant, and nothing else refers to the words while a place lives.
+            Some(first) => unsafe {
+                std::slice::from_raw_parts_mut(first.as_ptr(), self.bytes.div_ceil(4))
+            },
+            None => &mut [],
+        }
+    }
+
+    /// The element of `bytes` bytes with this index: its bits, and the states of its bytes.
+    #[inline(always)]
+    fn element(&self, index: usize, bytes: usize) -> (Span, u64, u64) {
+        assert!((index + 1) * bytes <= self.bytes);
+        // SAFETY: the element lies within the span, as just asserted.
+        unsafe {
+            let span = self.span.at(index * bytes);
+            let all_set = ALL_SET >> (64 - 8 * bytes);
+            (span, peek(span.data, bytes), span.states.map_or(all_set, |s| peek(s.as_ptr(), bytes)))
+        }
+    }
+
+    #[inline(always)]
+    pub fn read(&self, index: usize, bytes: usize, origin: SiteId) -> (u64, Taint) {
+        let (_, value, states) = self.element(index, bytes);
+        if states == ALL_SET >> (64 - 8 * bytes) {
+            return (value, Taint::default());
+        }
+        let states = &states.to_le_bytes()[..bytes];
+        let unset = states.iter().rfold(0, |unset, &state| unset << 1 | u8::from(state != SET));
+        (value, Taint { bytes: unset, computed: states.contains(&COMPUTED), origin })
+    }
+
+    /// Writes an element, and says whether that changed it.
+    #[inline(always)]
+    pub fn write(&self, index: usize, bytes: usize, value: u64, taint: Taint) -> bool {
+        let (span, old_value, old_states) = self.element(index, bytes);
+        let mut states = ALL_SET;
+        if taint.is_unset() && span.states.is_some() {
+            let unset = if taint.computed { COMPUTED } else { UNSET };
+            let state = |byte| if taint.bytes >> byte & 1 == 1 { unset } else { SET };
+            states = u64::from_le_bytes(std::array::from_fn(state));
+        }
+        // SAFETY: `element` has checked that these bytes lie within the span.
+        unsafe {
+            poke(span.data, bytes, value);
+            if let Some(to) = span.states {
+                poke(to.as_ptr(), bytes, states);
+            }
+        }
+        ((value ^ old_value) | (states ^ old_states)) << (64 - 8 * bytes) != 0
+    }
+}
+
+/// # Safety
+/// `bytes` bytes at `from` must be readable, and `bytes` must be 1, 2, 4 or 8.
+#[inline(always)]
+unsafe fn peek(from: *const u8, bytes: usize) -> u64 {
+    // SAFETY: each arm reads exactly `bytes` bytes.
+    unsafe {
+        match bytes {
+            4 => from.cast::<u32>().read_unaligned().into(),
+            8 => from.cast::<u64>().read_unaligned(),
+            2 => from.cast::<u16>().read_unaligned().into(),
+            _ => from.read().into(),
+        }
+    }
+}
+
+/// # Safety
+/// `bytes` bytes at `to` must be writable, and `bytes` must be 1, 2, 4 or 8.
+#[inline(always)]
+unsafe fn poke(to: *mut u8, bytes: usize, value: u64) {
+    // SAFETY: each arm writes exactly `bytes` bytes.
+    unsafe {
+        match bytes {
+            4 => to.cast::<u32>().write_unaligned(value as u32),
+            8 => to.cast::<u64>().write_unaligned(value),
+            2 => to.cast::<u16>().write_unaligned(value as u16),
+            _ => to.write(value as u8),
+        }
+    }
+}
+
+/// Bytes and their states, which grow on demand: one thread's local memory.
+#[derive(Default)]
+pub struct Stack {
+    data: Vec<u8>,
+    states: Vec<u8>,
+}
+
+impl Stack {
+    #[inline]
+    fn span(&mut self, start: usize, bytes: usize) -> Span {
+        if self.data.len() < start + bytes {
+            self.data.resize((start + bytes).next_multiple_of(128), POISON);
+            self.states.resize(self.data.len(), UNSET);
+        }
+        Span {
+            data: self.data[start..].as_mut_ptr(),
+            states: NonNull::new(self.states[start..].as_mut_ptr()),
+        }
+    }
+
+    pub fn copy(&mut self, from: usize, to: usize, bytes: usize) {
+        self.span(from.max(to), bytes);
+        self.data.copy_within(from..from + bytes, to);
+        self.states.copy_within(from..from + bytes, to);
+    }
+
+    /// Marks a new frame as unset.
+    pub fn forget(&mut self, range: Range<usize>) {
+        let known = self.states.len();
+        self.states[range.start.min(known)..range.end.min(known)].fill(UNSET);
+    }
+}
+
+/// One block's shared memory.
+pub struct Shared {
+    /// Where in `bytes` each of the module's variables lies. Empty for one that the kernel lacks.
+    variables: Vec<Range<usize>>,
+    bytes: Stack,
+    words: Vec<Word>,
+}
+
+impl Shared {
+    pub fn new(launch: &Launch, checks_races: bool) -> Shared {
+        let mut variables = vec![0..0; launch.program.shared.len()];
+        variables[0].end = launch.dynamic_shared_bytes;
+        let mut end = launch.dynamic_shared_bytes;
+        for &index in launch.function().shared.iter().filter(|&&index| index > 0) {
+            let start = end.next_multiple_of(4);
+            end = start + launch.program.shared[index].1;
+            variables[index] = start..end;
+        }
+        let words = vec![Word::default(); if checks_races { end.div_ceil(4) } else { 0 }];
+        Shared { variables, bytes: Stack::default(), words }
+    }
+}
+
+/// The allocations that this launch has touched.
+#[derive(Default)]
+pub struct Regions {
+    all: Vec<Region>,
+    by_start: HashMap<u64, usize>,
+    recent: [usize; 8],
+}
+
+struct Region {
+    start: u64,
+    bytes: u64,
+    span: Span,
+    writable: bool,
+    /// Empty where races are not looked for.
+    pages: Vec<Option<Box<Page>>>,
+}
+
+type Page = [Word; PAGE_BYTES as usize / 4];
+
+impl Regions {
+    pub fn forget(&mut self, start: u64) {
+        if let Some(index) = self.by_start.remove(&start) {
+            self.all[index].bytes = 0;
+            self.all[index].pages = Vec::new();
+        }
+    }
+
+    #[inline(always)]
+    fn holds(&self, index: usize, address: u64, bytes: usize) -> bool {
+        self.all.get(index).is_some_and(|region| {
+            let offset = address.wrapping_sub(region.start);
+            offset < region.bytes && offset + bytes as u64 <= region.bytes
+        })
+    }
+}
+
+impl Step<'_, '_> {
+    #[inline(always)]
+    pub fn locate(
+        &mut self,
+        frame: &Frame,
+        lane: usize,
+        space: Space,
+        address: u64,
+        bytes: usize,
+        intent: Intent,
+    ) -> Result<Place> {
+        let space = match (space, address & !0xffff_ffff) {
+            (Space::Generic, SHARED_WINDOW) => Space::Shared,
+            (Space::Generic, LOCAL_WINDOW) => Space::Local,
+            (Space::Generic, PARAM_WINDOW) => Space::Param,
+            (Space::Generic | Space::Const, _) => Space::Global,
+            (space, _) => space,
+        };
+        let address = if space == Space::Global { address } else { address & 0xffff_ffff };
+        let offset = address as usize;
+        let found = match space {
+            _ if offset & (bytes - 1) != 0 => None,
+            Space::Shared => {
+                let shared = &mut self.block.shared;
+                let variable =
+                    shared.variables.get(((address / SHARED_STRIDE) as usize).wrapping_sub(1));
+                let offset = offset % SHARED_STRIDE as usize;
+                variable.filter(|range| offset + bytes <= range.len()).map(|range| {
+                    let start = range.start + offset;
+                    let words = shared.words.get_mut(start / 4..(start + bytes).div_ceil(4));
+                    (
+                        shared.bytes.span(start, bytes),
+                        words.map(|words| NonNull::from(words).cast()),
+                    )
+                })
+            }
+            Space::Local
+                if intent != Intent::Update
+                    && address + bytes as u64 <= frame[Reg::STACK].get(lane) =>
+            {
+                Some((self.warp.stacks[lane].span(offset, bytes), None))
+            }
+            Space::Param if intent == Intent::Read => {
+                let parameter = self.machine.launch.parameters.get(offset..offset + bytes);
+                parameter.map(|data| (Span { data: data.as_ptr().cast_mut(), states: None }, None))
+            }
+            Space::Global => self.locate_global(address, bytes, intent),
+            _ => None,
+        };
+        match found {
+            Some((span, words)) => Ok(Place { space, address, bytes, span, words }),
+            None => Err(self.refuse(lane, space, address, bytes, intent)),
+        }
+    }
+
+    #[inline(always)]
+    fn locate_global(
+        &mut self,
+        address: u64,
+        bytes: usize,
+        intent: Intent,
+    ) -> Option<(Span, Option<NonNull<Word>>)> {
+        if !self.machine.regions.holds(self.machine.regions.recent[0], address, bytes) {
+            self.recall_region(address, bytes)?;
+        }
+        let regions = &mut self.machine.regions;
+        let region = &mut regions.all[regions.recent[0]];
+        if intent != Intent::Read && !region.writable {
+            return None;
+        }
+        let page =
+            region.pages.get_mut((address / PAGE_BYTES - region.start / PAGE_BYTES) as usize);
+        let words = page.map(|page| {
+            let page = page.get_or_insert_with(new_page);
+            NonNull::from(&mut page[(address % PAGE_BYTES / 4) as usize..]).cast()
+        });
+        // SAFETY: `holds` has checked that the address lies within the region.
+        Some((unsafe { region.span.at((address - region.start) as usize) }, words))
+    }
+
+    /// Makes the region that holds the access the most recent one.
+    fn recall_region(&mut self, address: u64, bytes: usize) -> Option<()> {
+        let regions = &mut self.machine.regions;
+        if let Some(age) =
+            regions.recent.iter().position(|&index| regions.holds(index, address, bytes))
+        {
+            regions.recent.swap(0, age);
+            return Some(());
+        }
+        let found = self.machine.memory.find(address, bytes)?;
+        if !found.kind.host_reaches() && self.machine.launch.cards >> found.owner.device & 1 == 0 {
+            return None;
+        }
+        regions.recent.rotate_right(1);
+        regions.recent[0] = *regions.by_start.entry(found.address).or_insert_with(|| {
+            let writable = found.kind != Kind::Constant;
+            let watched = writable && self.machine.config.checks_races;
+            let pages = vec![None; if watched { found.bytes / PAGE_BYTES as usize + 2 } else { 0 }];
+            let (start, bytes, span) = (found.address, found.bytes as u64, found.span());
+            regions.all.push(Region { start, bytes, span, writable, pages });
+            regions.all.len() - 1
+        });
+        Some(())
+    }
+
+    /// The shared variable nearest to `address`, and the address's offset from it.
+    fn describe_shared(&self, address: u64) -> String {
+        let index = ((address + SHARED_STRIDE / 2) / SHARED_STRIDE).max(1) as usize - 1;
+        let index = index.min(self.block.shared.variables.len() - 1);
+        let offset = address as i64 - shared_address(index) as i64;
+        let (name, bytes) = (
+            &self.machine.launch.program.shared[index].0,
+            self.block.shared.variables[index].len(),
+        );
+        format!("offset {offset} of {name} of {bytes} bytes")
+    }
+
+    pub fn describe(&self, space: Space, address: u64) -> String {
+        match (space, self.machine.memory.find(address, 1)) {
+            (Space::Shared, _) => self.describe_shared(address),
+            (Space::Local, _) => format!("offset {address} of the thread's stack"),
+            (Space::Param, _) => format!("offset {address} of the kernel's parameters"),
+            (_, Some(found)) => {
+                format!("offset {} of {}", address - found.address, found.describe())
+            }
+            (_, None) => format!("{address:#x}"),
+        }
+    }
+
+    #[cold]
+    fn refuse(
+        &self,
+        lane: usize,
+        space: Space,
+        address: u64,
+        bytes: usize,
+        intent: Intent,
+    ) -> Box<Fault> {
+        let verb = match intent {
+            Intent::Read => "read",
+            Intent::Write => "write",
+            Intent::Update => "atomic update",
+        };
+        let (access, at) = (format!("{verb} of {bytes} bytes"), self.describe(space, address));
+        let (status, what) = match (space, self.machine.memory.find(address, bytes)) {
+            _ if !address.is_multiple_of(bytes as u64) => {
+                (Status::MISALIGNED_ADDRESS, format!("misaligned {access} at {at}"))
+            }
+            (Space::Global, None) => {
+                (Status::ILLEGAL_ADDRESS, self.machine.memory.explain(&access, address))
+            }
+            (Space::Global, Some(found))
+                if found.kind == Kind::Constant && intent != Intent::Read =>
+            {
+                (Status::ILLEGAL_ADDRESS, format!("illegal {access} at {at}"))
+            }
+            (Space::Global, Some(found)) => {
+                let card = found.owner.device;
+                (
+                    Status::ILLEGAL_ADDRESS,
+                    format!("illegal {access} at {at} on card {card}, without peer access"),
+                )
+            }
+            (Space::Local, _) if intent == Intent::Update => {
+                (Status::INVALID_ADDRESS_SPACE, format!("illegal {access} at {at}"))
+            }
+            (Space::Param, _) if intent != Intent::Read => {
+                (Status::INVALID_ADDRESS_SPACE, format!("illegal {access} at {at}"))
+            }
+            _ => (Status::ILLEGAL_ADDRESS, format!("out-of-bounds {access} at {at}")),
+        };
+        self.fault(lane, status, what)
+    }
+}
+
+#[cold]
+fn new_page() -> Box<Page> {
+    Box::new([Word::default(); PAGE_BYTES as usize / 4])
+}
