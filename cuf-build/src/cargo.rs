@@ -1,0 +1,89 @@
+//! What cargo tells a build script, and what the script tells cargo.
+//!
+//! Invariant: only this file writes to stdout, and nothing in a directive can end its line.
+
+use std::collections::BTreeSet;
+use std::env;
+use std::ffi::OsString;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+
+use cuf_driver::{Host, Message};
+
+use crate::{Error, tool};
+
+/// The build script's environment.
+pub(crate) struct Cargo {
+    pub root: PathBuf,
+    pub out_dir: PathBuf,
+    pub host: Host,
+    pub jobs: usize,
+    package: String,
+    version: String,
+}
+
+impl Cargo {
+    pub fn from_env() -> Result<Cargo, Error> {
+        let text = |name| required(name).map(|value| value.to_string_lossy().into_owned());
+        let optional = |name| env::var(name).unwrap_or_default();
+        Ok(Cargo {
+            out_dir: required("OUT_DIR")?.into(),
+            root: required("CARGO_MANIFEST_DIR")?.into(),
+            host: Host {
+                cpu: target_cpu(&optional("CARGO_ENCODED_RUSTFLAGS")),
+                debug: !matches!(&*optional("DEBUG"), "" | "false" | "0" | "none"),
+                ..tool::portable_host(&text("TARGET")?)?
+            },
+            jobs: optional("NUM_JOBS").parse().unwrap_or(1),
+            package: text("CARGO_PKG_NAME")?,
+            version: text("CARGO_PKG_VERSION")?,
+        })
+    }
+
+    /// The hash tells apart two versions of a package, and names that differ only in punctuation.
+    pub fn symbol_prefix(&self, library: &str) -> String {
+        let mut hasher = DefaultHasher::new();
+        (&self.package, &self.version, library).hash(&mut hasher);
+        let names = format!("{}_{library}", self.package);
+        let names = names.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        format!("{names}_{:08x}", hasher.finish() as u32)
+    }
+}
+
+/// The bindings name the library themselves, so that it goes only where they are included.
+pub(crate) fn search_for_libraries_in(folder: &Path) -> Result<(), Error> {
+    let unspellable = || Error::file("tell cargo of", folder, "the path is not one line of UTF-8");
+    println!("{}{}", tool::LINK_SEARCH, spell(folder).ok_or_else(unspellable)?);
+    Ok(())
+}
+
+pub(crate) fn rerun_on(paths: &BTreeSet<PathBuf>) {
+    println!("cargo:rerun-if-env-changed=CUF_LLVM");
+    for path in paths.iter().filter_map(|path| spell(path)) {
+        println!("cargo:rerun-if-changed={path}");
+    }
+}
+
+pub(crate) fn warn(message: &Message) {
+    println!("cargo:warning={}", tool::warning_line(message));
+}
+
+/// A path as a directive's value, if cargo would read the same path back.
+pub(crate) fn spell(path: &Path) -> Option<&str> {
+    path.to_str().filter(|text| !text.contains(['\n', '\r']) && text.trim_end() == *text)
+}
+
+fn required(name: &str) -> Result<OsString, Error> {
+    let unset =
+        || Error::new(format!("`{name}` is not set: cuf-build runs only in a build script"));
+    env::var_os(name).ok_or_else(unset)
+}
+
+/// The last `-C target-cpu`, in any of rustc's spellings.
+fn target_cpu(encoded_flags: &str) -> Option<String> {
+    encoded_flags.rsplit('\x1f').find_map(|flag| {
+        let option = flag.strip_prefix("-C").or(flag.strip_prefix("--codegen=")).unwrap_or(flag);
+        let (key, value) = option.split_once('=')?;
+        matches!(key, "target-cpu" | "target_cpu").then(|| value.to_owned())
+    })
+}

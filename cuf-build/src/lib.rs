@@ -1,0 +1,204 @@
+//! Compiles CUDA Fortran from a build script, and writes safe Rust bindings for its kernels.
+//!
+//! ```no_run
+//! // In build.rs:
+//! cuf_build::Build::new().dir("fortran").compile("kernels");
+//! ```
+//!
+//! The crate then includes the bindings with `mod kernels { cuf_sys::include_cuf!("kernels"); }`.
+//! Kernels are compiled to PTX and to native code, and are optimized in every profile. That takes
+//! the LLVM that rustc has and an `ar`, and no CUDA toolkit, Fortran compiler or GPU.
+//!
+//! # Environment
+//!
+//! | variable | meaning |
+//! | --- | --- |
+//! | `CUF_LLVM` | the path of a shared `libLLVM` to use in place of rustc's |
+//! | `AR`, `ARFLAGS` | the archiver, as for the `cc` crate |
+//!
+//! Cargo's target, its `debug` setting and `-C target-cpu` apply to the native code.
+
+mod cargo;
+mod error;
+mod output;
+mod sources;
+#[doc(hidden)]
+pub mod tool;
+mod watch;
+
+use std::path::{Path, PathBuf};
+
+use cuf_driver::{Cache, Config};
+
+use cargo::Cargo;
+pub use error::Error;
+use output::Folder;
+use tool::Record;
+
+/// A library of Fortran sources, and how to compile it.
+///
+/// Relative paths start from the folder that holds the crate's `Cargo.toml`. Mistakes in any
+/// setting are reported by [`compile`](Self::compile).
+#[derive(Clone, Debug)]
+pub struct Build {
+    files: Vec<PathBuf>,
+    dirs: Vec<PathBuf>,
+    includes: Vec<PathBuf>,
+    defines: Vec<(String, String)>,
+    archs: Vec<String>,
+    fuse: bool,
+    checked: bool,
+}
+
+impl Default for Build {
+    fn default() -> Self {
+        Build::new()
+    }
+}
+
+impl Build {
+    /// A build with no sources, with run-time checks and fusing on.
+    pub fn new() -> Build {
+        Build {
+            files: Vec::new(),
+            dirs: Vec::new(),
+            includes: Vec::new(),
+            defines: Vec::new(),
+            archs: Vec::new(),
+            fuse: true,
+            checked: true,
+        }
+    }
+
+    /// Adds a free-form source file. Order does not matter: files are put in module order.
+    pub fn file(&mut self, path: impl AsRef<Path>) -> &mut Build {
+        self.files.push(path.as_ref().to_owned());
+        self
+    }
+
+    /// Adds several source files.
+    pub fn files(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> &mut Build {
+        self.files.extend(paths.into_iter().map(|path| path.as_ref().to_owned()));
+        self
+    }
+
+    /// Adds the `.cuf`, `.f90`, `.f95`, `.f03`, `.f08` and `.f18` files, in either letter case, at
+    /// any depth under a folder.
+    ///
+    /// Hidden files and folders, cargo's target folders, and files that another source includes are
+    /// left out. Cargo notices a file that is added later, except directly in a folder that also
+    /// holds `target/`: give the sources a folder of their own.
+    pub fn dir(&mut self, path: impl AsRef<Path>) -> &mut Build {
+        self.dirs.push(path.as_ref().to_owned());
+        self
+    }
+
+    /// Adds a folder where `#include` and `include` look, after the including file's own.
+    pub fn include(&mut self, path: impl AsRef<Path>) -> &mut Build {
+        self.includes.push(path.as_ref().to_owned());
+        self
+    }
+
+    /// Defines a preprocessor macro: `define("TILE", "32")`, or `define("DOUBLE", None)` for 1.
+    pub fn define<'a>(&mut self, name: &str, value: impl Into<Option<&'a str>>) -> &mut Build {
+        self.defines.push((name.to_owned(), value.into().unwrap_or("1").to_owned()));
+        self
+    }
+
+    /// Also writes PTX for a GPU architecture, such as `"sm_90"`.
+    ///
+    /// PTX for the oldest architecture that can run each kernel is always there, and every later
+    /// card loads it. A card gets the highest that it takes.
+    pub fn arch(&mut self, arch: &str) -> &mut Build {
+        self.archs.push(arch.to_owned());
+        self
+    }
+
+    /// Sets whether `a*b + c` is rounded once, as it is by default, or twice. The GPU and the CPU
+    /// agree either way.
+    pub fn fuse(&mut self, fuse: bool) -> &mut Build {
+        self.fuse = fuse;
+        self
+    }
+
+    /// Leaves out the run-time checks, which are otherwise on in every profile.
+    ///
+    /// # Safety
+    ///
+    /// The bindings stay safe functions. So no launch that the crate lets anyone make may do what a
+    /// check would have caught, such as a subscript out of bounds or an integer division by zero.
+    pub unsafe fn unchecked(&mut self) -> &mut Build {
+        self.checked = false;
+        self
+    }
+
+    /// Compiles the sources into the library `name`, for `cuf_sys::include_cuf!(name)`.
+    ///
+    /// On failure it prints the diagnostics and ends the build script with exit status 1.
+    pub fn compile(&self, name: &str) {
+        if let Err(error) = self.try_compile(name) {
+            eprintln!("{error}");
+            std::process::exit(1);
+        }
+    }
+
+    /// As [`compile`](Self::compile), but returns a failure.
+    ///
+    /// It writes only under `OUT_DIR`, and tells cargo what to link and when to run again. The name
+    /// is made of ASCII letters, digits, `_` and `-`.
+    pub fn try_compile(&self, name: &str) -> Result<(), Error> {
+        let cargo = Cargo::from_env()?;
+        let folder = Folder::create(&cargo.out_dir, name)?;
+        cargo::search_for_libraries_in(folder.path())?;
+        let mut record = Record::default();
+        let result = self.run(name, &cargo, &folder, &mut record);
+        record.failure = result.as_ref().err().map(|error| error.summary().to_owned());
+        let recorded = record.write(folder.path());
+        result.and(recorded)
+    }
+
+    fn run(
+        &self,
+        name: &str,
+        cargo: &Cargo,
+        folder: &Folder,
+        record: &mut Record,
+    ) -> Result<(), Error> {
+        let config = record.config.insert(self.config(name, cargo)?);
+        let cache = Cache::open(cargo.out_dir.join(format!("{name}.cache")));
+        let analysis = cuf_driver::analyze(config, cache.as_ref()).map_err(error::driver)?;
+        record.messages = analysis.messages;
+        let paths = self.dirs.iter().chain(&analysis.inputs);
+        cargo::rerun_on(&watch::paths(&cargo.root, &cargo.out_dir, paths));
+        let program = analysis.program.ok_or_else(|| Error::diagnostics(name, &record.messages))?;
+        record.messages.iter().for_each(cargo::warn);
+        let llvm = cuf_driver::open_llvm().map_err(error::driver)?;
+        let output =
+            program.compile(&llvm, cache.as_ref(), cargo.jobs, &|_| {}).map_err(error::driver)?;
+        folder.write(&output)
+    }
+
+    fn config(&self, name: &str, cargo: &Cargo) -> Result<Config, Error> {
+        let mut config = Config {
+            name: name.to_owned(),
+            prefix: cargo.symbol_prefix(name),
+            root: cargo.root.clone(),
+            files: self.files.clone(),
+            includes: self.includes.clone(),
+            defines: self.defines.clone(),
+            checked: self.checked,
+            fuse: self.fuse,
+            archs: self
+                .archs
+                .iter()
+                .map(|arch| tool::architecture(arch))
+                .collect::<Result<_, _>>()?,
+            host: cargo.host.clone(),
+            warn_of_programs: false,
+        };
+        config.archs.sort_unstable();
+        config.archs.dedup();
+        sources::complete(&mut config, &self.dirs)?;
+        Ok(config)
+    }
+}
