@@ -13,7 +13,9 @@ use cuf_ir::{Image, Kernel, Verified};
 pub use llvm::{Error, Llvm};
 pub use module::*;
 
-use text::{Sites, mangle};
+pub use text::mangle;
+
+use text::Sites;
 
 /// How to compile.
 #[derive(Clone, Debug, Hash)]
@@ -29,7 +31,7 @@ pub struct Options {
 }
 
 /// The machine that runs the host object.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Host {
     /// The target triple, for x86-64 or AArch64.
     pub triple: String,
@@ -59,11 +61,7 @@ impl Text {
         let mut sites = Sites::default();
         let gpu = gpu::write(&image, options, &mut sites);
         let (host, entries) = cpu::write(&image, options, &mut sites);
-        let variables = image.variables().map(|(symbol, global)| Variable {
-            symbol: symbol.clone(),
-            ptx_symbol: mangle(symbol),
-            global: global.clone(),
-        });
+        let variables = image.variables().map(|(symbol, global)| (symbol.clone(), global.clone()));
         let module = Module {
             needs: image.needs,
             ptx: Vec::new(),
@@ -78,11 +76,6 @@ impl Text {
                 .collect(),
         };
         Text { gpu, host, module }
-    }
-
-    /// The description of the code, without the code.
-    pub fn into_description(self) -> Module {
-        self.module
     }
 
     /// The PTX for each architecture, lowest first.
@@ -110,6 +103,7 @@ fn describe(image: &Image, kernel: &Kernel, cpu: CpuEntries) -> CompiledKernel {
     let (offsets, param_bytes) = kernel.packed_params();
     CompiledKernel {
         symbol: kernel.header().symbol.clone(),
+        name: kernel.header().name.clone(),
         entry: gpu::entry_name(kernel, false),
         unit_stride_entry: kernel.unit_stride.as_ref().map(|_| gpu::entry_name(kernel, true)),
         offsets,

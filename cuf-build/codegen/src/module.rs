@@ -17,7 +17,8 @@ pub struct Module {
     /// The ELF object that defines each kernel's `CpuEntries`.
     pub object: Vec<u8>,
     pub sites: Vec<Site>,
-    pub variables: Vec<Variable>,
+    /// The variables that the runtime owns. Each has its mangled symbol in the PTX.
+    pub variables: Vec<(Symbol, Global)>,
     pub kernels: Vec<CompiledKernel>,
 }
 
@@ -37,18 +38,11 @@ pub struct Site {
     pub what: Arc<cuf_ir::Site>,
 }
 
-/// A variable that the runtime owns.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Variable {
-    pub symbol: Symbol,
-    pub ptx_symbol: String,
-    pub global: Global,
-}
-
 /// A compiled kernel.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CompiledKernel {
     pub symbol: Symbol,
+    pub name: String,
     pub entry: String,
     pub unit_stride_entry: Option<String>,
     pub offsets: Vec<u64>,

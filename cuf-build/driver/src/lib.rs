@@ -1,1 +1,90 @@
-//! Runs the stages of the cuf-build compiler over a set of files. No stable API.
+//! Runs the compiler's stages over a set of files. It knows the file system, but not cargo.
+//!
+//! [`analyze`] takes each file alone to an interface and device IR, in module order, and links each
+//! file's kernels. It needs no LLVM. [`Program::compile`] makes the code and the bindings.
+
+mod cache;
+mod front;
+mod guard;
+mod link;
+mod load;
+mod output;
+mod report;
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+pub use cache::Cache;
+pub use cuf_codegen::{Host, Llvm, architectures};
+pub use output::{Artifact, Output};
+pub use report::{Error, Message};
+
+/// What to compile, and how.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Config {
+    /// The library's name. The bindings link the static library `NAME`.
+    pub name: String,
+    /// Starts every host symbol. No two libraries in one program may have the same.
+    pub prefix: String,
+    /// The folder that relative paths start from.
+    pub root: PathBuf,
+    /// The source files, in any order. Messages show them as they are written here.
+    pub files: Vec<PathBuf>,
+    /// Where `#include` and `include` look.
+    pub includes: Vec<PathBuf>,
+    /// Preprocessor macros and their values.
+    pub defines: Vec<(String, String)>,
+    /// Whether kernels check subscripts and the like.
+    pub checked: bool,
+    /// Whether `a*b + c` is rounded once.
+    pub fuse: bool,
+    /// GPU architectures besides the oldest that serves, from [`architectures`].
+    pub archs: Vec<u32>,
+    /// The machine that runs the host objects.
+    pub host: Host,
+    /// Whether to warn that a `program` unit is parsed but not otherwise checked or compiled.
+    pub warn_of_programs: bool,
+}
+
+/// What [`analyze`] found.
+pub struct Analysis {
+    /// Errors and warnings, file by file.
+    pub messages: Vec<Message>,
+    /// Every file that was read, and every place where an included file was looked for and not found.
+    pub inputs: Vec<PathBuf>,
+    /// The program, unless there was an error.
+    pub program: Option<Program>,
+}
+
+/// A program with no errors, ready for LLVM.
+pub struct Program {
+    config: Config,
+    files: Vec<link::Linked>,
+}
+
+/// Checks a program. With a cache, a file is analyzed again only if it, or the interface of a module
+/// that it uses, has changed.
+pub fn analyze(config: &Config, cache: Option<&Cache>) -> Result<Analysis, Error> {
+    guard::run(|| {
+        let mut sources = load::Sources::new(config);
+        sources.load_user_files()?;
+        let mut front = front::Front::new(config, cache);
+        front.compile(&mut sources);
+        let program = front.finish(&mut sources).and_then(|files| link::link(files, &mut sources));
+        let (messages, inputs) = sources.finish();
+        let program = program.filter(|_| !messages.iter().any(|message| message.is_error));
+        Ok(Analysis {
+            messages,
+            inputs,
+            program: program.map(|files| Program { config: config.clone(), files }),
+        })
+    })
+}
+
+/// Opens the LLVM that `CUF_LLVM` names, or else the one that `RUSTC` or `rustc` links.
+pub fn open_llvm() -> Result<Llvm, Error> {
+    let path = std::env::var_os("CUF_LLVM").filter(|path| !path.is_empty());
+    let rustc = std::env::var_os("RUSTC").unwrap_or_else(|| "rustc".into());
+    Ok(Llvm::open(path.as_deref().map(Path::new), &rustc)?)
+}

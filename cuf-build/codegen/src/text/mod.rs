@@ -103,7 +103,7 @@ impl Sites {
 }
 
 /// A symbol as an identifier of LLVM, PTX and ELF.
-pub(crate) fn mangle(symbol: &str) -> String {
+pub fn mangle(symbol: &str) -> String {
     let escape = |c: char| match c {
         'a'..='z' | 'A'..='Z' | '0'..='9' | '_' => c.to_string(),
         '.' => "$".to_owned(),

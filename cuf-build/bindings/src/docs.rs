@@ -1,0 +1,48 @@
+//! Doc comments as rustdoc that can hold no doctest, link or HTML.
+
+use cuf_sema::typed::Origin;
+
+/// The author's comment, and then `what` and where it is.
+pub(crate) fn item(origin: &Origin, what: &str) -> String {
+    let place = code(&format!("{}:{}", origin.file, origin.line));
+    let text = if origin.doc.trim().is_empty() {
+        String::new()
+    } else {
+        format!("{}\n\n", prose(&origin.doc))
+    };
+    comment(&format!("{text}{what} ({place})."))
+}
+
+pub(crate) fn comment(text: &str) -> String {
+    text.lines().map(|line| format!("/// {line}").trim_end().to_owned() + "\n").collect()
+}
+
+/// Text as inline code.
+pub(crate) fn code(text: &str) -> String {
+    format!("`{}`", plain_line(text).replace('`', "'"))
+}
+
+/// The author's text, with inline code kept.
+pub(crate) fn prose(text: &str) -> String {
+    let line = |line: &str| {
+        let line = plain_line(line).replace("~~~", "~\\~~").replace("```", "'''");
+        let balanced = line.matches('`').count() % 2 == 0;
+        let parts = line.split('`').enumerate().map(|(index, part)| {
+            if balanced && index % 2 == 1 {
+                part.to_owned()
+            } else {
+                part.replace('<', "\\<").replace('[', "\\[").replace(']', "\\]")
+            }
+        });
+        parts.collect::<Vec<_>>().join(if balanced { "`" } else { "\\`" })
+    };
+    text.trim().lines().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// One line with single spaces, since indented text is code to rustdoc, and without the characters
+/// that rustc refuses in a comment.
+fn plain_line(text: &str) -> String {
+    let hidden =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.replace(hidden, " ").split_whitespace().collect::<Vec<_>>().join(" ")
+}

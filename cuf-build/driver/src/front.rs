@@ -1,0 +1,150 @@
+//! Takes each file alone to its interfaces and its device IR, after the files that it uses.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use cuf_sema::typed::Declarations;
+use cuf_sema::{Interface, Modules};
+use cuf_syntax::Diagnostic;
+use serde::{Deserialize, Serialize};
+
+use crate::load::Sources;
+use crate::{Cache, Config, Message, cache, guard};
+
+/// A file after lowering.
+pub(crate) struct Compiled {
+    pub name: Arc<str>,
+    pub built_in: bool,
+    pub declarations: Declarations,
+    pub ir: cuf_ir::Unit,
+}
+
+/// What is kept of a file between builds.
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    interfaces: Vec<Arc<Interface>>,
+    messages: Vec<Message>,
+    code: Option<(Declarations, cuf_ir::Unit)>,
+}
+
+#[derive(Clone, Copy)]
+enum State {
+    Visiting,
+    /// Its dependents cannot be analyzed without false errors.
+    Unusable,
+    /// With a hash of its interfaces and of those that they use, since names are looked up through them.
+    Done(u64),
+}
+
+pub(crate) struct Front<'a> {
+    config: &'a Config,
+    cache: Option<&'a Cache>,
+    states: HashMap<usize, State>,
+    interfaces: HashMap<String, Arc<Interface>>,
+    compiled: Vec<Compiled>,
+}
+
+impl Modules for Front<'_> {
+    fn find(&self, name: &str) -> Option<Arc<Interface>> {
+        self.interfaces.get(name).cloned()
+    }
+}
+
+impl<'a> Front<'a> {
+    pub fn new(config: &'a Config, cache: Option<&'a Cache>) -> Self {
+        Front {
+            config,
+            cache,
+            states: HashMap::new(),
+            interfaces: HashMap::new(),
+            compiled: Vec::new(),
+        }
+    }
+
+    pub fn compile(&mut self, sources: &mut Sources<'_>) {
+        (0..sources.files.len()).for_each(|file| _ = self.visit(file, sources));
+    }
+
+    /// Every file in module order, and the math library if any needs it, unless some file has errors.
+    pub fn finish(mut self, sources: &mut Sources<'_>) -> Option<Vec<Compiled>> {
+        let mut imports = self.compiled.iter().flat_map(|file| &file.ir.imports);
+        if imports.any(|import| import.symbol.starts_with(cuf_lower::MATH_LIBRARY)) {
+            sources.load_math();
+            self.compile(sources);
+        }
+        (self.compiled.len() == sources.files.len()).then_some(self.compiled)
+    }
+
+    fn visit(&mut self, file: usize, sources: &mut Sources<'_>) -> State {
+        if let Some(&state) = self.states.get(&file) {
+            return state;
+        }
+        self.states.insert(file, State::Visiting);
+        let mut used = Some(0).filter(|_| !sources.files[file].has_errors);
+        for (other, name) in sources.dependencies(file) {
+            let state = self.visit(other, sources);
+            if let State::Visiting = state {
+                let (here, there) = (&sources.files[file].name, &sources.files[other].name);
+                let message = format!(
+                    "`{here}` uses module `{}` of `{there}`, which needs `{here}` first",
+                    name.text
+                );
+                sources.report(
+                    &Diagnostic::error(name.span, message)
+                        .help("move what both need into a file of its own"),
+                );
+            }
+            used = match state {
+                State::Done(hash) => used.map(|used| cache::hash(&(used, hash))),
+                State::Visiting | State::Unusable => None,
+            };
+        }
+        let state =
+            used.map_or(State::Unusable, |used| State::Done(self.analyze(file, used, sources)));
+        self.states.insert(file, state);
+        state
+    }
+
+    fn analyze(&mut self, file: usize, used: u64, sources: &mut Sources<'_>) -> u64 {
+        let parsed = &sources.files[file];
+        let (name, built_in) = (parsed.name.clone(), parsed.built_in);
+        guard::working_on(&name);
+        // The math library's error bounds count on each rounding that it has.
+        let options = cuf_lower::Options {
+            checked: self.config.checked && !built_in,
+            fuse: self.config.fuse && !built_in,
+            built_in,
+        };
+        let (slot, key) = (("front", &name), cache::hash(&(parsed.hash, used, options)));
+        let entry = self.cache.and_then(|cache| cache.get(&slot, key)).unwrap_or_else(|| {
+            let analysis = cuf_sema::analyze(&parsed.tree, &sources.map, self);
+            let shown =
+                analysis.diagnostics.iter().filter(|diagnostic| diagnostic.is_error() || !built_in);
+            let entry = Entry {
+                interfaces: analysis.interfaces.into_iter().map(Arc::new).collect(),
+                messages: shown.map(|diagnostic| Message::new(diagnostic, &sources.map)).collect(),
+                code: analysis.unit.map(|unit| {
+                    let ir = cuf_lower::lower(&unit, &sources.map, options);
+                    (unit.declarations, ir)
+                }),
+            };
+            // A file with errors may point into other files, which its key does not cover.
+            self.cache
+                .filter(|_| entry.code.is_some())
+                .inspect(|cache| cache.put(&slot, key, &entry));
+            entry
+        });
+        let hash = cache::hash(&(used, cache::encode(&entry.interfaces)));
+        sources.messages.extend(entry.messages);
+        self.interfaces.extend(
+            entry.interfaces.into_iter().map(|interface| (interface.name().to_owned(), interface)),
+        );
+        self.compiled.extend(entry.code.map(|(declarations, ir)| Compiled {
+            name,
+            built_in,
+            declarations,
+            ir,
+        }));
+        hash
+    }
+}

@@ -1,0 +1,166 @@
+//! Reads and parses the user's files and the built-in modules that they use, and orders them.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cuf_syntax::{Diagnostic, FileId, SourceMap, Span, ast};
+
+use crate::{Config, Error, Message, cache, guard};
+
+/// A parsed file.
+pub(crate) struct Parsed {
+    pub name: Arc<str>,
+    pub tree: ast::File,
+    pub built_in: bool,
+    pub has_errors: bool,
+    /// Of its text, its includes and its macros.
+    pub hash: u64,
+}
+
+/// The files of one build, and what has been said of them.
+pub(crate) struct Sources<'a> {
+    config: &'a Config,
+    pub map: SourceMap,
+    pub files: Vec<Parsed>,
+    pub messages: Vec<Message>,
+    /// The file that defines each module, and the module's name there.
+    modules: HashMap<String, (usize, Span)>,
+    inputs: BTreeSet<PathBuf>,
+}
+
+impl<'a> Sources<'a> {
+    pub fn new(config: &'a Config) -> Self {
+        Sources {
+            config,
+            map: SourceMap::new(),
+            files: Vec::new(),
+            messages: Vec::new(),
+            modules: HashMap::new(),
+            inputs: BTreeSet::new(),
+        }
+    }
+
+    pub fn finish(self) -> (Vec<Message>, Vec<PathBuf>) {
+        (self.messages, self.inputs.into_iter().collect())
+    }
+
+    pub fn report(&mut self, diagnostic: &Diagnostic) {
+        self.messages.push(Message::new(diagnostic, &self.map));
+    }
+
+    /// A whole line, for what later stages know only by file and line.
+    pub fn line(&self, file: &str, line: u32) -> Span {
+        self.map
+            .files()
+            .find(|&id| *self.map.name(id) == *file)
+            .map(|id| self.map.line_span(id, line))
+            .unwrap_or_default()
+    }
+
+    pub fn load_user_files(&mut self) -> Result<(), Error> {
+        let mut seen = BTreeSet::new();
+        for path in &self.config.files {
+            let full = self.config.root.join(path);
+            let failed = |cause| Error::Read(path.clone(), cause);
+            if seen.insert(full.canonicalize().map_err(failed)?) {
+                let file = self.map.add(path.clone(), fs::read(&full).map_err(failed)?);
+                self.inputs.insert(path.clone());
+                self.parse(file, false);
+            }
+        }
+        self.load_used_built_ins();
+        Ok(())
+    }
+
+    pub fn load_math(&mut self) {
+        for (name, text) in cuf_sema::MATH_SOURCES {
+            self.load_built_in(name, text);
+        }
+        self.load_used_built_ins();
+    }
+
+    fn load_used_built_ins(&mut self) {
+        let mut index = 0;
+        while let Some(file) = self.files.get(index) {
+            for name in
+                file.tree.modules_used().map(|used| used.name.text.clone()).collect::<Vec<_>>()
+            {
+                if let Some(text) =
+                    cuf_sema::builtin_module(&name).filter(|_| !self.modules.contains_key(&name))
+                {
+                    self.load_built_in(&format!("{name}.cuf"), text);
+                }
+            }
+            index += 1;
+        }
+    }
+
+    fn load_built_in(&mut self, name: &str, text: &str) {
+        let file = self.map.add(Path::new("<built-in>").join(name), text.into());
+        self.parse(file, true);
+    }
+
+    fn parse(&mut self, file: FileId, built_in: bool) {
+        let (config, name) = (self.config, self.map.name(file));
+        guard::working_on(&name);
+        // The user's macros must not reach into our own modules.
+        let mut options = cuf_syntax::Options::default();
+        if !built_in {
+            options = cuf_syntax::Options {
+                includes: config.includes.clone(),
+                defines: config.defines.clone(),
+            };
+        }
+        let mut hash = cache::hash(&(&name, self.map.contents(file), &options));
+        let (tree, mut diagnostics) =
+            cuf_syntax::parse(&mut self.map, file, &options, &mut |path| {
+                let bytes = fs::read(config.root.join(path)).ok();
+                hash = cache::hash(&(hash, path, &bytes));
+                self.inputs.insert(path.to_owned());
+                bytes
+            });
+        for module in tree.modules_defined() {
+            match self.modules.get(&module.text) {
+                // Analysis reports two in one file.
+                Some(&(other, _)) if other == self.files.len() => {}
+                Some(&(_, first)) => diagnostics.push(
+                    Diagnostic::error(
+                        module.span,
+                        format!("module `{}` is defined twice", module.text),
+                    )
+                    .label(first, "first defined here")
+                    .help("rename one, or leave one of the files out of the build"),
+                ),
+                None => {
+                    _ = self.modules.insert(module.text.clone(), (self.files.len(), module.span))
+                }
+            }
+        }
+        if let Some(&span) = tree.openacc.first() {
+            diagnostics.push(Diagnostic::warning(span, "OpenACC directives are not acted on"));
+        }
+        for unit in &tree.units {
+            if let (ast::Unit::Program(program), true) = (unit, config.warn_of_programs) {
+                diagnostics.push(
+                    Diagnostic::unsupported(program.span, "a `program`")
+                        .into_warning()
+                        .note("only its syntax was checked"),
+                );
+            }
+        }
+        diagnostics.iter().for_each(|diagnostic| self.report(diagnostic));
+        let has_errors = diagnostics.iter().any(Diagnostic::is_error);
+        self.files.push(Parsed { name, tree, built_in, has_errors, hash });
+    }
+
+    /// The other files that define the modules that a file uses, and a `use` of each.
+    pub fn dependencies(&self, file: usize) -> Vec<(usize, ast::Name)> {
+        let mut seen = BTreeSet::from([file]);
+        let used = self.files[file].tree.modules_used();
+        let found =
+            used.filter_map(|used| Some((self.modules.get(&used.name.text)?.0, used.name.clone())));
+        found.filter(|(other, _)| seen.insert(*other)).collect()
+    }
+}

@@ -1,0 +1,371 @@
+//! Calls: argument association, copies in and out, and results.
+
+use cuf_ir::{Binary, Cast, Compare, FaultKind, Import, Op, Site, Ty, Value};
+use cuf_sema::typed::{
+    Call, Dummy, ExprId, ExprKind, Intent, Name, Passing, Signature, Target, Type,
+};
+
+use crate::array::{Array, Scalar};
+use crate::place::Place;
+use crate::procedure::{self, Part};
+use crate::{Lowerer, data};
+
+/// An actual argument, evaluated.
+#[derive(Clone)]
+enum Actual<'a> {
+    Omitted,
+    /// Memory that the callee may be given, and whether it is present, where it may not be.
+    Place(Place<'a>, Option<Value>),
+    Value(Array<'a>),
+}
+
+/// A copy that stands for an argument, and is written back after the call.
+struct CopyOut<'a> {
+    copied: Value,
+    original: Place<'a>,
+    copy: Place<'a>,
+    /// The copy as it was before the call.
+    before: Place<'a>,
+}
+
+impl<'a> Lowerer<'a> {
+    pub fn call_subroutine(&mut self, call: &'a Call) {
+        if !call.callee.elemental {
+            self.call_whole(call);
+            return;
+        }
+        let mut actuals = self.actuals(call);
+        for actual in &mut actuals {
+            // The call may change what a later element of an expression is computed from.
+            if let Actual::Value(value) = actual {
+                *value = self.snapshot(value);
+            }
+        }
+        let extents = self.common_extents(&actuals);
+        self.for_each(&extents, &mut |l, index| _ = l.call_element(&call.callee, &actuals, index));
+    }
+
+    pub fn call_function(&mut self, call: &'a Call, ty: &Type) -> Array<'a> {
+        if !call.callee.elemental {
+            return self.call_whole(call).expect("a function has a result");
+        }
+        let actuals = self.actuals(call);
+        let extents = self.common_extents(&actuals);
+        self.lazy(ty, extents, move |l, index| {
+            l.call_element(&call.callee, &actuals, index)
+                .expect("a function has a result")
+                .at(l, &[])
+        })
+    }
+
+    /// Calls a function of the built-in math modules.
+    pub fn math(&mut self, name: &str, types: &[Type], args: &[Scalar], result: &Type) -> Scalar {
+        let suffix = types.iter().find_map(|ty| match ty {
+            Type::Real(kind) => Some(format!("r{kind}")),
+            Type::Complex(kind) => Some(format!("c{kind}")),
+            _ => None,
+        });
+        let dummy = |ty: &Type| Dummy {
+            name: String::new(),
+            ty: ty.clone(),
+            passing: Passing::Value,
+            intent: None,
+            optional: false,
+        };
+        let signature = Signature {
+            name: Name {
+                module: Some("cuf_math_".into()),
+                name: format!("{name}_{}", suffix.unwrap_or_default()).into(),
+            },
+            target: Target::Device,
+            elemental: true,
+            dummies: types.iter().map(dummy).collect(),
+            result: Some((result.clone(), Vec::new())),
+        };
+        let actuals: Vec<_> = types
+            .iter()
+            .zip(args)
+            .map(|(ty, &arg)| Actual::Value(Array::scalar(ty, arg)))
+            .collect();
+        self.call_element(&signature, &actuals, &[]).expect("a function has a result").at(self, &[])
+    }
+
+    fn actuals(&mut self, call: &Call) -> Vec<Actual<'a>> {
+        call.args
+            .iter()
+            .zip(&call.callee.dummies)
+            .map(|(&arg, dummy)| self.actual(arg, dummy))
+            .collect()
+    }
+
+    fn actual(&mut self, arg: Option<ExprId>, dummy: &Dummy) -> Actual<'a> {
+        let Some(id) = arg else { return Actual::Omitted };
+        match self.body.exprs[id].kind {
+            ExprKind::Var(var) if dummy.optional => {
+                Actual::Place(self.variable(var), self.presence(id))
+            }
+            // A constant can be lent only to a callee that says it will not write.
+            _ if self.is_variable(id)
+                || (self.is_designator(id) && dummy.intent == Some(Intent::In)) =>
+            {
+                Actual::Place(self.place(id), None)
+            }
+            _ => Actual::Value(self.value(id)),
+        }
+    }
+
+    fn common_extents(&mut self, actuals: &[Actual<'a>]) -> Vec<Value> {
+        let extents = |actual: &Actual<'a>| match actual {
+            Actual::Place(place, None) => place.extents(),
+            Actual::Value(value) => value.extents.clone(),
+            Actual::Omitted | Actual::Place(_, Some(_)) => Vec::new(),
+        };
+        let all: Vec<_> = actuals.iter().map(extents).collect();
+        let mut shared = self.conform(all.iter().map(Vec::as_slice));
+        for actual in actuals {
+            if let Actual::Place(place, Some(present)) = actual {
+                if shared.is_empty() {
+                    shared = place.extents();
+                }
+                self.when(*present, |l| _ = l.conform([&shared[..], &place.extents()]));
+            }
+        }
+        shared
+    }
+
+    /// Calls a procedure whose dummies are all scalars, with one element of each actual.
+    fn call_element(
+        &mut self,
+        callee: &Signature,
+        actuals: &[Actual<'a>],
+        index: &[Value],
+    ) -> Option<Array<'a>> {
+        let mut args = Vec::new();
+        for (actual, dummy) in actuals.iter().zip(&callee.dummies) {
+            let element = match actual {
+                Actual::Omitted => Actual::Omitted,
+                Actual::Place(place, present) => {
+                    Actual::Place(self.element(place, index), *present)
+                }
+                Actual::Value(value) => {
+                    Actual::Value(Array::scalar(&value.ty, value.at(self, index)))
+                }
+            };
+            args.extend(self.pass_scalar(element, dummy));
+        }
+        self.invoke(callee, args)
+    }
+
+    fn call_whole(&mut self, call: &Call) -> Option<Array<'a>> {
+        let (mut args, mut copies) = (Vec::new(), Vec::new());
+        for (&arg, dummy) in call.args.iter().zip(&call.callee.dummies) {
+            args.extend(match (arg, dummy.passing) {
+                (None, _) | (_, Passing::Value | Passing::Reference) => {
+                    let actual = self.actual(arg, dummy);
+                    self.pass_scalar(actual, dummy)
+                }
+                (Some(id), _) if self.body.exprs[id].shape.is_empty() => self.pass_from_element(id),
+                (Some(id), _) => self.pass_array(id, dummy, &mut copies),
+            });
+        }
+        let result = self.invoke(&call.callee, args);
+        copies.iter().for_each(|copy| self.copy_out(copy));
+        result
+    }
+
+    fn pass_scalar(&mut self, actual: Actual<'a>, dummy: &Dummy) -> Vec<Value> {
+        let ty = &dummy.ty;
+        let by_value = dummy.passing == Passing::Value;
+        let (value, present) = match actual {
+            Actual::Omitted if !by_value => {
+                return procedure::params(dummy).into_iter().map(|ty| self.b.int(ty, 0)).collect();
+            }
+            Actual::Place(place, present) if !by_value => {
+                return vec![self.or_null(place.address, present)];
+            }
+            Actual::Omitted => (self.zero(ty), self.b.flag(false)),
+            Actual::Place(place, Some(present)) => {
+                (self.choose(present, ty, |l| l.load(&place), |l| l.zero(ty)), present)
+            }
+            Actual::Place(place, None) => (self.load(&place), self.b.flag(true)),
+            Actual::Value(value) => (value.at(self, &[]), self.b.flag(true)),
+        };
+        let first = if by_value && !data::is_aggregate(ty) {
+            self.pack(value.one(), ty)
+        } else {
+            self.materialize(&Array::scalar(ty, value)).address
+        };
+        let flag =
+            (by_value && dummy.optional).then(|| self.b.cast(Cast::Unsigned, present, Ty::I8));
+        [first].into_iter().chain(flag).collect()
+    }
+
+    /// A value of any type, with no bit set.
+    pub fn zero(&mut self, ty: &Type) -> Scalar {
+        let (place, one) = (self.temporary(ty), self.b.long(1));
+        self.clear(place.address, ty, one);
+        self.load(&place)
+    }
+
+    fn or_null(&mut self, address: Value, present: Option<Value>) -> Value {
+        let null = self.b.int(Ty::Ptr, 0);
+        present.map_or(address, |present| self.b.select(present, address, null))
+    }
+
+    /// An element as the start of a sequence: its address, and how many elements are left from there.
+    fn pass_from_element(&mut self, id: ExprId) -> Vec<Value> {
+        let one = self.b.long(1);
+        let ExprKind::Index { base, subscripts } = &self.body.exprs[id].kind else {
+            return vec![self.place(id).address, one];
+        };
+        let whole = self.place(*base);
+        let (contiguous, size) = (self.is_contiguous(&whole), self.size(&whole));
+        let (element, offset) = self.subscript(whole.clone(), *base, subscripts);
+        let before = self.b.binary_const(
+            Binary::Div,
+            offset,
+            self.types.layout(&element.ty).size.max(1) as i64,
+        );
+        let rest = self.b.binary(Binary::Sub, size, before);
+        vec![element.address, self.b.select(contiguous, rest, one)]
+    }
+
+    fn pass_array(
+        &mut self,
+        id: ExprId,
+        dummy: &Dummy,
+        copies: &mut Vec<CopyOut<'a>>,
+    ) -> Vec<Value> {
+        let (mut place, present) = match self.actual(Some(id), dummy) {
+            Actual::Place(place, present) if place.dims.iter().all(|dim| dim.vector.is_none()) => {
+                (place, present)
+            }
+            Actual::Place(place, _) => {
+                let value = self.read(place);
+                (self.materialize(&value), None)
+            }
+            Actual::Value(value) => (self.materialize(&value), None),
+            Actual::Omitted => unreachable!("the argument is given"),
+        };
+        if !matches!(dummy.passing, Passing::AssumedShape { contiguous: false, .. }) {
+            place = self.make_contiguous(place, id, dummy, copies);
+        }
+        let mut args = vec![self.or_null(place.address, present)];
+        match dummy.passing {
+            Passing::AssumedShape { .. } => {
+                args.extend(place.dims.iter().flat_map(|dim| [dim.extent, dim.stride]))
+            }
+            _ => args.push(self.size(&place)),
+        }
+        args
+    }
+
+    fn make_contiguous(
+        &mut self,
+        place: Place<'a>,
+        id: ExprId,
+        dummy: &Dummy,
+        copies: &mut Vec<CopyOut<'a>>,
+    ) -> Place<'a> {
+        let contiguous = self.is_contiguous(&place);
+        if self.b.known(contiguous).is_some_and(|holds| holds != 0) {
+            return place;
+        }
+        if self.is_kernel_argument(id) {
+            // Each thread would copy an array that they all share, and none would see another's writes.
+            let name = self.name_of(id);
+            let message = format!(
+                "`{name}` is not contiguous, but is passed to `{}`, which must be",
+                dummy.name
+            );
+            self.b.check(contiguous, Site::new(FaultKind::NotContiguous, &name, message), &[]);
+            return place;
+        }
+        let (extents, copied) = (place.extents(), self.b.not(contiguous));
+        let (zero, size) = (self.b.long(0), self.size(&place));
+        let count = self.b.select(copied, size, zero);
+        let value = self.read(place.clone());
+        let make_copy = |l: &mut Self| {
+            let address = l.allocate(&place.ty, count, "");
+            let copy = l.one_based(address, &place.ty, &extents);
+            l.when(copied, |l| l.fill(&copy, &value));
+            copy
+        };
+        let copy = make_copy(self);
+        if dummy.intent != Some(Intent::In) && self.is_definable(id) {
+            copies.push(CopyOut {
+                copied,
+                original: place.clone(),
+                copy: copy.clone(),
+                before: make_copy(self),
+            });
+        }
+        Place { address: self.b.select(copied, copy.address, place.address), ..copy }
+    }
+
+    /// Writes back only what the callee changed, since other threads may have the same section.
+    fn copy_out(&mut self, copy: &CopyOut<'a>) {
+        let layout = self.types.layout(&copy.original.ty);
+        let word = Type::Integer(layout.align as u8);
+        let words = [self.b.long((layout.size / layout.align) as i64)];
+        self.when(copy.copied, |l| {
+            l.for_each(&copy.original.extents(), &mut |l, index| {
+                let places = [&copy.original, &copy.copy, &copy.before].map(|place| {
+                    let address = l.element(place, index).address;
+                    l.one_based(address, &word, &words)
+                });
+                l.for_each(&words, &mut |l, index| {
+                    let [to, now, before] = [0, 1, 2].map(|which| l.element(&places[which], index));
+                    let (now, before) = (l.load(&now), l.load(&before));
+                    let changed = l.b.compare(Compare::Ne, now.one(), before.one());
+                    l.when(changed, |l| l.store(&to, now));
+                });
+            });
+        });
+    }
+
+    fn invoke(&mut self, callee: &Signature, mut args: Vec<Value>) -> Option<Array<'a>> {
+        let Some((ty, shape)) = &callee.result else {
+            self.emit_call(callee, Part::Body, &args);
+            return None;
+        };
+        if shape.is_empty() && !data::is_aggregate(ty) {
+            let result = self.emit_call(callee, Part::Body, &args);
+            return Some(Array::scalar(ty, self.unpack(result, ty)));
+        }
+        let mut extents: Vec<_> =
+            shape.iter().flatten().map(|&extent| self.b.long(extent as i64)).collect();
+        if procedure::has_variable_shape(callee) {
+            let out = self.b.slot(self.types.array_layout(&Type::Integer(8), shape.len() as u64));
+            self.emit_call(callee, Part::Shape, &[&args[..], &[out]].concat());
+            let out = Place::scalar(out, &Type::Integer(8));
+            extents = (0..shape.len() as u64)
+                .map(|index| self.load_leaf(&out, 8 * index, Ty::I64))
+                .collect();
+        }
+        let result = self.temporary_array(ty, &extents);
+        args.push(result.address);
+        if !shape.is_empty() {
+            args.push(self.size(&result));
+        }
+        self.emit_call(callee, Part::Body, &args);
+        Some(self.read(result))
+    }
+
+    fn emit_call(&mut self, callee: &Signature, part: Part, args: &[Value]) -> Value {
+        let header = self.types.header(callee, part);
+        let from = self.b.func().header.symbol.clone();
+        if !self
+            .unit
+            .imports
+            .iter()
+            .rev()
+            .take_while(|import| import.from == from)
+            .any(|import| import.symbol == header.symbol)
+        {
+            let (symbol, name, prototype) = (header.symbol.clone(), header.name, header.prototype);
+            self.unit.imports.push(Import { from, symbol, name, prototype, loc: self.b.loc });
+        }
+        self.b.emit(Op::Call(header.symbol), &[&[self.stack], args].concat(), header.result)
+    }
+}

@@ -1,0 +1,136 @@
+//! The lists of array constructors and output statements, which must be counted before they are used.
+
+use cuf_ir::{Binary, Compare, FaultKind, Ty, Value};
+use cuf_sema::typed::{Expr, Item, Type};
+
+use crate::Lowerer;
+use crate::array::{Array, Scalar};
+
+/// A list whose entries outside any implied loop have been evaluated, once.
+pub(crate) struct List<'a> {
+    items: &'a [Item],
+    values: Vec<Option<Array<'a>>>,
+}
+
+/// A running count.
+#[derive(Clone, Copy)]
+pub(crate) struct Tally(Value);
+
+impl<'a> Lowerer<'a> {
+    pub fn list(&mut self, items: &'a [Item]) -> List<'a> {
+        let evaluate =
+            |item: &Item| if let Item::Value(id) = item { Some(self.value(*id)) } else { None };
+        List { items, values: items.iter().map(evaluate).collect() }
+    }
+
+    /// The sum of the weights of a list's elements.
+    pub fn weigh(&mut self, list: &List<'a>, weight: &dyn Fn(&Type) -> u64) -> Value {
+        let total = self.tally(0);
+        self.each_entry(list, true, &mut |l, value| {
+            let each = l.b.long(weight(&value.ty) as i64);
+            let amount = l.product(&[&value.extents[..], &[each]].concat());
+            l.count(total, amount);
+        });
+        let zero = self.b.long(0);
+        self.count(total, zero)
+    }
+
+    /// Runs `body` on each element of a list, in order.
+    pub fn each_element(
+        &mut self,
+        list: &List<'a>,
+        body: &mut dyn FnMut(&mut Self, Scalar, &Type),
+    ) {
+        self.each_entry(list, false, &mut |l, value| {
+            l.for_each(&value.extents, &mut |l, index| {
+                let element = value.at(l, index);
+                body(l, element, &value.ty);
+            });
+        });
+    }
+
+    /// With `shapes_only`, the entries that `body` gets have the right extents but no values.
+    fn each_entry(
+        &mut self,
+        list: &List<'a>,
+        shapes_only: bool,
+        body: &mut dyn FnMut(&mut Self, &Array<'a>),
+    ) {
+        for (item, value) in list.items.iter().zip(&list.values) {
+            match value {
+                Some(value) => body(self, value),
+                None => self.entry(item, shapes_only, body),
+            }
+        }
+    }
+
+    fn entry(
+        &mut self,
+        item: &Item,
+        shapes_only: bool,
+        body: &mut dyn FnMut(&mut Self, &Array<'a>),
+    ) {
+        match item {
+            Item::Loop(counter, items) => self.counted(counter, |l| {
+                items.iter().for_each(|item| l.entry(item, shapes_only, body))
+            }),
+            Item::Value(id) => {
+                let Expr { ty, shape, .. } = &self.body.exprs[*id];
+                let value = if shapes_only && !shape.contains(&None) {
+                    let extents =
+                        shape.iter().flatten().map(|&extent| self.b.long(extent as i64)).collect();
+                    Array::new(ty.clone(), extents, |l, _| l.b.long(0).into())
+                } else {
+                    self.value(*id)
+                };
+                body(self, &value);
+            }
+        }
+    }
+
+    pub fn tally(&mut self, start: i64) -> Tally {
+        let (address, start) = (self.temporary(&Type::Integer(8)).address, self.b.long(start));
+        self.b.store(address, start);
+        Tally(address)
+    }
+
+    /// Adds to a count, and gives what it was.
+    pub fn count(&mut self, tally: Tally, amount: Value) -> Value {
+        let before = self.b.load(tally.0, Ty::I64);
+        let after = self.b.binary(Binary::Add, before, amount);
+        self.b.store(tally.0, after);
+        before
+    }
+
+    /// The next position of a count, which is checked to be below `limit`.
+    pub fn next_below(&mut self, tally: Tally, limit: Value, message: &str) -> Value {
+        let one = self.b.long(1);
+        let position = self.count(tally, one);
+        let room = self.b.compare(Compare::Below, position, limit);
+        self.check(room, FaultKind::Shape, "", message, &[limit]);
+        position
+    }
+
+    /// An array constructor.
+    pub fn construct(&mut self, items: &'a [Item], expr: &Expr) -> Array<'a> {
+        let list = self.list(items);
+        let size = match expr.shape[0] {
+            Some(size) => self.b.long(size as i64),
+            None => {
+                let size = self.weigh(&list, &|_| 1);
+                self.b.binary_const(Binary::Max, size, 0)
+            }
+        };
+        let (place, filled) = (self.temporary_array(&expr.ty, &[size]), self.tally(0));
+        self.each_element(&list, &mut |l, value, _| {
+            let position = l.next_below(
+                filled,
+                size,
+                "an array constructor has more than the {0} values that were counted",
+            );
+            let element = l.element(&place, &[position]);
+            l.store(&element, value);
+        });
+        self.read(place)
+    }
+}

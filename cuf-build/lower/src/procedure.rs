@@ -1,0 +1,218 @@
+//! A procedure's parameters, prologue and result.
+//!
+//! Arguments become the parameters that `CufHeader` lists, in kernels and callees alike. A callee
+//! has its stack use before them. After them it has the address of a result that is complex or of
+//! derived type, or the address and length of an array result.
+
+use std::collections::HashMap;
+
+use cuf_ir::{Builder, Exit, Header, KernelAbi, Symbol, Ty};
+use cuf_sema::typed::{Dummy, Passing, Procedure, Signature, Target, Type};
+
+use crate::data::{self, Types};
+use crate::{File, Lowerer};
+
+pub(crate) fn lower<'a>(file: File<'a>, procedure: &'a Procedure, unit: &mut cuf_ir::Unit) {
+    let signature = &procedure.signature;
+    let mut header = Types(file.declarations).header(signature, Part::Body);
+    header.loc = file.loc(procedure.span, unit);
+    header.no_inline = procedure.no_inline;
+    if let Some(abi) = &mut header.kernel {
+        abi.launch_bounds = procedure.launch_bounds.clone();
+        abi.cluster = procedure.cluster_dims;
+    }
+    if has_variable_shape(signature) {
+        let header =
+            Header { loc: header.loc, ..Types(file.declarations).header(signature, Part::Shape) };
+        Lowerer::new(file, procedure, unit, header).shape_function();
+    }
+    Lowerer::new(file, procedure, unit, header).body();
+}
+
+/// Which of a procedure's functions is meant.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Part {
+    Body,
+    /// Takes the same arguments and then an address, where it stores the extents of the result.
+    Shape,
+}
+
+/// Whether a caller must ask a function how large its result will be.
+pub(crate) fn has_variable_shape(signature: &Signature) -> bool {
+    signature.result.as_ref().is_some_and(|(_, shape)| shape.contains(&None))
+}
+
+/// The parameters that an argument becomes.
+pub(crate) fn params(dummy: &Dummy) -> Vec<Ty> {
+    match dummy.passing {
+        Passing::Value => {
+            let value =
+                if data::is_aggregate(&dummy.ty) { Ty::Ptr } else { data::stored(&dummy.ty) };
+            [value].into_iter().chain(dummy.optional.then_some(Ty::I8)).collect()
+        }
+        Passing::Reference => vec![Ty::Ptr],
+        Passing::Sequence { .. } => vec![Ty::Ptr, Ty::I64],
+        Passing::AssumedShape { rank, .. } => {
+            [Ty::Ptr].into_iter().chain([Ty::I64].repeat(2 * usize::from(rank))).collect()
+        }
+    }
+}
+
+impl Types<'_> {
+    /// A function's header, without what only its definition knows.
+    pub fn header(self, signature: &Signature, part: Part) -> Header {
+        let mut kernel = (signature.target == Target::Global).then(KernelAbi::default);
+        let mut all = if kernel.is_some() { Vec::new() } else { vec![Ty::I64] };
+        for dummy in &signature.dummies {
+            let first = all.len();
+            all.extend(params(dummy));
+            let Some(abi) = &mut kernel else { continue };
+            let layout = self.layout(&dummy.ty);
+            abi.arguments.push(first as u32);
+            abi.by_value.resize(all.len(), None);
+            match dummy.passing {
+                Passing::Value if data::is_aggregate(&dummy.ty) => {
+                    abi.by_value[first] = Some(layout)
+                }
+                Passing::AssumedShape { contiguous: false, .. } => {
+                    abi.unit_strides.push((first as u32 + 2, layout.size as i64))
+                }
+                _ => {}
+            }
+        }
+        let mut result = Ty::Void;
+        match &signature.result {
+            _ if part == Part::Shape => all.push(Ty::Ptr),
+            Some((_, shape)) if !shape.is_empty() => all.extend([Ty::Ptr, Ty::I64]),
+            Some((ty, _)) if data::is_aggregate(ty) => all.push(Ty::Ptr),
+            Some((ty, _)) => result = data::stored(ty),
+            None => {}
+        }
+        let symbol = crate::symbol(&signature.name);
+        Header {
+            symbol: if part == Part::Shape {
+                Symbol::from(format!("{symbol}.shape."))
+            } else {
+                symbol
+            },
+            name: data::short_name(&signature.name).to_owned(),
+            loc: cuf_ir::Loc::NONE,
+            params: all,
+            result,
+            prototype: self.prototype(signature),
+            no_inline: false,
+            kernel,
+        }
+    }
+
+    /// All of an interface that a call depends on.
+    fn prototype(self, signature: &Signature) -> String {
+        let name = |ty: &Type| match ty {
+            Type::Derived(name) => {
+                format!("type({}) of {} bytes", data::short_name(name), self.layout(ty).size)
+            }
+            _ => format!("{ty:?}").to_lowercase(),
+        };
+        let dummy = |dummy: &Dummy| {
+            let passing = match dummy.passing {
+                Passing::Value => " value".to_owned(),
+                Passing::Reference => String::new(),
+                Passing::Sequence { .. } => " (*)".to_owned(),
+                Passing::AssumedShape { rank, contiguous } => {
+                    format!(
+                        "{} ({})",
+                        if contiguous { " contiguous" } else { "" },
+                        vec![":"; rank.into()].join(",")
+                    )
+                }
+            };
+            format!("{}{passing}{}", name(&dummy.ty), if dummy.optional { " optional" } else { "" })
+        };
+        let dummies = signature.dummies.iter().map(dummy).collect::<Vec<_>>().join(", ");
+        match &signature.result {
+            None if signature.target == Target::Global => format!("kernel({dummies})"),
+            None => format!("subroutine({dummies})"),
+            Some((ty, shape)) => {
+                let extents: String = shape
+                    .iter()
+                    .map(|extent| extent.map_or("[:]".to_owned(), |n| format!("[{n}]")))
+                    .collect();
+                format!("{}{extents} function({dummies})", name(ty))
+            }
+        }
+    }
+}
+
+impl<'a> Lowerer<'a> {
+    fn new(
+        file: File<'a>,
+        procedure: &'a Procedure,
+        unit: &'a mut cuf_ir::Unit,
+        header: Header,
+    ) -> Self {
+        let is_kernel = header.kernel.is_some();
+        let mut b = Builder::new(header);
+        Lowerer {
+            file,
+            types: Types(file.declarations),
+            procedure,
+            body: &procedure.body,
+            unit,
+            stack: if is_kernel { b.long(0) } else { b.param(0) },
+            end: b.block(&[]),
+            b,
+            places: HashMap::new(),
+            present: HashMap::new(),
+            constructs: HashMap::new(),
+            labels: HashMap::new(),
+        }
+    }
+
+    pub fn is_kernel(&self) -> bool {
+        self.procedure.signature.target == Target::Global
+    }
+
+    /// The number of the first parameter of a dummy, or with one past the last, of the result.
+    pub fn first_param(&self, position: usize) -> u32 {
+        let before: usize = self.procedure.signature.dummies[..position]
+            .iter()
+            .map(|dummy| params(dummy).len())
+            .sum();
+        before as u32 + u32::from(!self.is_kernel())
+    }
+
+    fn body(mut self) {
+        let scope = &self.procedure.scope;
+        self.declare(&scope.vars);
+        self.place_automatic_shared(&scope.vars);
+        self.initialize(&scope.vars);
+        self.statements(&scope.stmts);
+        self.fall_into(self.end);
+        let returned = self.b.func().header.result;
+        let result = self
+            .procedure
+            .result
+            .filter(|_| returned != Ty::Void)
+            .map(|var| self.b.load(self.places[&var].address, returned));
+        self.finish(result);
+    }
+
+    fn shape_function(mut self) {
+        let vars = &self.procedure.scope.vars;
+        let Some(position) = vars.iter().position(|&var| Some(var) == self.procedure.result) else {
+            return;
+        };
+        self.declare(&vars[..position]);
+        let out = self.b.param(self.first_param(self.procedure.dummies.len()));
+        for (index, (_, extent)) in (0..).zip(self.bounds(vars[position])) {
+            let address = self.b.field(out, 8 * index);
+            self.b.store(address, extent);
+        }
+        self.finish(None);
+    }
+
+    fn finish(mut self, result: Option<cuf_ir::Value>) {
+        self.b.exit(Exit::Return(result));
+        self.unit.functions.push(cuf_ir::simplify(&self.b.finish()));
+    }
+}
