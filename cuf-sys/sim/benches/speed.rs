@@ -15,6 +15,8 @@ const FLOOR: f64 = 50e6;
 const RUNS: usize = 3;
 
 fn main() {
+    // SAFETY: there is no other thread yet.
+    unsafe { std::env::set_var("CUF_SIM_LEAKS", "0") };
     let Some(ptx) = compiled("known") else { return };
     let module = load(&ptx);
     let floats = |count: usize| upload(&Vec::from_iter((0..count).map(|i| 1.0 + (i % 61) as f32)));

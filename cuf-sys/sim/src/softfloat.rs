@@ -91,6 +91,12 @@ impl Format {
     }
 
     pub fn integer(self, value: i128, rounding: Rounding) -> u64 {
+        if rounding == Rounding::Nearest
+            && let Ok(small) = i32::try_from(value)
+        {
+            // The commonest case, and exact in an `f64`.
+            return self.bits(small.into(), rounding);
+        }
         let exact = Exact { negative: value < 0, significand: value.unsigned_abs(), exponent: 0 };
         self.round(exact, rounding)
     }

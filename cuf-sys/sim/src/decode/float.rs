@@ -62,7 +62,13 @@ impl Treatment {
 
 impl<'t> Body<'_, 't> {
     pub fn float(&mut self, opcode: &mut Opcode, operands: &[Operand<'t>]) -> Result<()> {
-        let [ty] = opcode.types()?;
+        let (ty, narrow) = match (opcode.name, opcode.types.as_slice()) {
+            (_, &[ty]) => (ty, None),
+            ("add" | "sub" | "fma", &[ty, narrow]) if narrow.is_float() => {
+                (ty, Some(Format::of(narrow)))
+            }
+            _ => return opcode.unsupported(),
+        };
         let sources = match opcode.name {
             "fma" | "mad" => 3,
             "add" | "sub" | "mul" | "div" | "copysign" => 2,
@@ -80,7 +86,22 @@ impl<'t> Body<'_, 't> {
             Some(alu) if !approximate => Some(alu),
             _ => general(opcode, ty, treatment, rounding, approximate, sources),
         };
-        self.simple(operands, &vec![ty; sources], alu.map_or_else(|| opcode.unsupported(), Ok)?)
+        let mut from = self.sources(operands, &vec![ty; sources])?;
+        // In mixed precision, all sources but the last are narrow.
+        if let Some(narrow) = narrow {
+            for source in &mut from[..sources - 1] {
+                let wide = self.temporary();
+                self.compute(
+                    Alu::new(move |[a, ..]| treatment.format.bits(narrow.value(a), rounding)),
+                    wide,
+                    &[*source],
+                );
+                *source = wide;
+            }
+        }
+        let to = self.destination(&operands[0])?;
+        self.compute(alu.map_or_else(|| opcode.unsupported(), Ok)?, to, &from);
+        Ok(())
     }
 }
 

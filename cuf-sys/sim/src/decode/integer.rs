@@ -1,6 +1,9 @@
 //! Decodes integer arithmetic, logic and bit manipulation.
 
+use std::cmp::{max_by_key, min_by_key};
+
 use super::body::{Body, Result};
+use super::float::elementwise;
 use super::opcode::Opcode;
 use crate::program::{Alu, Reg};
 use crate::ptx::{Number, Operand, Type};
@@ -26,7 +29,14 @@ impl<'t> Body<'_, 't> {
         }
         let [ty] = opcode.types()?;
         if ty.paired {
-            return opcode.unsupported();
+            let key = order(ty);
+            let alu = match opcode.name {
+                "add" => Alu::new(elementwise(ty, move |[a, b, ..]| (a + b) & ty.mask())),
+                "min" => Alu::new(elementwise(ty, move |[a, b, ..]| min_by_key(a, b, |&v| key(v)))),
+                "max" => Alu::new(elementwise(ty, move |[a, b, ..]| max_by_key(a, b, |&v| key(v)))),
+                _ => return opcode.unsupported(),
+            };
+            return self.simple(operands, &[ty; 2], alu);
         }
         let sets_carry = opcode.flag("cc");
         if sets_carry || matches!(opcode.name, "addc" | "subc" | "madc") {

@@ -7,7 +7,7 @@ use super::{Symbol, float, integer};
 use crate::program::{
     Access, Alu, Atomic, AtomicKind, LOCAL_WINDOW, Op, PARAM_WINDOW, Reg, SHARED_WINDOW,
 };
-use crate::ptx::{Operand, Space, Type};
+use crate::ptx::{Number, Operand, Space, Type};
 use crate::softfloat::{Format, Rounding};
 
 impl<'t> Body<'_, 't> {
@@ -195,9 +195,7 @@ impl<'t> Body<'_, 't> {
             ("alloca", [to, bytes, align @ ..]) => {
                 let align = match align {
                     [] => 8,
-                    [Operand::Number(crate::ptx::Number::Integer(align @ 0..=0x80_0000))] => {
-                        8.max(*align)
-                    }
+                    [Operand::Number(Number::Integer(align @ 0..=0x80_0000))] => 8.max(*align),
                     _ => return opcode.unsupported(),
                 };
                 let (to, bytes) = (self.destination(to)?, self.source(bytes, Type::U64)?);

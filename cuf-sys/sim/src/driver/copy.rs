@@ -2,7 +2,7 @@
 
 use super::queue::Work;
 use super::{Driver, Handle};
-use crate::memory::{Memory, SET, Span};
+use crate::memory::{Memory, SET, Span, UNSET};
 use crate::status::{Report, Result, Status, require};
 
 /// One end of a copy.
@@ -189,7 +189,7 @@ fn first_hole(states: &[u8], address: u64) -> Option<usize> {
     }
     let skipped = (address.wrapping_neg() % 8) as usize;
     let (words, _) = states.get(skipped..)?.as_chunks::<8>();
-    words.iter().position(|word| *word == [crate::memory::UNSET; 8]).map(|word| skipped + 8 * word)
+    words.iter().position(|word| *word == [UNSET; 8]).map(|word| skipped + 8 * word)
 }
 
 impl Fill {

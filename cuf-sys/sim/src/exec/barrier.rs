@@ -6,7 +6,7 @@ use super::frame::{Frame, Taint};
 use super::order::Location;
 use super::warp::{Group, State, Step, Warp};
 use super::{Block, Fault, Machine, Result};
-use crate::program::{Barrier, Mask, Op, Tally, WARP, lanes};
+use crate::program::{Barrier, Mask, Op, Reg, Tally, WARP, lanes};
 use crate::status::Status;
 
 pub const BARRIERS: usize = 16;
@@ -140,6 +140,7 @@ impl<'l> Machine<'l> {
         let (warp, group) = groups.first()?;
         let site = group.instruction().site;
         let fault = warp.fault(block, site, group.first_lane(), Status::LAUNCH_FAILED, what.into());
+        let fault = self.trace(fault, &group.frame);
         let places = groups.chunk_by(|a, b| a.1.instruction().site == b.1.instruction().site);
         Some(places.fold(fault, |fault, alike| {
             let threads: u32 = alike.iter().map(|(_, group)| group.mask.count_ones()).sum();
@@ -153,7 +154,7 @@ impl<'l> Machine<'l> {
 fn tally(warps: &[&mut Warp]) {
     let groups = warps.iter().flat_map(|warp| &warp.groups);
     let reducing = groups.filter_map(|group| Some((group, waits_at(group)?.0)));
-    let reducing = reducing.filter(|(_, barrier)| barrier.to != crate::program::Reg::SINK);
+    let reducing = reducing.filter(|(_, barrier)| barrier.to != Reg::SINK);
     let (mut threads, mut votes, mut taint) = (0, 0, Taint::default());
     for (group, barrier) in reducing.clone() {
         let predicate = &group.frame[barrier.predicate];

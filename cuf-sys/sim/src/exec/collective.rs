@@ -6,7 +6,9 @@ use std::rc::Rc;
 use super::Result;
 use super::frame::{Frame, Taint};
 use super::warp::{State, Step};
-use crate::program::{Collective, CollectiveKind as Kind, Mask, Op, Shuffle, WARP, lanes};
+use crate::program::{
+    Collective, CollectiveKind as Kind, Mask, Op, Reg, Shuffle, SiteId, WARP, lanes,
+};
 use crate::status::Status;
 
 /// One waiting lane's part in an operation.
@@ -14,7 +16,7 @@ use crate::status::Status;
 struct Part<'f, 'l> {
     frame: &'f Frame<'l>,
     collective: &'l Collective,
-    site: crate::program::SiteId,
+    site: SiteId,
 }
 
 impl<'l> Step<'_, 'l> {
@@ -82,15 +84,18 @@ fn exchange(parts: &[Part; WARP], members: Mask, checks_unset: bool) {
         Kind::MatchAny(ty) | Kind::MatchAll(ty) => ty.bytes(),
         _ => 4,
     };
-    let values: [u64; WARP] = std::array::from_fn(|lane| source(lane, 0).get(lane));
-    let taints: [Taint; WARP] =
-        std::array::from_fn(|lane| source(lane, 0).taint(lane).within(bytes));
-    let any_taint =
-        lanes(members).map(|lane| taints[lane]).find(|t| t.is_unset()).unwrap_or_default().spread();
-    let those = |test: &dyn Fn(u64) -> bool| {
-        lanes(members).filter(|&lane| test(values[lane])).fold(0, |mask, lane| mask | 1u64 << lane)
-    };
-    let (all, ballot) = (u64::from(members), those(&|value| value & 1 == 1));
+    let (mut values, mut taints, mut any_taint) =
+        ([0; WARP], [Taint::default(); WARP], Taint::default());
+    let mut ballot = 0;
+    for lane in lanes(members) {
+        (values[lane], taints[lane]) =
+            (source(lane, 0).get(lane), source(lane, 0).taint(lane).within(bytes));
+        ballot |= (values[lane] & 1) << lane;
+        if taints[lane].is_unset() {
+            any_taint = taints[lane].spread();
+        }
+    }
+    let all = u64::from(members);
     let reduced = match kind {
         Kind::Reduce(ty, combine) => {
             lanes(members).map(|lane| ty.extend(values[lane]) as i64).reduce(combine)
@@ -128,7 +133,9 @@ fn exchange(parts: &[Part; WARP], members: Mask, checks_unset: bool) {
             Kind::Any => ((ballot != 0).into(), false),
             Kind::Uniform => ((ballot == all || ballot == 0).into(), false),
             Kind::MatchAny(ty) | Kind::MatchAll(ty) => {
-                let equal = those(&|value| (value ^ values[lane]) & ty.mask() == 0);
+                let equal =
+                    lanes(members).filter(|&other| (values[other] ^ values[lane]) & ty.mask() == 0);
+                let equal = equal.fold(0, |mask, other| mask | 1 << other);
                 (
                     if equal == all || matches!(kind, Kind::MatchAny(_)) { equal } else { 0 },
                     equal == all,
@@ -137,7 +144,9 @@ fn exchange(parts: &[Part; WARP], members: Mask, checks_unset: bool) {
             Kind::Reduce(..) => (reduced.unwrap_or(0) as u64, false),
         };
         frame[collective.to[0]].set(lane, value, taint);
-        frame[collective.to[1]].set(lane, flag.into(), flag_taint);
+        if collective.to[1] != Reg::SINK {
+            frame[collective.to[1]].set(lane, flag.into(), flag_taint);
+        }
     }
 }
 

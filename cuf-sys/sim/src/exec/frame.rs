@@ -61,22 +61,34 @@ impl Register {
 
     #[inline]
     pub fn set(&self, lane: usize, value: u64, taint: Taint) {
-        let with_bit = |mask: &Cell<Mask>, on: bool| {
-            mask.set(mask.get() & !(1 << lane) | Mask::from(on) << lane)
-        };
         self.row[lane].set(value);
-        with_bit(&self.unset, taint.is_unset());
         if taint.is_unset() {
-            with_bit(&self.computed, taint.computed);
+            self.unset.update(|unset| unset | 1 << lane);
+            self.computed.update(|all| all & !(1 << lane) | Mask::from(taint.computed) << lane);
             self.unset_bytes[lane].set(taint.bytes);
             self.origin.set(taint.origin);
+        } else if self.unset.get() != 0 {
+            self.unset.update(|unset| unset & !(1 << lane));
         }
     }
 
     #[inline]
     pub fn fill(&self, mask: Mask, value: impl Fn(usize) -> u64) {
-        lanes(mask).for_each(|lane| self.row[lane].set(value(lane)));
+        if mask == Mask::MAX {
+            (0..WARP).for_each(|lane| self.row[lane].set(value(lane)));
+        } else {
+            lanes(mask).for_each(|lane| self.row[lane].set(value(lane)));
+        }
         self.unset.update(|unset| unset & !mask);
+    }
+
+    /// Gives each lane in `mask` what the lane before it holds.
+    pub fn echo(&self, mask: Mask) {
+        if self.unset.get() == 0 {
+            lanes(mask).for_each(|lane| self.row[lane].set(self.get(lane - 1)));
+        } else {
+            lanes(mask).for_each(|lane| self.set(lane, self.get(lane - 1), self.taint(lane - 1)));
+        }
     }
 
     /// The lanes in which this predicate is true.

@@ -23,13 +23,15 @@ use crate::memory::{Memory, Owner};
 use crate::profile::{Counts, Profile};
 use crate::program::{Function, Program, SiteId, WARP};
 use crate::status::{Report, Status};
-use frame::Pool;
+use frame::{Frame, Pool};
 use order::{BlockOrder, Order};
 use place::{Regions, Shared};
 use warp::{Step, Warp};
 
 /// A block that spins while it changes memory still lets another in after this many rounds.
 const ROUNDS_PER_ADMISSION: u64 = 64;
+
+const MAX_TRACED_CALLS: usize = 8;
 
 pub struct Launch {
     pub program: Arc<Program>,
@@ -210,6 +212,18 @@ impl<'l> Machine<'l> {
             }
         }
         Ok(())
+    }
+
+    /// Adds the calls that led to `frame`.
+    fn trace(&self, fault: Box<Fault>, frame: &Frame) -> Box<Fault> {
+        let calls =
+            std::iter::successors(frame.caller.as_ref(), |(caller, _)| caller.caller.as_ref());
+        calls.take(MAX_TRACED_CALLS).fold(fault, |fault, (caller, pc)| {
+            fault.note(format!(
+                "called from {}",
+                self.launch.program.describe(caller.function.code[*pc].site)
+            ))
+        })
     }
 
     fn start(&mut self, index: u64) -> (Block, Vec<Warp<'l>>) {

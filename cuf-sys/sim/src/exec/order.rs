@@ -54,7 +54,7 @@ pub struct Order {
 pub struct BlockOrder {
     pub first_thread: u32,
     stride: u32,
-    barrier: Time,
+    pub barrier: Time,
     /// What a fence in any of its warps, followed by a barrier, lets all of them publish.
     fenced: Reach,
 }

@@ -184,7 +184,25 @@ impl Shared {
         let words = vec![Word::default(); if checks_races { end.div_ceil(4) } else { 0 }];
         Shared { variables, bytes: Stack::default(), words }
     }
+
+    fn variable(&mut self, address: u64) -> Option<Found> {
+        let index = (address / SHARED_STRIDE).checked_sub(1)? as usize;
+        let range = self.variables.get(index)?;
+        let history = match self.words.get_mut(range.start / 4..range.end.div_ceil(4)) {
+            Some(words) => History::Words(NonNull::from(words).cast()),
+            None => History::None,
+        };
+        let start = shared_address(index);
+        Some((
+            start..start + range.len() as u64,
+            self.bytes.span(range.start, range.len()),
+            history,
+        ))
+    }
 }
+
+/// The addresses of an area, its bytes and its history.
+type Found = (Range<u64>, Span, History);
 
 /// The allocations that this launch has touched.
 #[derive(Default)]
@@ -222,8 +240,59 @@ impl Regions {
     }
 }
 
-impl Step<'_, '_> {
+/// A shared variable, an allocation, one thread's stack, or the kernel's parameters. The lanes of an
+/// access nearly always share one, so it is looked up once.
+///
+/// Invariant: its pointers are good until the next `locate`, call or `free`.
+#[derive(Clone, Copy)]
+pub struct Area {
+    pub space: Space,
+    /// Its first address in its own space.
+    start: u64,
+    /// What the instruction's addresses exceed those by.
+    window: u64,
+    /// The size of the access, and the number of offsets at which that fits.
+    bytes: usize,
+    offsets: u64,
+    span: Span,
+    history: History,
+}
+
+#[derive(Clone, Copy)]
+enum History {
+    None,
+    Words(NonNull<Word>),
+    Pages(NonNull<Option<Box<Page>>>),
+}
+
+impl Area {
+    /// The place of an access at `address`, if that is aligned and within this area.
     #[inline(always)]
+    pub fn place(&self, address: u64) -> Option<Place> {
+        let address = address.wrapping_sub(self.window);
+        let offset = address.wrapping_sub(self.start);
+        if offset >= self.offsets || address & (self.bytes as u64 - 1) != 0 {
+            return None;
+        }
+        // SAFETY: the access lies within the area, all of which the span and the history cover.
+        unsafe {
+            let words = match self.history {
+                History::None => None,
+                History::Words(first) => Some(first.add(offset as usize / 4)),
+                History::Pages(first) => {
+                    let index = address / PAGE_BYTES - self.start / PAGE_BYTES;
+                    let page = first.add(index as usize).as_mut().get_or_insert_with(new_page);
+                    Some(NonNull::from(&mut page[(address % PAGE_BYTES / 4) as usize..]).cast())
+                }
+            };
+            let span = self.span.at(offset as usize);
+            Some(Place { space: self.space, address, bytes: self.bytes, span, words })
+        }
+    }
+}
+
+impl Step<'_, '_> {
+    /// Finds the area of an access, and its place there.
     pub fn locate(
         &mut self,
         frame: &Frame,
@@ -232,74 +301,49 @@ impl Step<'_, '_> {
         address: u64,
         bytes: usize,
         intent: Intent,
-    ) -> Result<Place> {
-        let space = match (space, address & !0xffff_ffff) {
-            (Space::Generic, SHARED_WINDOW) => Space::Shared,
-            (Space::Generic, LOCAL_WINDOW) => Space::Local,
-            (Space::Generic, PARAM_WINDOW) => Space::Param,
-            (Space::Generic | Space::Const, _) => Space::Global,
-            (space, _) => space,
+    ) -> Result<(Area, Place)> {
+        let (space, window) = match (space, address & !0xffff_ffff) {
+            (Space::Generic, SHARED_WINDOW) => (Space::Shared, SHARED_WINDOW),
+            (Space::Generic, LOCAL_WINDOW) => (Space::Local, LOCAL_WINDOW),
+            (Space::Generic, PARAM_WINDOW) => (Space::Param, PARAM_WINDOW),
+            (Space::Generic | Space::Const | Space::Global, _) => (Space::Global, 0),
+            // Addresses in the other spaces have only 32 bits.
+            narrow => narrow,
         };
-        let address = if space == Space::Global { address } else { address & 0xffff_ffff };
-        let offset = address as usize;
+        let within = address - window;
         let found = match space {
-            _ if offset & (bytes - 1) != 0 => None,
-            Space::Shared => {
-                let shared = &mut self.block.shared;
-                let variable =
-                    shared.variables.get(((address / SHARED_STRIDE) as usize).wrapping_sub(1));
-                let offset = offset % SHARED_STRIDE as usize;
-                variable.filter(|range| offset + bytes <= range.len()).map(|range| {
-                    let start = range.start + offset;
-                    let words = shared.words.get_mut(start / 4..(start + bytes).div_ceil(4));
-                    (
-                        shared.bytes.span(start, bytes),
-                        words.map(|words| NonNull::from(words).cast()),
-                    )
-                })
-            }
-            Space::Local
-                if intent != Intent::Update
-                    && address + bytes as u64 <= frame[Reg::STACK].get(lane) =>
-            {
-                Some((self.warp.stacks[lane].span(offset, bytes), None))
+            Space::Shared => self.block.shared.variable(within),
+            Space::Local if intent != Intent::Update => {
+                // Only the bytes up to this access need exist.
+                let end = frame[Reg::STACK].get(lane).min(within + bytes as u64);
+                Some((0..end, self.warp.stacks[lane].span(0, end as usize), History::None))
             }
             Space::Param if intent == Intent::Read => {
-                let parameter = self.machine.launch.parameters.get(offset..offset + bytes);
-                parameter.map(|data| (Span { data: data.as_ptr().cast_mut(), states: None }, None))
+                let all = &self.machine.launch.parameters;
+                let span = Span { data: all.as_ptr().cast_mut(), states: None };
+                Some((0..all.len() as u64, span, History::None))
             }
-            Space::Global => self.locate_global(address, bytes, intent),
+            Space::Global => self.allocation(address, bytes, intent),
             _ => None,
         };
-        match found {
-            Some((span, words)) => Ok(Place { space, address, bytes, span, words }),
-            None => Err(self.refuse(lane, space, address, bytes, intent)),
-        }
+        let located = found.and_then(|(Range { start, end }, span, history)| {
+            let offsets = (end - start + 1).saturating_sub(bytes as u64);
+            let area = Area { space, start, window, bytes, offsets, span, history };
+            Some((area, area.place(address)?))
+        });
+        located.ok_or_else(|| self.refuse(lane, space, within, bytes, intent))
     }
 
-    #[inline(always)]
-    fn locate_global(
-        &mut self,
-        address: u64,
-        bytes: usize,
-        intent: Intent,
-    ) -> Option<(Span, Option<NonNull<Word>>)> {
-        if !self.machine.regions.holds(self.machine.regions.recent[0], address, bytes) {
-            self.recall_region(address, bytes)?;
-        }
+    fn allocation(&mut self, address: u64, bytes: usize, intent: Intent) -> Option<Found> {
+        self.recall_region(address, bytes)?;
         let regions = &mut self.machine.regions;
         let region = &mut regions.all[regions.recent[0]];
-        if intent != Intent::Read && !region.writable {
-            return None;
-        }
-        let page =
-            region.pages.get_mut((address / PAGE_BYTES - region.start / PAGE_BYTES) as usize);
-        let words = page.map(|page| {
-            let page = page.get_or_insert_with(new_page);
-            NonNull::from(&mut page[(address % PAGE_BYTES / 4) as usize..]).cast()
-        });
-        // SAFETY: `holds` has checked that the address lies within the region.
-        Some((unsafe { region.span.at((address - region.start) as usize) }, words))
+        let history = match region.pages.as_mut_slice() {
+            [] => History::None,
+            pages => History::Pages(NonNull::from(pages).cast()),
+        };
+        let found = (region.start..region.start + region.bytes, region.span, history);
+        (intent == Intent::Read || region.writable).then_some(found)
     }
 
     /// Makes the region that holds the access the most recent one.

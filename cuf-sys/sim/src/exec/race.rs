@@ -5,7 +5,7 @@
 use super::place::Place;
 use super::warp::Step;
 use super::{Fault, Result};
-use crate::program::SiteId;
+use crate::program::{SiteId, WARP};
 use crate::ptx::Space;
 use crate::status::Status;
 
@@ -37,6 +37,8 @@ pub struct Word {
     role: Role,
     /// The latest read, and an earlier one by another thread.
     reads: [Mark; 2],
+    /// A time at which a further read can neither race nor add to what `reads` would catch.
+    settled: u32,
 }
 
 impl Word {
@@ -67,7 +69,10 @@ impl Step<'_, '_> {
         };
         let (space, address) = (place.space, place.address);
         for word in place.words() {
-            if let Some((other, other_role)) = self.record(word, mark, role) {
+            if role == Role::Read && word.settled == self.machine.order.now {
+                continue;
+            }
+            if let Some((other, other_role)) = self.record(word, mark, role, space) {
                 return Err(self.race_fault(lane, space, address, role, other, other_role));
             }
         }
@@ -76,7 +81,13 @@ impl Step<'_, '_> {
 
     /// Adds an access to a word's history, or returns the one with which it races.
     #[inline(always)]
-    fn record(&mut self, word: &mut Word, mark: Mark, role: Role) -> Option<(Mark, Role)> {
+    fn record(
+        &mut self,
+        word: &mut Word,
+        mark: Mark,
+        role: Role,
+        space: Space,
+    ) -> Option<(Mark, Role)> {
         let conflicts = matches!(
             (role, word.role),
             (Role::Read, Role::Write | Role::Tally)
@@ -87,19 +98,10 @@ impl Step<'_, '_> {
             return Some((word.write, word.role));
         }
         if role == Role::Read {
-            let [latest, earlier] = word.reads;
-            // Keep the read that the fewest later writes would be ordered after.
-            let block = &self.block.order;
-            if !self.warp.order.plainly_follows(block, latest, mark)
-                && (earlier.thread == 0
-                    || block.holds(earlier.thread)
-                    || !block.holds(latest.thread))
-            {
-                word.reads[1] = latest;
-            }
-            word.reads[0] = mark;
+            self.record_read(word, mark, space);
             return None;
         }
+        word.settled = 0;
         if matches!(role, Role::Write | Role::Tally)
             && let Some(read) = word.reads.into_iter().find(|&read| self.races(read, mark))
         {
@@ -109,6 +111,30 @@ impl Step<'_, '_> {
             (word.write, word.role) = (mark, role);
         }
         None
+    }
+
+    #[inline(always)]
+    fn record_read(&self, word: &mut Word, mark: Mark, space: Space) {
+        let (block, [latest, earlier]) = (&self.block.order, word.reads);
+        // Of the two older reads, keep the one that the fewest later writes would be ordered after.
+        let distance = |read: Mark| match self.warp.order.plainly_follows(block, read, mark) {
+            true => 0,
+            false if (read.thread ^ mark.thread) < WARP as u32 => 1,
+            false if block.holds(read.thread) => 2,
+            false => 3,
+        };
+        let kept = if distance(latest) > distance(earlier) { latest } else { earlier };
+        word.reads = [mark, kept];
+        let is_whole = kept.site_and_bytes & mark.site_and_bytes & 0xf == 0xf;
+        let write_is_past =
+            word.write.thread == 0 || (space == Space::Shared && word.write.time < block.barrier);
+        if is_whole
+            && write_is_past
+            && kept.time == mark.time
+            && (kept.thread ^ mark.thread) >= WARP as u32
+        {
+            word.settled = mark.time;
+        }
     }
 
     #[inline(always)]

@@ -13,11 +13,20 @@ impl Step<'_, '_> {
         let multiprocessors = u64::from(self.machine.config.multiprocessors);
         let uniform = match which {
             Special::Thread(axis) => {
-                let (below, extent) =
-                    (launch.block[..axis].iter().product::<u32>(), launch.block[axis]);
-                return to.fill(active, |lane| {
-                    ((self.warp.first + lane as u32) / below % extent).into()
+                // Counting on from lane 0 spares each lane two divisions.
+                let mut thread = coordinates(self.warp.first.into(), launch.block);
+                let values: [u64; WARP] = std::array::from_fn(|_| {
+                    let value = thread[axis];
+                    for (index, extent) in thread.iter_mut().zip(launch.block) {
+                        *index += 1;
+                        if *index < extent.into() {
+                            break;
+                        }
+                        *index = 0;
+                    }
+                    value
                 });
+                return to.fill(active, |lane| values[lane]);
             }
             Special::Lane => return to.fill(active, |lane| lane as u64),
             Special::LaneMask(wanted) => {

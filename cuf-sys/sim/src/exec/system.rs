@@ -45,7 +45,8 @@ impl Step<'_, '_> {
         };
         if let Some(slot) = call.results.first() {
             let (address, bytes) = (base + slot.offset as u64, if slot.bytes < 8 { 4 } else { 8 });
-            let place = self.locate(frame, lane, Space::Generic, address, bytes, Intent::Write)?;
+            let (_, place) =
+                self.locate(frame, lane, Space::Generic, address, bytes, Intent::Write)?;
             place.write(0, bytes, result, Taint::default());
         }
         Ok(())
@@ -153,7 +154,7 @@ impl Step<'_, '_> {
     }
 
     fn fetch(&mut self, frame: &Frame, lane: usize, address: u64, bytes: usize) -> Result<u64> {
-        let place = self.locate(frame, lane, Space::Generic, address, bytes, Intent::Read)?;
+        let (_, place) = self.locate(frame, lane, Space::Generic, address, bytes, Intent::Read)?;
         match place.read(0, bytes, self.site) {
             (_, taint) if taint.is_unset() && self.machine.config.checks_unset => {
                 Err(self.unset_fault(lane, taint, "is passed to `printf`, `malloc` or `free`"))

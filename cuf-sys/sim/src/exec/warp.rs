@@ -167,14 +167,14 @@ impl<'l> Step<'_, 'l> {
                 .filter(|g| g.state == State::Ready && Rc::ptr_eq(&g.frame, &group.frame));
             let join = peers.map(|peer| peer.pc).min().unwrap_or(usize::MAX);
             self.warp.interrupted = false;
-            self.run(group, join)?;
+            self.run(&group, join).map_err(|fault| self.machine.trace(fault, &group.frame))?;
         }
         Ok(())
     }
 
     /// Runs `group` until it parts, stops, or reaches `join`, where other lanes stand.
-    fn run(&mut self, group: Group<'l>, join: usize) -> Result<()> {
-        let Group { ref frame, mut pc, mask, .. } = group;
+    fn run(&mut self, group: &Group<'l>, join: usize) -> Result<()> {
+        let Group { ref frame, mut pc, mask, .. } = *group;
         let code = &frame.function.code;
         while pc < join && !self.warp.interrupted {
             let instruction = &code[pc];

@@ -33,6 +33,9 @@ KERNEL(after_free) {
 __device__ __noinline__ int depth(int n) { return n ? depth(n - 1) ^ depth(0) + n : 0; }  // @stack_overflow
 KERNEL(stack_overflow) { data[ID] = depth(planted ? 100000 : 4); }
 
+__device__ __noinline__ void clear(int *element) { *element = 0; }  // @in_callee
+KERNEL(in_callee) { clear(data + ID - planted); }                   // @in_callee_too
+
 KERNEL(assertion) { assert(!planted); }  // @assertion
 
 KERNEL(unset_branch) {

@@ -141,7 +141,7 @@ fn bad_modules_are_refused_by_name_and_line() {
 
 #[test]
 fn truncated_module_is_an_error() {
-    let ptx = include_str!("../kernels/forms.ptx");
+    let ptx = include_str!("../kernels/forms.ptx").replace("sm_90", "sm_80");
     context();
     for end in (0..ptx.len()).step_by(37) {
         assert!(matches!(try_load(&ptx[..end]), Ok(_) | Err(218)), "{}", &ptx[..end]);

@@ -41,6 +41,7 @@ planted! {
     misaligned: 716, "misaligned read of 4 bytes at offset 2";
     after_free: 700, "use after free: write of 4 bytes";
     stack_overflow: 700, "stack overflow";
+    in_callee: 700, "called from";
     assertion: 710, "assertion `!planted` failed";
     unset_branch: 719, "uninitialized data decides a branch";
     unset_address: 719, "uninitialized data decides an address";
