@@ -1,0 +1,1 @@
+#define GLOBAL_ID(axis) ((blockIdx%axis - 1)*blockDim%axis + threadIdx%axis)
