@@ -11,11 +11,15 @@ use walkdir::{DirEntry, WalkDir};
 use crate::Error;
 
 const EXTENSIONS: [&str; 6] = ["cuf", "f90", "f95", "f03", "f08", "f18"];
+const FIXED_FORM: [&str; 5] = ["f", "for", "ftn", "f77", "fpp"];
 
 /// Checks a configuration, and adds the sources under `dirs` to its files.
 pub fn complete(config: &mut Config, dirs: &[PathBuf]) -> Result<(), Error> {
     if let Some((name, _)) = config.defines.iter().find(|(name, _)| !is_macro_name(name)) {
         return Err(Error::new(format!("cannot define {name:?}, which is not a macro's name")));
+    }
+    if let Some(path) = config.files.iter().find(|path| has_extension(path, &FIXED_FORM)) {
+        return Err(Error::file("compile", path, "fixed-form source is not supported yet"));
     }
     for folder in dirs.iter().chain(&config.includes) {
         let unreadable = |cause| Error::file("read the folder", folder, cause);
@@ -59,9 +63,14 @@ fn is_macro_name(name: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
-fn is_source(path: &Path) -> bool {
+/// Whether a file is named as free-form Fortran is.
+pub fn is_source(path: &Path) -> bool {
+    has_extension(path, &EXTENSIONS)
+}
+
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     let extension = path.extension().unwrap_or_default();
-    EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+    extensions.iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
 fn find(root: &Path, dir: &Path) -> Result<Vec<PathBuf>, Error> {

@@ -5,7 +5,7 @@ use std::path::Path;
 use cuf_driver::{Config, Host, Message};
 use serde::{Deserialize, Serialize};
 
-pub use crate::sources::complete;
+pub use crate::sources::{complete, is_source};
 use crate::{Error, output};
 
 /// Starts the directive that names a library's folder. It is printed even when the build fails.

@@ -1,0 +1,74 @@
+//! Settles which device a program will use, and tells the program and the user.
+
+use std::env;
+use std::process::Command;
+
+use anyhow::{Result, anyhow};
+use cuf_sys::Device;
+
+use crate::cargo::Flags;
+use crate::{shell, simulator};
+
+const VARIABLE: &str = "CUF_DEVICE";
+
+/// Checks the value of `--device`.
+pub fn parse(text: &str) -> Result<String, &'static str> {
+    let numbered = text.strip_prefix("gpu:").is_some_and(|number| number.parse::<usize>().is_ok());
+    let known = numbered || matches!(text, "gpu" | "cpu" | "sim");
+    known.then(|| text.to_owned()).ok_or("choose gpu, gpu:N, cpu or sim")
+}
+
+/// Whether `CUF_DEVICE` asks for the simulator.
+pub fn is_simulated() -> bool {
+    asked().split(':').next() == Some("sim")
+}
+
+/// What `Device::best` will give the program.
+pub enum Choice {
+    Simulator,
+    /// With its description.
+    Real(String),
+    /// None was asked for, and the driver is broken. A program that takes the CPU by name still runs.
+    Unknown(cuf_sys::Error),
+}
+
+impl Choice {
+    /// Sets `CUF_DEVICE` for this process and its children, so it must come before any other work.
+    pub fn new(flag: Option<&str>) -> Result<Choice> {
+        if let Some(device) = flag {
+            // SAFETY: each command calls this first, when the process has no other thread.
+            unsafe { env::set_var(VARIABLE, device) };
+        }
+        if is_simulated() {
+            return Ok(Choice::Simulator);
+        }
+        let asked = asked();
+        match Device::best() {
+            Ok(device) if asked.is_empty() && device.as_cudarc().is_none() => {
+                Ok(Choice::Real(format!("{device} (no GPU was found)")))
+            }
+            Ok(device) => Ok(Choice::Real(device.to_string())),
+            Err(error) if asked.is_empty() => Ok(Choice::Unknown(error)),
+            Err(error) => Err(anyhow!("cannot use the device `{asked}`: {error}")),
+        }
+    }
+
+    /// Readies the device for a command, and says which it is.
+    pub fn apply(&self, command: &mut Command, flags: &Flags) -> Result<()> {
+        match self {
+            Choice::Simulator => {
+                command.env(simulator::VARIABLE, simulator::library(flags)?);
+                shell::status("Device", "sim (interprets the GPU's code, and checks it)");
+            }
+            Choice::Real(device) => shell::status("Device", device),
+            Choice::Unknown(error) => {
+                shell::warning(format_args!("there is no default device: {error}"))
+            }
+        }
+        Ok(())
+    }
+}
+
+fn asked() -> String {
+    env::var_os(VARIABLE).unwrap_or_default().to_string_lossy().into_owned()
+}

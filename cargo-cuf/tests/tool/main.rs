@@ -1,0 +1,5 @@
+//! Uses `cargo cuf` as a user would, in temporary folders outside the checkout.
+
+mod crates;
+mod files;
+mod support;
