@@ -48,8 +48,8 @@ pub(crate) struct Use {
     /// Nothing if the module was not found. Any name may then come from it, and none is reported.
     pub module: Option<String>,
     pub only: bool,
-    /// From each listed local name to the name in the module.
-    pub names: BTreeMap<String, String>,
+    /// Each listed local name, and the name in the module.
+    pub names: Vec<(String, String)>,
 }
 
 /// Which of a module's names are public.
@@ -81,6 +81,7 @@ pub(crate) enum Entity {
     Opaque {
         ty: Type,
         dims: Vec<Dim>,
+        host: bool,
     },
     Type(Name),
     Procedure(Arc<Callee>),
@@ -104,7 +105,6 @@ pub(crate) struct Callee {
     pub target: Target,
     pub function: bool,
     pub elemental: bool,
-    pub pure: bool,
     pub formals: Vec<Formal>,
     pub signature: Result<Arc<Signature>, Obstacle>,
 }

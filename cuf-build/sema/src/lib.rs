@@ -2,9 +2,11 @@
 //! CUDA rules.
 
 mod builtin;
+mod check;
 mod fold;
 mod interface;
 mod limits;
+mod math_sources;
 pub mod typed;
 mod types;
 
@@ -12,6 +14,7 @@ use cuf_syntax::{Diagnostic, SourceMap, ast};
 
 pub use builtin::builtin_module;
 pub use interface::{Interface, Modules};
+pub use math_sources::MATH_SOURCES;
 
 /// What analysis makes of one file.
 #[derive(Debug)]
@@ -26,7 +29,5 @@ pub struct Analysis {
 
 /// Analyzes a file, whose own modules may come in any order.
 pub fn analyze(file: &ast::File, sources: &SourceMap, modules: &dyn Modules) -> Analysis {
-    let _ = (file, sources, modules);
-    let diagnostics = vec![Diagnostic::unsupported(Default::default(), "semantic analysis")];
-    Analysis { interfaces: Vec::new(), unit: None, diagnostics }
+    check::check_file(file, sources, modules)
 }

@@ -100,10 +100,9 @@ impl Types {
         }
     }
 
-    /// Whether `name` is `ancestor` or an extension of it.
-    pub fn extends(&self, name: &Name, ancestor: &Name) -> bool {
+    /// A type, and then each that it extends.
+    pub fn lineage<'t>(&'t self, name: &'t Name) -> impl Iterator<Item = &'t Name> {
         std::iter::successors(Some(name), |name| self.get(name).parent())
-            .any(|name| name == ancestor)
     }
 }
 

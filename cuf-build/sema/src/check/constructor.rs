@@ -1,0 +1,214 @@
+//! Array constructors, implied loops and structure constructors.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use cuf_syntax::{Span, ast};
+
+use super::call::Actual;
+use super::{Checked, Checker, Failure, error};
+use crate::interface::Entity;
+use crate::typed::{Counter, ExprId, ExprKind, Item, Name, Storage, Type};
+use crate::types::{INTEGER, describe, shape_count, shape_of, short_name, trip_count};
+
+impl<'a> Checker<'a> {
+    pub fn array_constructor(
+        &mut self,
+        spec: Option<&'a ast::TypeSpec>,
+        sources: &'a [ast::ExprId],
+        span: Span,
+    ) -> Checked<ExprId> {
+        let mut items = self.items(sources, true)?;
+        let mut slots = Vec::new();
+        values_of(&mut items, &mut slots);
+        let values: Vec<_> = slots.iter().map(|value| **value).collect();
+        let ty = match (spec, self.operand_type(&values), values.first()) {
+            (Some(spec), ..) => self.type_spec(spec)?,
+            (None, Some(ty), _) => ty,
+            (None, None, None) => {
+                return error(span, "an empty array constructor needs a type, as in `[integer ::]`");
+            }
+            (None, None, Some(&first)) => {
+                let odd = values
+                    .iter()
+                    .copied()
+                    .find(|value| self.operand_type(&[first, *value]).is_none())
+                    .unwrap_or(first);
+                let message = format!(
+                    "an array cannot hold both {} and {}",
+                    describe(self.ty(first)),
+                    describe(self.ty(odd))
+                );
+                return error(self.span(odd), message);
+            }
+        };
+        for slot in slots {
+            *slot = self.coerce(*slot, &ty)?;
+        }
+        let shape = vec![self.count(&items)];
+        let array = self.node(ExprKind::Array(items), ty, shape, span)?;
+        if spec.is_none() && values.iter().all(|value| self.is_typeless(*value)) {
+            let bits = self.constant(array)?;
+            let array = self.constant_node(bits, None, span);
+            self.frame_mut().typeless.insert(array);
+            return Ok(array);
+        }
+        Ok(array)
+    }
+
+    fn count(&self, items: &[Item]) -> Option<u64> {
+        let total = items.iter().try_fold(0u64, |total, item| {
+            total.checked_add(match item {
+                Item::Value(value) => shape_count(self.shape(*value))?,
+                Item::Loop(Counter { first, last, step, var: _ }, items) => {
+                    let step = step.map_or(Some(1), |step| self.known_integer(step))?;
+                    trip_count(self.known_integer(*first)?, self.known_integer(*last)?, step)?
+                        .checked_mul(self.count(items)?)?
+                }
+            })
+        });
+        total.filter(|total| i64::try_from(*total).is_ok())
+    }
+
+    /// A list with implied loops. Each has an index of its own, or else uses the variable that it names.
+    pub fn items(&mut self, sources: &'a [ast::ExprId], own_index: bool) -> Checked<Vec<Item>> {
+        let item = |source: &ast::ExprId| {
+            let ast::ExprKind::ImpliedDo { items, ty, control } = &self.file[*source].kind else {
+                return self.expr(*source).map(Item::Value);
+            };
+            if !own_index {
+                let var = self.name(&control.var)?;
+                let counter = self.counter(var, control)?;
+                return Ok(Item::Loop(
+                    counter,
+                    self.counting(&[var], |this| this.items(items, false))?,
+                ));
+            }
+            let (item, _) = self.in_block(|this| {
+                let counter = this.new_counters(std::slice::from_ref(control), ty.as_deref())?[0];
+                Ok(Item::Loop(counter, this.items(items, true)?))
+            });
+            item
+        };
+        sources.iter().map(item).collect()
+    }
+
+    /// Declares the indices of a construct in the current scope. Their ranges see the names outside it.
+    pub fn new_counters(
+        &mut self,
+        controls: &'a [ast::LoopControl],
+        spec: Option<&'a ast::TypeSpec>,
+    ) -> Checked<Vec<Counter>> {
+        let (mut counters, mut vars) = (Vec::new(), Vec::new());
+        for control in controls {
+            let name = &control.var;
+            let ty = match (spec, self.lookup(name)?.map(|found| found.entity)) {
+                (Some(spec), _) => self.type_spec(spec)?,
+                (_, Some(Entity::Local(var))) => self.frame().body.vars[var].ty.clone(),
+                (_, Some(Entity::Global { name, .. })) => {
+                    self.declarations.globals[&name].ty.clone()
+                }
+                (_, Some(Entity::Opaque { ty, .. })) => ty,
+                _ => self.implicit_type(name.as_str(), name.span)?.unwrap_or(INTEGER),
+            };
+            if !matches!(ty, Type::Integer(_)) {
+                return error(
+                    name.span,
+                    format!("index `{name}` must be an integer, not {}", describe(&ty)),
+                );
+            }
+            let var = self.add_unbound(self.scope, name.as_str(), name.span, ty, Storage::Local);
+            let index = self.variable_node(var, name.span);
+            counters.push(self.counter(index, control)?);
+            vars.push((name, var));
+        }
+        for (name, var) in vars {
+            if self.here().symbols.contains_key(name.as_str()) {
+                return error(name.span, format!("`{name}` is an index twice"));
+            }
+            self.bind(self.scope, name, Entity::Local(var));
+        }
+        Ok(counters)
+    }
+
+    pub fn structure_constructor(
+        &mut self,
+        ty: &Name,
+        actuals: &[Actual<'a>],
+        span: Span,
+    ) -> Checked<ExprId> {
+        // The components in the order that values go by position, and then the parents, which go by name.
+        let mut family: Vec<_> = self.types.lineage(ty).cloned().collect();
+        family.reverse();
+        let (mut slots, mut parents) = (Vec::new(), Vec::new());
+        for (level, ty) in family.iter().enumerate() {
+            for (index, component) in self.types.get(ty).layout.components.iter().enumerate() {
+                let list = if level > 0 && index == 0 { &mut parents } else { &mut slots };
+                list.push((component.name.clone(), level, index));
+            }
+        }
+        let what = format!("`type({})`", short_name(ty));
+        if let Some(extra) = actuals.get(slots.len()).filter(|extra| extra.keyword.is_none()) {
+            return error(self.span(extra.value), format!("too many values for {what}"));
+        }
+        slots.extend(parents);
+        let names: Vec<_> = slots.iter().map(|(name, ..)| (name.as_str(), true)).collect();
+        let mut given = HashMap::new();
+        for ((name, level, index), value) in
+            slots.iter().zip(self.associate(&what, "component", &names, actuals, span)?)
+        {
+            let Some(value) = value else { continue };
+            if !self.is_accessible(&family[*level], name) {
+                return error(self.span(value), format!("component `{name}` of {what} is private"));
+            }
+            given.insert((*level, *index), value);
+        }
+
+        let start = (1..family.len()).rfind(|level| given.contains_key(&(*level, 0))).unwrap_or(0);
+        if given.keys().any(|(level, _)| *level < start) {
+            return error(
+                span,
+                format!("this gives {what} both a parent and a component of that parent"),
+            );
+        }
+        let mut built = None;
+        for (level, ty) in family.iter().enumerate().skip(start) {
+            let info = Arc::clone(self.types.get(ty));
+            let mut values = Vec::new();
+            for (index, component) in info.layout.components.iter().enumerate() {
+                values.push(
+                    match (given.get(&(level, index)).copied().or(built.take()), &component.initial)
+                    {
+                        (Some(value), _) => {
+                            self.check_shape(value, &shape_of(&component.dims))?;
+                            self.coerce(value, &component.ty)?
+                        }
+                        (None, Some(initial)) => self.constant_node(initial.clone(), None, span),
+                        (None, None) => {
+                            return error(
+                                span,
+                                format!("{what} needs a value for component `{}`", component.name),
+                            );
+                        }
+                    },
+                );
+            }
+            built = Some(self.node(
+                ExprKind::Structure(values),
+                Type::Derived(ty.clone()),
+                Vec::new(),
+                span,
+            )?);
+        }
+        built.ok_or(Failure::Reported)
+    }
+}
+
+fn values_of<'i>(items: &'i mut [Item], values: &mut Vec<&'i mut ExprId>) {
+    for item in items {
+        match item {
+            Item::Value(value) => values.push(value),
+            Item::Loop(_, items) => values_of(items, values),
+        }
+    }
+}

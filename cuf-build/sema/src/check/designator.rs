@@ -1,0 +1,365 @@
+//! Names, components, elements and sections, and what tells those from function calls.
+
+use cuf_syntax::{Diagnostic, Span, ast};
+
+use super::node::KnownBounds;
+use super::scope::{Found, ScopeKind};
+use super::{Checked, Checker, Failure, error, intrinsics, suggest, unsupported};
+use crate::interface::Entity;
+use crate::typed::{Dim, ExprId, ExprKind, Scalar, Storage, Subscript, Type};
+use crate::types::{INTEGER, describe, dim3, kind_of, shape_of, short_name, trip_count};
+
+impl<'a> Checker<'a> {
+    /// A name on its own, which declares a variable if it is new and has an implicit type.
+    pub fn name(&mut self, name: &'a ast::Name) -> Checked<ExprId> {
+        if let Some(found) = self.lookup(name)? {
+            return self.entity_value(name, &found);
+        }
+        if !self.generic(name.as_str(), name.span)?.is_empty() {
+            return error(name.span, format!("`{name}` is a generic procedure, not a value"));
+        }
+        let unit = self.unit_scope();
+        let in_procedure = self.scope_at(unit).kind != ScopeKind::Module;
+        match self.implicit_type(name.as_str(), name.span)?.filter(|_| in_procedure) {
+            Some(Type::Character(_)) => {
+                unsupported(name.span, format!("character variable `{name}`"))
+            }
+            Some(_) if self.scope_at(unit).save_all => {
+                unsupported(name.span, "undeclared variables under a bare `save`")
+            }
+            Some(ty) if !self.may_be_missing(name.as_str()) => {
+                let var = self.add_named(unit, name, ty, Storage::Local);
+                Ok(self.variable_node(var, name.span))
+            }
+            _ => Err(self.undeclared(
+                name,
+                Diagnostic::error(name.span, format!("`{name}` is not declared")),
+            )),
+        }
+    }
+
+    pub fn entity_value(&mut self, name: &'a ast::Name, found: &Found) -> Checked<ExprId> {
+        let span = name.span;
+        match &found.entity {
+            Entity::Constant(value) => {
+                Ok(self.constant_node(value.clone(), Some(name.text.clone()), span))
+            }
+            Entity::Local(var) => Ok(self.variable_node(*var, span)),
+            Entity::Global { name, memory, protected } => {
+                let protected = *protected && found.module.is_some();
+                self.frame_mut().globals.insert(name.clone(), (*memory, protected));
+                let global = &self.declarations.globals[name];
+                let (ty, shape) = (global.ty.clone(), shape_of(&global.dims));
+                Ok(self.leaf(ExprKind::Global(name.clone()), ty, shape, span))
+            }
+            Entity::Opaque { host: true, .. } => Err(self.host_variable(name, found)),
+            Entity::Opaque { host: false, .. } => {
+                error(span, format!("the declaration of `{name}` depends on itself"))
+            }
+            Entity::Intrinsic(text) if intrinsics::is_variable(text) => {
+                Ok(match intrinsics::geometry(text) {
+                    Some(which) => self.leaf(
+                        ExprKind::Geometry(which),
+                        Type::Derived(dim3()),
+                        Vec::new(),
+                        span,
+                    ),
+                    None => self.integer_node(&INTEGER, intrinsics::WARP_SIZE, span),
+                })
+            }
+            _ => Err(self.misused(name, found, "a value")),
+        }
+    }
+
+    /// Whether parentheses after this entity hold subscripts or a substring range.
+    pub fn takes_subscripts(&self, found: &Found) -> bool {
+        match &found.entity {
+            Entity::Constant(_) => true,
+            Entity::Global { name, .. } => !self.declarations.globals[name].dims.is_empty(),
+            Entity::Local(var) => !self.variable_shape(*var).is_empty(),
+            Entity::Opaque { dims, .. } => !dims.is_empty(),
+            _ => false,
+        }
+    }
+
+    /// `base(args)`.
+    pub fn apply(
+        &mut self,
+        base: ast::ExprId,
+        args: &'a [ast::Arg],
+        span: Span,
+    ) -> Checked<ExprId> {
+        let (base, rank) = match &self.file[base].kind {
+            ast::ExprKind::Name(name) => match self.lookup(name)? {
+                Some(found)
+                    if self.takes_subscripts(&found)
+                        && self.generic(name.as_str(), span)?.is_empty() =>
+                {
+                    let whole = self.entity_value(name, &found)?;
+                    (whole, self.rank(whole))
+                }
+                found => return self.function_reference(name, found, args, span),
+            },
+            ast::ExprKind::Component { base: parent, name } => {
+                self.component(*parent, name, self.file[base].span)?
+            }
+            _ => (self.expr(base)?, 0),
+        };
+        match (rank, self.ty(base), args) {
+            (
+                0,
+                Type::Character(_),
+                [ast::Arg { keyword: None, value: ast::ArgValue::Range(range), .. }],
+            ) => self.substring(base, *range, span),
+            (0, ..) => error(span, format!("`{}` is not an array", self.text(base))),
+            _ => self.index(base, rank, args, span),
+        }
+    }
+
+    fn substring(&mut self, base: ExprId, range: ast::Range, span: Span) -> Checked<ExprId> {
+        let text = self.string(base)?;
+        let mut bound = |bound: Option<ast::ExprId>, default: i64| match bound {
+            Some(bound) => self.scalar_integer(bound).map(|bound| self.known_integer(bound)),
+            None => Ok(Some(default)),
+        };
+        let (Some(first), Some(last)) =
+            (bound(range.lower, 1)?, bound(range.upper, text.len() as i64)?)
+        else {
+            return unsupported(span, "character expressions that are not constant");
+        };
+        match text.get((first as usize).wrapping_sub(1)..last as usize) {
+            _ if range.stride.is_some() => error(span, "a substring cannot have a stride"),
+            _ if last < first => self.string_node(Vec::new(), span),
+            Some(part) => self.string_node(part.to_vec(), span),
+            None => error(
+                span,
+                format!("this substring is outside the {} characters of its string", text.len()),
+            ),
+        }
+    }
+
+    /// `base%name` with no subscripts after it.
+    pub fn whole_component(
+        &mut self,
+        base: ast::ExprId,
+        name: &'a ast::Name,
+        span: Span,
+    ) -> Checked<ExprId> {
+        let (component, rank) = self.component(base, name, span)?;
+        if rank > 0 && rank < self.rank(component) {
+            Err(two_array_parts(span))
+        } else {
+            Ok(component)
+        }
+    }
+
+    /// `base%name`, and the rank of the component itself.
+    pub fn component(
+        &mut self,
+        base: ast::ExprId,
+        name: &'a ast::Name,
+        span: Span,
+    ) -> Checked<(ExprId, usize)> {
+        let mut base = self.expr(base)?;
+        let ty = match (self.ty(base).clone(), name.as_str()) {
+            (Type::Derived(ty), _) => ty,
+            (Type::Complex(kind), part @ ("re" | "im")) => {
+                let part = ExprKind::ComplexPart { base, imaginary: part == "im" };
+                return Ok((self.elementwise(part, Type::Real(kind), span)?, 0));
+            }
+            (Type::Character(length), "len") => {
+                return Ok((self.integer_node(&INTEGER, length.into(), span), 0));
+            }
+            (ty, "kind") => return Ok((self.integer_node(&INTEGER, kind_of(&ty).into(), span), 0)),
+            (ty, _) => {
+                return error(name.span, format!("{} has no component `{name}`", describe(&ty)));
+            }
+        };
+        let Some(path) = self.component_path(&ty, name.as_str()) else {
+            if self.types.get(&ty).bindings.contains(&name.text) {
+                return unsupported(name.span, "calls of type-bound procedures");
+            }
+            let candidates = self
+                .types
+                .lineage(&ty)
+                .flat_map(|ty| &self.types.get(ty).layout.components)
+                .map(|it| &it.name);
+            let diagnostic = Diagnostic::error(
+                name.span,
+                format!("`type({})` has no component `{name}`", short_name(&ty)),
+            );
+            return Err(suggest(diagnostic, name.as_str(), candidates).into());
+        };
+        let mut rank = 0;
+        for (ty, index) in path {
+            let component = &self.types.get(&ty).layout.components[index];
+            if !self.is_accessible(&ty, &component.name) {
+                return error(
+                    name.span,
+                    format!("component `{name}` of `type({})` is private", short_name(&ty)),
+                );
+            }
+            rank = component.dims.len();
+            let (ty, shape) = (
+                component.ty.clone(),
+                [self.shape(base).clone(), shape_of(&component.dims)].concat(),
+            );
+            let kind = ExprKind::Component { base, index };
+            // Subscripts that follow apply to the component alone, which a constant could not show.
+            base = if rank > 0 && rank < shape.len() {
+                self.leaf(kind, ty, shape, span)
+            } else {
+                self.node(kind, ty, shape, span)?
+            };
+        }
+        Ok((base, rank))
+    }
+
+    /// The bounds of each of an array's own dimensions.
+    pub fn bounds(&self, array: ExprId) -> Vec<KnownBounds> {
+        let fixed =
+            |dims: &[Dim]| dims.iter().map(|dim| (Some(dim.lower), Some(dim.upper()))).collect();
+        match self.kind(array) {
+            ExprKind::Constant(value, _) => return fixed(&value.dims),
+            ExprKind::Global(name) => return fixed(&self.declarations.globals[name].dims),
+            ExprKind::Var(var) => {
+                let variable = &self.frame().body.vars[*var];
+                return match variable.storage {
+                    Storage::Associate(selector) => self.bounds(selector),
+                    _ => variable.dims.iter().map(|dim| self.known_bounds(dim)).collect(),
+                };
+            }
+            ExprKind::Component { base, index } if self.rank(array) > self.rank(*base) => {
+                if let Type::Derived(ty) = self.ty(*base) {
+                    return fixed(&self.types.get(ty).layout.components[*index].dims);
+                }
+            }
+            _ => {}
+        }
+        self.shape(array)
+            .iter()
+            .map(|extent| (Some(1), extent.map(|extent| extent as i64)))
+            .collect()
+    }
+
+    fn index(
+        &mut self,
+        base: ExprId,
+        rank: usize,
+        args: &'a [ast::Arg],
+        span: Span,
+    ) -> Checked<ExprId> {
+        if args.len() != rank {
+            let plural = if rank == 1 { "" } else { "s" };
+            return error(
+                span,
+                format!("`{}` needs {rank} subscript{plural}, not {}", self.text(base), args.len()),
+            );
+        }
+        let outer = self.rank(base) - rank;
+        let (mut shape, mut subscripts) = (self.shape(base)[..outer].to_vec(), Vec::new());
+        for (dim, (arg, (lower, upper))) in args.iter().zip(self.bounds(base)).enumerate() {
+            let (subscript, reached) = match (arg.value, &arg.keyword) {
+                (ast::ArgValue::Expr(value), None) => {
+                    let value = self.expr(value)?;
+                    self.expect(
+                        value,
+                        matches!(self.ty(value), Type::Integer(_)),
+                        "an integer subscript",
+                    )?;
+                    let reached = self
+                        .known(value)
+                        .map_or(Vec::new(), |it| it.elements.iter().map(Scalar::integer).collect());
+                    shape.extend(self.shape(value));
+                    match self.rank(value) {
+                        0 => (Subscript::Element(value), reached),
+                        1 => (Subscript::Vector(value), reached),
+                        _ => {
+                            return error(
+                                arg.span,
+                                "a subscript must be a scalar or an array of rank 1",
+                            );
+                        }
+                    }
+                }
+                (ast::ArgValue::Range(range), None) => {
+                    let [first, last, step] = [range.lower, range.upper, range.stride]
+                        .map(|it| it.map(|it| self.scalar_integer(it)));
+                    let (first, last, step) =
+                        (first.transpose()?, last.transpose()?, step.transpose()?);
+                    if last.is_none() && dim + 1 == rank && self.is_assumed_size(base) {
+                        return error(
+                            arg.span,
+                            "the last dimension of an assumed-size array needs an upper bound",
+                        );
+                    }
+                    let known = |given: Option<ExprId>, default| {
+                        given.map_or(default, |it| self.known_integer(it))
+                    };
+                    let (extent, reached) =
+                        match (known(first, lower), known(last, upper), known(step, Some(1))) {
+                            (_, _, Some(0)) => {
+                                return error(arg.span, "the stride of a section cannot be zero");
+                            }
+                            (Some(first), Some(last), Some(step)) => {
+                                match trip_count(first, last, step) {
+                                    Some(count @ 1..) => (
+                                        Some(count),
+                                        vec![
+                                            first,
+                                            first.wrapping_add(step.wrapping_mul(count as i64 - 1)),
+                                        ],
+                                    ),
+                                    count => (count, Vec::new()),
+                                }
+                            }
+                            _ => (None, Vec::new()),
+                        };
+                    shape.push(extent);
+                    (Subscript::Range(first, last, step), reached)
+                }
+                _ => return error(arg.span, "expected a subscript"),
+            };
+            let is_outside = |at: &i64| {
+                lower.is_some_and(|lower| *at < lower) || upper.is_some_and(|upper| *at > upper)
+            };
+            // Only a warning, since the code may never run.
+            if let Some(at) = reached.into_iter().find(is_outside) {
+                let message = format!(
+                    "subscript {at} is out of bounds for dimension {} of `{}`",
+                    dim + 1,
+                    self.text(base)
+                );
+                self.warn(Diagnostic::warning(span, message));
+            }
+            subscripts.push(subscript);
+        }
+        if outer > 0 && shape.len() > outer {
+            return Err(two_array_parts(span));
+        }
+        self.node(ExprKind::Index { base, subscripts }, self.ty(base).clone(), shape, span)
+    }
+
+    /// A designator, and then each larger thing that it is part of, looking through associate names.
+    pub fn parts(&self, id: ExprId) -> impl Iterator<Item = ExprId> {
+        std::iter::successors(Some(id), |id| match self.kind(*id) {
+            ExprKind::Component { base, .. }
+            | ExprKind::ComplexPart { base, .. }
+            | ExprKind::Index { base, .. } => Some(*base),
+            ExprKind::Var(var) => match self.frame().body.vars[*var].storage {
+                Storage::Associate(selector) => Some(selector),
+                _ => None,
+            },
+            _ => None,
+        })
+    }
+
+    /// The whole that a designator is part of. Anything else is its own root.
+    pub fn root(&self, id: ExprId) -> ExprId {
+        self.parts(id).last().unwrap_or(id)
+    }
+}
+
+fn two_array_parts(span: Span) -> Failure {
+    Diagnostic::error(span, "only one part of a designator can be an array").into()
+}

@@ -1,0 +1,179 @@
+//! Generic names and operators: gathering their specifics, and choosing one for a call.
+
+use std::sync::Arc;
+
+use cuf_syntax::{Diagnostic, Span, ast};
+
+use super::call::Actual;
+use super::scope::{ScopeId, State};
+use super::{Checked, Checker, error};
+use crate::interface::{Accepts, Callee, Entity, Formal, Memory};
+use crate::typed::{ExprId, ExprKind, Storage, Target, Type};
+
+/// The specifics of a generic in each scope that has some, innermost first.
+pub type Generic = Vec<Vec<Arc<Callee>>>;
+
+impl<'a> Checker<'a> {
+    /// The generic with this name. It is empty if the name is not generic here.
+    pub fn generic(&mut self, name: &str, span: Span) -> Checked<Generic> {
+        let mut generic = Generic::new();
+        for id in self.chain(name) {
+            let (own, declared) = (
+                self.scope_at(id).generics.contains_key(name),
+                self.scope_at(id).symbols.contains_key(name),
+            );
+            let imported = self.imported(id, name);
+            if own || imported.generic {
+                imported.specifics.iter().try_for_each(|callee| self.adopt_callee(callee, span))?;
+                generic.push([self.own_specifics(id, name), imported.specifics.clone()].concat());
+            } else if declared || imported.has_entity() {
+                break;
+            }
+        }
+        Ok(generic)
+    }
+
+    /// The specifics that a scope itself gives a generic. `check_generics` reports those that fail.
+    pub fn own_specifics(&mut self, id: ScopeId, name: &str) -> Vec<Arc<Callee>> {
+        let names = self.scope_at(id).generics.get(name).cloned().unwrap_or_default();
+        // A specific's own declarations may use the generic, or the intrinsic that it extends.
+        let specific = |name: &'a ast::Name| match self
+            .scope_at(id)
+            .symbols
+            .get(name.as_str())
+            .map(|it| &it.state)
+        {
+            Some(State::Resolving) => None,
+            _ => self.within(id, name.span, |this| this.specific(name)).ok(),
+        };
+        names.into_iter().filter_map(specific).collect()
+    }
+
+    fn specific(&mut self, name: &'a ast::Name) -> Checked<Arc<Callee>> {
+        match self.lookup(name)? {
+            Some(found) => match &found.entity {
+                Entity::Procedure(callee) => Ok(Arc::clone(callee)),
+                _ => Err(self.misused(name, &found, "a procedure with an interface")),
+            },
+            None => Err(self.undeclared(
+                name,
+                Diagnostic::error(name.span, format!("cannot find procedure `{name}`")),
+            )),
+        }
+    }
+
+    /// Checks that the specifics which the current scope lists exist, and suit their generic.
+    pub fn check_generics(&mut self) {
+        for (generic, names) in self.here().generics.clone() {
+            for name in names {
+                let checked = self.specific(name).and_then(|callee| {
+                    let (suits, wanted) = match (generic.split_once('('), callee.formals.len()) {
+                        (Some(("operator", _)), count) => (
+                            callee.function && (1..=2).contains(&count),
+                            "a function of one or two arguments",
+                        ),
+                        (Some(("assignment", _)), count) => {
+                            (!callee.function && count == 2, "a subroutine of two arguments")
+                        }
+                        _ => return Ok(()),
+                    };
+                    if suits {
+                        Ok(())
+                    } else {
+                        error(name.span, format!("`{name}` must be {wanted} to define `{generic}`"))
+                    }
+                });
+                self.note(checked);
+            }
+        }
+    }
+
+    /// The specific that these arguments select, if any does.
+    pub fn choose(
+        &self,
+        name: &str,
+        generic: &Generic,
+        actuals: &[Actual<'a>],
+        function: bool,
+        span: Span,
+    ) -> Checked<Option<Arc<Callee>>> {
+        for specifics in generic {
+            let mut ranked: Vec<_> =
+                (specifics.iter().filter(|callee| callee.function == function))
+                    .filter_map(|callee| Some((self.distance(callee, actuals, span)?, callee)))
+                    .collect();
+            ranked.sort_by(|a, b| (a.0, &a.1.name).cmp(&(b.0, &b.1.name)));
+            ranked.dedup_by(|a, b| a.1.name == b.1.name);
+            match ranked[..] {
+                [] => {}
+                [(best, first), (next, second), ..] if best == next && !best.0 => {
+                    let (first, second) = (&first.name.name, &second.name.name);
+                    return error(
+                        span,
+                        format!(
+                            "this use of `{name}` is ambiguous: it fits both `{first}` and `{second}`"
+                        ),
+                    );
+                }
+                [(_, callee), ..] => return Ok(Some(Arc::clone(callee))),
+            }
+        }
+        Ok(None)
+    }
+
+    /// How well a specific fits, least first. One that device code cannot call comes last, and is
+    /// chosen only to say so.
+    fn distance(
+        &self,
+        callee: &Callee,
+        actuals: &[Actual<'a>],
+        span: Span,
+    ) -> Option<(bool, bool, u32)> {
+        let uncallable = matches!(callee.target, Target::Host | Target::Global);
+        let mut total = 0;
+        for (formal, actual) in
+            callee.formals.iter().zip(self.associate_formals(callee, actuals, span).ok()?)
+        {
+            let Some(actual) = actual else { continue };
+            let type_fits = match (&formal.accepts, self.ty(actual)) {
+                (Accepts::Type(wanted), ty) => wanted == ty,
+                (Accepts::Class(ancestor), Type::Derived(ty)) => {
+                    self.types.lineage(ty).any(|ty| ty == ancestor)
+                }
+                (accepts, _) => *accepts == Accepts::Anything,
+            };
+            if !type_fits
+                || !callee.elemental && formal.rank.is_some_and(|rank| rank != self.rank(actual))
+            {
+                return None;
+            }
+            total += if uncallable { 0 } else { self.memory_distance(formal, actual)? };
+        }
+        Some((uncallable, callee.elemental, total))
+    }
+
+    /// How far an actual's memory is from what a dummy of a device procedure asks for.
+    pub fn memory_distance(&self, formal: &Formal, actual: ExprId) -> Option<u32> {
+        match (formal.memory, self.memory(actual).unwrap_or(Memory::Device)) {
+            (wanted, memory) if wanted == memory => Some(0),
+            (Memory::Device, _) => Some(2),
+            // A `host,device` procedure's dummy with no attribute takes anything.
+            (Memory::Host | Memory::Pinned, _) => Some(3),
+            _ => None,
+        }
+    }
+
+    /// Where a value lives. That is not known of a dummy with no attribute.
+    pub fn memory(&self, value: ExprId) -> Option<Memory> {
+        match self.kind(self.root(value)) {
+            ExprKind::Global(name) => Some(self.frame().globals[name].0),
+            ExprKind::Var(var)
+                if matches!(self.frame().body.vars[*var].storage, Storage::Dummy(_)) =>
+            {
+                self.frame().facts[*var].memory
+            }
+            ExprKind::Var(var) => self.frame().facts[*var].memory.or(Some(Memory::Device)),
+            _ => Some(Memory::Device),
+        }
+    }
+}

@@ -1,0 +1,274 @@
+//! Executable statements: each goes to its own check, or is refused by name.
+
+use cuf_syntax::ast::{self, IoKind};
+use cuf_syntax::{Diagnostic, Span};
+
+use super::collect::declared_twice;
+use super::control::Leaving;
+use super::{Checked, Checker, Failure, error, unsupported};
+use crate::interface::Entity;
+use crate::typed::{ExprId, Item, Scalar, Scope, Stmt, StmtKind, Storage, Type};
+
+impl<'a> Checker<'a> {
+    pub fn block(&mut self, sources: &'a [ast::Stmt]) -> Vec<Stmt> {
+        self.frame_mut().flow.open_list();
+        let mut stmts = Vec::new();
+        for source in sources {
+            let span = source.span;
+            if let Some(label) = source.label {
+                let kind = self.define_label(label);
+                stmts.extend(self.report(kind).map(|kind| Stmt { kind, span }));
+            }
+            let kind = self.statement(source);
+            stmts.extend(self.report(kind).unwrap_or_default().map(|kind| Stmt { kind, span }));
+        }
+        self.frame_mut().flow.close_list();
+        stmts
+    }
+
+    fn statement(&mut self, source: &'a ast::Stmt) -> Checked<Option<StmtKind>> {
+        use ast::StmtKind as Source;
+        let (name, span) = (source.name.as_ref(), source.span);
+        self.frame_mut().flow.started |=
+            !matches!(source.kind, Source::Assign { .. } | Source::Directive(_));
+        let kind = match &source.kind {
+            Source::Continue => return Ok(None),
+            Source::Directive(directive) => {
+                return self.directive(directive, span, false).map(|()| None);
+            }
+            Source::Where(arms) => return Ok(self.masked(arms, None)?.pop().map(|stmt| stmt.kind)),
+            Source::Assign { target, value } => self.assignment(*target, *value, span),
+            Source::Call { chevrons: Some(chevrons), .. } => {
+                unsupported(chevrons.span, "launching a kernel from device code")
+            }
+            Source::Call { callee, args, chevrons: None } => {
+                self.call_statement(*callee, args, span)
+            }
+            Source::If { arms, otherwise } => {
+                self.named(name, span, |this| Ok(this.if_construct(arms, otherwise.as_deref())))
+            }
+            Source::SelectCase { selector, arms } => {
+                self.named(name, span, |this| this.select_case(*selector, arms))
+            }
+            Source::Do { kernel: Some(kernel), .. } => {
+                error(kernel.span, "`!$cuf kernel do` is for host code")
+            }
+            Source::Do { control, body, kernel: None } => {
+                self.do_construct(name, control, body, span)
+            }
+            Source::Associate { names, body } => self.associate_construct(name, names, body),
+            Source::Block { decls, body } => self.scoped(name, |this| {
+                this.collect(decls, &[]);
+                this.resolve_all();
+                Ok(this.block(body))
+            }),
+            Source::Cycle(name) => self.leave(name.as_ref(), true, span),
+            Source::Exit(name) => self.leave(name.as_ref(), false, span),
+            Source::Goto(label) => Ok(self.goto(*label).kind),
+            Source::ComputedGoto { labels, index } => self.computed_goto(labels, *index),
+            Source::ArithmeticIf { value, labels } => self.arithmetic_if(*value, labels, span),
+            Source::Return(None) => Ok(StmtKind::Return),
+            Source::Return(Some(_)) => unsupported(span, "alternate returns"),
+            Source::Stop { quiet: Some(_), .. } => unsupported(span, "`quiet=`"),
+            Source::Stop { error, code, quiet: None } => self.stop(*error, *code),
+            Source::Io { kind, specs, items } => self.output(*kind, specs, items, span),
+            Source::Pause(_) => error(span, "device code cannot `pause`"),
+            Source::Entry { .. } => error(span, "a device procedure cannot have an `entry`"),
+            Source::PointerAssign { pointer, .. } => {
+                self.refuse_with(&[*pointer], span, "pointers")
+            }
+            Source::Nullify(objects) => self.refuse_with(objects, span, "pointers"),
+            Source::Deallocate { objects, .. } => {
+                self.refuse_with(objects, span, "`deallocate` in device code")
+            }
+            Source::Allocate { objects, .. } => {
+                let objects: Vec<_> = objects.iter().map(|allocation| allocation.object).collect();
+                self.refuse_with(&objects, span, "`allocate` in device code")
+            }
+            Source::SelectType { selector, .. } => {
+                self.refuse_with(&[*selector], span, "`select type`")
+            }
+            Source::SelectRank { selector, .. } => {
+                self.refuse_with(&[*selector], span, "`select rank`")
+            }
+            Source::Forall { .. } => unsupported(span, "`forall`"),
+            Source::Critical { .. } | Source::ChangeTeam { .. } | Source::Image { .. } => {
+                unsupported(span, "coarrays")
+            }
+        };
+        kind.map(Some)
+    }
+
+    /// Refuses a statement, unless the declaration of one of its objects was refused already.
+    fn refuse_with(
+        &mut self,
+        objects: &[ast::ExprId],
+        span: Span,
+        feature: &str,
+    ) -> Checked<StmtKind> {
+        match objects.iter().try_for_each(|object| self.operand(*object).map(drop)) {
+            Err(Failure::Reported) => Err(Failure::Reported),
+            _ => unsupported(span, feature),
+        }
+    }
+
+    /// A construct with a scope of its own.
+    pub fn scoped(
+        &mut self,
+        name: Option<&ast::Name>,
+        analyze: impl FnOnce(&mut Self) -> Checked<Vec<Stmt>>,
+    ) -> Checked<StmtKind> {
+        let (id, (stmts, vars)) =
+            self.construct(name, Leaving::Block, |this| this.in_block(analyze));
+        Ok(StmtKind::Block { id, scope: Scope { vars, stmts: stmts? } })
+    }
+
+    /// Wraps a construct that `exit` may name.
+    fn named(
+        &mut self,
+        name: Option<&ast::Name>,
+        span: Span,
+        analyze: impl FnOnce(&mut Self) -> Checked<StmtKind>,
+    ) -> Checked<StmtKind> {
+        match name {
+            Some(_) => self.scoped(name, |this| Ok(vec![Stmt { kind: analyze(this)?, span }])),
+            None => analyze(self),
+        }
+    }
+
+    /// Gives `value` a name in the current block, so that it is evaluated only once.
+    pub fn once(&mut self, value: ExprId) -> ExprId {
+        let (text, span) = (self.text(value), self.span(value));
+        let var = self.add_unbound(
+            self.scope,
+            &text,
+            span,
+            self.ty(value).clone(),
+            Storage::Associate(value),
+        );
+        self.variable_node(var, span)
+    }
+
+    /// Like `once`, but keeps the value that it has now even if it is a variable.
+    pub fn snapshot(&mut self, value: ExprId) -> Checked<ExprId> {
+        let value = self.parenthesize(value, self.span(value))?;
+        Ok(if self.known(value).is_some() { value } else { self.once(value) })
+    }
+
+    fn associate_construct(
+        &mut self,
+        name: Option<&ast::Name>,
+        names: &'a [(ast::Name, ast::ExprId)],
+        body: &'a [ast::Stmt],
+    ) -> Checked<StmtKind> {
+        let selector = |(_, selector): &(ast::Name, ast::ExprId)| {
+            let selector = self.expr(*selector).and_then(|selector| match self.ty(selector) {
+                Type::Character(_) => {
+                    unsupported(self.span(selector), "an associate name for a string")
+                }
+                _ => Ok(selector),
+            });
+            self.report(selector)
+        };
+        let selectors: Vec<_> = names.iter().map(selector).collect();
+        self.scoped(name, |this| {
+            for ((name, _), selector) in names.iter().zip(selectors) {
+                if let Some(first) = this.here().symbols.get(name.as_str()) {
+                    return Err(declared_twice(name, first.span).into());
+                }
+                if let Ok(selector) = selector {
+                    this.add_named(
+                        this.scope,
+                        name,
+                        this.ty(selector).clone(),
+                        Storage::Associate(selector),
+                    );
+                } else {
+                    this.bind(this.scope, name, Entity::Broken);
+                }
+            }
+            Ok(this.block(body))
+        })
+    }
+
+    fn stop(&mut self, error: bool, code: Option<ast::ExprId>) -> Checked<StmtKind> {
+        let code = code.map(|code| self.expr(code)).transpose()?;
+        if let Some(code) = code {
+            self.expect(
+                code,
+                matches!(self.ty(code), Type::Integer(_) | Type::Character(_)),
+                "an integer or a string",
+            )?;
+            self.expect_scalar(code)?;
+        }
+        Ok(StmtKind::Stop { error, code })
+    }
+
+    fn output(
+        &mut self,
+        kind: IoKind,
+        specs: &'a [ast::Arg],
+        items: &'a [ast::ExprId],
+        span: Span,
+    ) -> Checked<StmtKind> {
+        if !matches!(kind, IoKind::Print | IoKind::Write) {
+            return unsupported(
+                span,
+                format!("`{}` in device code", format!("{kind:?}").to_lowercase()),
+            );
+        }
+        for spec in specs {
+            match (spec.keyword.as_ref().map_or("", ast::Name::as_str), spec.value) {
+                ("unit" | "fmt", ast::ArgValue::Star) => {}
+                ("unit", ast::ArgValue::Expr(unit)) => {
+                    let unit = self.expr(unit)?;
+                    if self.known(unit).is_none_or(|unit| *unit.elements != [Scalar::Integer(6)]) {
+                        return unsupported(
+                            spec.span,
+                            "output from device code to anything but the standard output",
+                        );
+                    }
+                }
+                ("fmt", _) => {
+                    return Err(Diagnostic::unsupported(
+                        spec.span,
+                        "formatted output in device code",
+                    )
+                    .help("use `print *`")
+                    .into());
+                }
+                (keyword, _) => {
+                    return unsupported(spec.span, format!("`{keyword}=` in device code"));
+                }
+            }
+        }
+        if !specs
+            .iter()
+            .any(|spec| spec.keyword.as_ref().is_some_and(|keyword| keyword.text == "fmt"))
+        {
+            return unsupported(span, "unformatted output in device code");
+        }
+        let items = self.items(items, false)?;
+        self.refuse_defined_output(&items)?;
+        Ok(StmtKind::Print(items))
+    }
+
+    /// A type with its own output procedure must not be printed as plain components.
+    fn refuse_defined_output(&mut self, items: &[Item]) -> Checked<()> {
+        const WRITE: &str = "write(formatted)";
+        items.iter().try_for_each(|item| match item {
+            Item::Loop(_, items) => self.refuse_defined_output(items),
+            Item::Value(value) => {
+                let (Type::Derived(ty), span) = (self.ty(*value), self.span(*value)) else {
+                    return Ok(());
+                };
+                let bound = self.types.get(ty).bindings.iter().any(|name| name == WRITE);
+                if bound || !self.generic(WRITE, span)?.is_empty() {
+                    unsupported(span, "derived-type output procedures")
+                } else {
+                    Ok(())
+                }
+            }
+        })
+    }
+}

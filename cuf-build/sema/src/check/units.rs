@@ -1,0 +1,248 @@
+//! The program units of a file: each module's interface first, and then the procedures' bodies.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use cuf_syntax::{Diagnostic, SourceMap, Span, ast};
+
+use super::collect::declared_twice;
+use super::scope::{Declared, FILE, Frame, Scope, ScopeKind, State};
+use super::{Checked, Checker, unsupported};
+use crate::Analysis;
+use crate::interface::{Entity, Interface, Modules};
+use crate::typed::{Declarations, Global, Module, NamedConstant, Origin, Unit};
+use crate::types::{TypeInfo, Types};
+
+pub enum ModuleState<'a> {
+    Pending(&'a ast::Module),
+    Active,
+    Done(Arc<Interface>),
+    Missing,
+}
+
+pub fn check_file(file: &ast::File, sources: &SourceMap, modules: &dyn Modules) -> Analysis {
+    let mut checker = Checker {
+        file,
+        sources,
+        modules,
+        known_modules: HashMap::new(),
+        module_scopes: HashMap::new(),
+        scopes: Vec::new(),
+        frames: Vec::new(),
+        scope: FILE,
+        waiting: 0,
+        types: Types::new(),
+        declarations: Declarations::default(),
+        definitions: BTreeMap::new(),
+        interface_bodies: Vec::new(),
+        diagnostics: Vec::new(),
+        failed: false,
+    };
+    checker.add_scope(Scope::default(), Frame::default());
+    let interfaces = checker.interfaces();
+    let unit = checker.bodies();
+
+    let mut diagnostics = checker.diagnostics;
+    // An error comes before a warning about the same text, and replaces it.
+    diagnostics.sort_by_key(|diagnostic| (diagnostic.span, !diagnostic.is_error()));
+    diagnostics.dedup_by(|next, kept| {
+        next.span == kept.span && (kept.is_error() || next.message == kept.message)
+    });
+    Analysis { interfaces, unit: (!checker.failed).then_some(unit), diagnostics }
+}
+
+impl<'a> Checker<'a> {
+    fn interfaces(&mut self) -> Vec<Interface> {
+        let mut modules: Vec<&ast::Module> = Vec::new();
+        for unit in &self.file.units {
+            let entered = match unit {
+                ast::Unit::Module(module) if module.parent.is_some() => {
+                    unsupported(module.span, "submodules")
+                }
+                ast::Unit::Module(module) => match self.known_modules.get(module.name.as_str()) {
+                    Some(ModuleState::Pending(first)) => {
+                        Err(declared_twice(&module.name, first.name.span).into())
+                    }
+                    _ => {
+                        self.known_modules
+                            .insert(module.name.text.clone(), ModuleState::Pending(module));
+                        modules.push(module);
+                        Ok(())
+                    }
+                },
+                ast::Unit::Procedure(procedure) => self.declare(
+                    &procedure.name,
+                    procedure.doc.as_deref(),
+                    Declared::Procedure(procedure),
+                ),
+                ast::Unit::BlockData(unit) => {
+                    self.warn(Diagnostic::unsupported(unit.span, "`block data`"));
+                    Ok(())
+                }
+                ast::Unit::Program(_) => Ok(()),
+            };
+            self.note(entered);
+        }
+        let mut interfaces = Vec::new();
+        for module in &modules {
+            let interface = match &self.known_modules[module.name.as_str()] {
+                ModuleState::Done(interface) => Ok(Arc::clone(interface)),
+                _ => self.module(module, module.span),
+            };
+            interfaces.extend(self.report(interface).map(Arc::unwrap_or_clone));
+        }
+        let places: HashMap<_, _> =
+            modules.iter().enumerate().map(|(at, module)| (module.name.as_str(), at)).collect();
+        self.declarations.modules.sort_by_key(|module| places.get(module.name.as_str()).copied());
+
+        self.resolve_all();
+        let externals =
+            self.here().order.iter().filter_map(|name| match &self.here().symbols[name].state {
+                State::Resolved(Entity::Procedure(callee)) => self.kernel(&callee.name),
+                _ => None,
+            });
+        self.declarations.external_kernels = externals.collect();
+        interfaces
+    }
+
+    fn bodies(&mut self) -> Unit {
+        let definitions = std::mem::take(&mut self.definitions);
+        let mut in_order: Vec<_> = definitions.values().collect();
+        in_order.sort_by_key(|definition| definition.source.span);
+        let mut procedures = Vec::new();
+        for definition in in_order {
+            let procedure = self.procedure_body(definition);
+            procedures.extend(self.report(procedure));
+        }
+        self.definitions = definitions;
+        self.check_interface_bodies();
+        let types = self
+            .types
+            .table
+            .iter()
+            .map(|(name, info)| (name.clone(), info.layout.clone()))
+            .collect();
+        Unit {
+            procedures,
+            declarations: Declarations { types, ..std::mem::take(&mut self.declarations) },
+        }
+    }
+
+    /// Analyzes a module's specification part and the interfaces of its procedures.
+    pub fn module(&mut self, source: &'a ast::Module, wanted_at: Span) -> Checked<Arc<Interface>> {
+        let module = Some(source.name.as_str().into());
+        let scope = self.add_scope(
+            Scope { kind: ScopeKind::Module, module, ..Scope::default() },
+            Frame::default(),
+        );
+        self.within(scope, wanted_at, |this| {
+            this.known_modules.insert(source.name.text.clone(), ModuleState::Active);
+            this.module_scopes.insert(source.name.as_str(), scope);
+            this.collect(&source.scope.decls, &source.scope.contains);
+            this.declare_listed_names(source);
+            this.resolve_all();
+            let interface = Arc::new(this.export(source));
+            this.known_modules
+                .insert(source.name.text.clone(), ModuleState::Done(Arc::clone(&interface)));
+            Ok(interface)
+        })
+    }
+
+    /// A name that is only in a `public` or `private` statement is a variable of its implicit type.
+    fn declare_listed_names(&mut self, source: &'a ast::Module) {
+        for decl in &source.scope.decls {
+            let ast::DeclKind::Access { names, .. } = &decl.kind else { continue };
+            for spec in names {
+                let ast::GenericSpec::Name(name) = spec else { continue };
+                let (imported, text) = (self.imported(self.scope, name.as_str()), name.as_str());
+                let declared = self.here().symbols.contains_key(text)
+                    || self.here().generics.contains_key(text);
+                if declared || imported.has_entity() || imported.generic {
+                    continue;
+                }
+                let declared = if self.here().implicit_none || self.may_be_missing(text) {
+                    Err(self.undeclared(
+                        name,
+                        Diagnostic::error(name.span, format!("`{name}` is not declared")),
+                    ))
+                } else {
+                    self.object_mut(name).map(drop)
+                };
+                self.note(declared);
+            }
+        }
+    }
+
+    fn export(&mut self, source: &'a ast::Module) -> Interface {
+        let mut interface = Interface {
+            name: source.name.as_str().into(),
+            uses: self.here().uses.clone(),
+            access: self.here().access.clone(),
+            ..Interface::default()
+        };
+        for name in self.here().generics.keys().cloned().collect::<Vec<_>>() {
+            if interface.access.is_public(&name) {
+                let specifics = self.own_specifics(self.scope, &name);
+                interface.generics.insert(name, specifics);
+            }
+        }
+        let in_generics: HashSet<_> =
+            interface.generics.values().flatten().map(|callee| callee.name.clone()).collect();
+        let mut module = Module {
+            name: source.name.text.clone(),
+            origin: self.origin(source.span, source.doc.as_deref()),
+            constants: Vec::new(),
+            types: Vec::new(),
+            globals: Vec::new(),
+            kernels: Vec::new(),
+        };
+        for &name in &self.here().order {
+            let symbol = &self.here().symbols[name];
+            let State::Resolved(entity) = &symbol.state else { continue };
+            let public = interface.access.is_public(name);
+            match entity {
+                Entity::Procedure(callee)
+                    if callee.name.module.is_some()
+                        && (public || in_generics.contains(&callee.name)) =>
+                {
+                    module.kernels.extend(self.kernel(&callee.name));
+                }
+                Entity::Constant(value) if public => {
+                    let origin = self.origin(symbol.span, symbol.doc);
+                    module.constants.push(NamedConstant {
+                        name: name.to_owned(),
+                        origin,
+                        value: value.clone(),
+                    });
+                }
+                Entity::Type(ty) if public => module.types.push(ty.clone()),
+                Entity::Global { name, .. } if public => {
+                    module.globals.push(name.clone());
+                    let global = Global {
+                        origin: Origin::default(),
+                        ..self.declarations.globals[name].clone()
+                    };
+                    interface.globals.insert(name.clone(), global);
+                }
+                _ => {}
+            }
+            if public {
+                interface.entities.insert(name.to_owned(), entity.clone());
+            }
+        }
+        let first = self.qualify("");
+        for (name, info) in
+            self.types.table.range(&first..).take_while(|(name, _)| name.module == first.module)
+        {
+            let mut info = TypeInfo::clone(info);
+            info.layout.origin = Origin::default();
+            info.layout
+                .components
+                .iter_mut()
+                .for_each(|component| component.origin = Origin::default());
+            interface.types.insert(name.clone(), Arc::new(info));
+        }
+        self.declarations.modules.push(module);
+        interface
+    }
+}
