@@ -5,7 +5,7 @@ pub const CONSTANT_ELEMENTS: u64 = 1 << 20;
 /// Elements of an array that is folded when it could as well be computed at run time.
 pub const FOLDED_ELEMENTS: u64 = 1 << 12;
 /// Elements that one constant expression may compute on the way, for each that its result may have.
-pub const WORK_PER_ELEMENT: u64 = 32;
+pub const WORK_PER_ELEMENT: u64 = 8;
 /// Bytes of a module variable or a derived type.
 pub const STATIC_BYTES: u64 = 1 << 36;
 /// Bytes of a local variable: the local memory of a CUDA thread.

@@ -353,6 +353,12 @@ impl<'a> Checker<'a> {
         let over = if callee.elemental { self.common_shape(&present)? } else { Shape::new() };
         for ((arg, dummy), formal) in args.iter_mut().zip(&signature.dummies).zip(&callee.formals) {
             let Some(value) = arg else { continue };
+            if let Passing::Sequence { .. } = dummy.passing
+                && let Some((base, subscripts)) = self.frame_mut().elements.remove(value)
+            {
+                let (ty, span) = (self.ty(*value).clone(), self.span(*value));
+                *value = self.leaf(ExprKind::Index { base, subscripts }, ty, Shape::new(), span);
+            }
             if self.is_typeless(*value) && matches!(dummy.ty, Type::Integer(_)) {
                 *value = self.convert(*value, &dummy.ty)?;
             }

@@ -26,7 +26,10 @@ impl<'a> Checker<'a> {
             (Some(spec), ..) => self.type_spec(spec)?,
             (None, Some(ty), _) => ty,
             (None, None, None) => {
-                return error(span, "an empty array constructor needs a type, as in `[integer ::]`");
+                return error(
+                    span,
+                    "an empty array constructor needs a type, as in `[integer ::]`",
+                );
             }
             (None, None, Some(&first)) => {
                 let odd = values

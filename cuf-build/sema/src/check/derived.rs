@@ -71,7 +71,10 @@ impl<'a> Checker<'a> {
                         Some(self.initial_value(value, &ty, &dims, true)?)
                     }
                     Some(_) => {
-                        return unsupported(name.span, "this form of initial value for a component");
+                        return unsupported(
+                            name.span,
+                            "this form of initial value for a component",
+                        );
                     }
                     None => None,
                 };

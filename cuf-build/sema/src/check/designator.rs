@@ -337,7 +337,12 @@ impl<'a> Checker<'a> {
         if outer > 0 && shape.len() > outer {
             return Err(two_array_parts(span));
         }
-        self.node(ExprKind::Index { base, subscripts }, self.ty(base).clone(), shape, span)
+        let kind = ExprKind::Index { base, subscripts: subscripts.clone() };
+        let id = self.node(kind, self.ty(base).clone(), shape, span)?;
+        if self.known(id).is_some() && self.rank(id) == 0 {
+            self.frame_mut().elements.insert(id, (base, subscripts));
+        }
+        Ok(id)
     }
 
     /// A designator, and then each larger thing that it is part of, looking through associate names.

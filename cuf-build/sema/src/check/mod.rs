@@ -7,6 +7,7 @@
 mod assign;
 mod call;
 mod collect;
+mod constant;
 mod constructor;
 mod control;
 mod cuda;

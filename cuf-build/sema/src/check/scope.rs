@@ -10,7 +10,9 @@ use super::collect::Object;
 use super::uses::Imported;
 use super::{Checked, Checker, Failure, control, data, error, intrinsics, suggest};
 use crate::interface::{Access, Entity, Memory, Use};
-use crate::typed::{Body, Bounds, ExprId, Intent, Name, Storage, Target, Type, VarId, Variable};
+use crate::typed::{
+    Body, Bounds, ExprId, Intent, Name, Storage, Subscript, Target, Type, VarId, Variable,
+};
 use crate::types::dim3;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -90,6 +92,8 @@ pub struct Frame {
     pub globals: HashMap<Name, (Memory, bool)>,
     /// The constants that are patterns of bits, with no type of their own.
     pub typeless: HashSet<ExprId>,
+    /// Each folded element of a constant array as it was written, since it may start a sequence.
+    pub elements: HashMap<ExprId, (ExprId, Vec<Subscript>)>,
     /// Where the procedure runs.
     pub target: Option<Target>,
     /// Host code, which is not compiled and so has nothing to report.

@@ -123,7 +123,7 @@ pub enum StmtKind {
     /// Runs the first arm whose condition holds, or else `otherwise`.
     If { arms: Vec<(ExprId, Vec<Stmt>)>, otherwise: Vec<Stmt> },
     /// `select case` on an integer, or on a logical as 0 and 1. Ranges are inclusive and disjoint.
-    Select { selector: ExprId, cases: Vec<(Vec<(i64, i64)>, Vec<Stmt>)>, default: Vec<Stmt> },
+    Select { selector: ExprId, cases: Vec<Case>, default: Vec<Stmt> },
     /// A loop. `do concurrent` is a nest of these.
     Do { id: ConstructId, control: LoopControl, body: Vec<Stmt> },
     /// `block`, `associate`, or the wrapper of any other construct that `exit` names.
@@ -145,6 +145,9 @@ pub enum StmtKind {
     /// List-directed output to the standard output.
     Print(Vec<Item>),
 }
+
+/// The ranges of one `case`, and its statements.
+pub type Case = (Vec<(i64, i64)>, Vec<Stmt>);
 
 /// What decides whether a loop goes on.
 #[derive(Debug)]

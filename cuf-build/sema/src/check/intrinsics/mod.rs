@@ -224,7 +224,7 @@ impl<'a> Checker<'a> {
         span: Span,
     ) -> Checked<ExprId> {
         let widen = |ty: &Type| if *ty == Type::Real(2) { Type::Real(4) } else { ty.clone() };
-        if matches!(name, "spacing" | "rrspacing") && *ty == Type::Real(2) {
+        if matches!(name, "nearest" | "spacing" | "rrspacing") && *ty == Type::Real(2) {
             return unsupported(span, format!("`{name}` of `real(2)`"));
         }
         let args = values

@@ -63,9 +63,8 @@ pub static ROWS: &[Row] = &[
     row("bessel_jn bessel_yn", &[N, X], Returns::Like(1), Math),
     row("bessel_jn bessel_yn", &[arg("n1", INTEGER), arg("n2", INTEGER), X], Returns::Like(2), Function(rewrite::orders)),
     row("exponent", &[X], INTEGER4, Math),
-    row("scale", &[X, I.role(Role::Integer4)], SAME, Math),
-    row("set_exponent", &[X.kinds(12), I.role(Role::Integer4)], SAME, Math),
-    row("nearest", &[X.kinds(12), arg("s", REAL)], SAME, Function(rewrite::nearest)),
+    row("scale set_exponent", &[X, I.role(Role::Integer4)], SAME, Math),
+    row("nearest", &[X, arg("s", REAL)], SAME, Function(rewrite::nearest)),
 
     row("int", &[arg("a", NUMERIC | LOGICAL), KIND], INTEGER4, Convert),
     row("real", &[arg("a", ORDERED), KIND], REAL4, Convert),
