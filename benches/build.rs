@@ -1,7 +1,8 @@
 //! Compiles the GPU's kernels without checks, as nvcc's twins have none, and the CPU's with them.
 
 fn main() {
+    let mut gpu = cuf_build::Build::new();
     // SAFETY: the benchmark launches these only on arrays of the sizes that it passes.
-    unsafe { cuf_build::Build::new().file("fortran/gpu.cuf").unchecked() }.compile("gpu");
+    unsafe { gpu.unchecked() }.file("fortran/gpu.cuf").compile("gpu");
     cuf_build::Build::new().file("fortran/cpu.cuf").compile("cpu");
 }

@@ -28,7 +28,8 @@ impl Twin for Potential {
     #[inline(always)]
     fn lanes<const W: usize>(&self, first: usize) -> [f32; W] {
         let [x, y, z, mass] = &self.0;
-        let [xi, yi, zi] = [x, y, z].map(|axis| std::array::from_fn::<_, W, _>(|lane| axis[first + lane]));
+        let [xi, yi, zi] =
+            [x, y, z].map(|axis| std::array::from_fn::<_, W, _>(|lane| axis[first + lane]));
         let mut total = [0.0; W];
         for (((x, y), z), mass) in x.iter().zip(y).zip(z).zip(mass) {
             for lane in 0..W {
@@ -80,7 +81,12 @@ pub fn rows() -> Result<Vec<Row>> {
     Ok(vec![potential, polynomial])
 }
 
-fn compare<T: Twin>(what: &'static str, twin: &T, n: usize, mut kernel: impl FnMut() -> cuf_sys::Result<Vec<f32>>) -> Result<Row> {
+fn compare<T: Twin>(
+    what: &'static str,
+    twin: &T,
+    n: usize,
+    mut kernel: impl FnMut() -> cuf_sys::Result<Vec<f32>>,
+) -> Result<Row> {
     let mut row = Row { what, unit: "ms", ours: f64::INFINITY, twin: f64::INFINITY, limit: 1.5 };
     for _ in 0..RUNS {
         let ours = timed(&mut row.ours, &mut kernel)?;
@@ -102,7 +108,10 @@ fn timed<T>(least: &mut f64, work: impl FnOnce() -> T) -> T {
 
 fn parallel<T: Twin, const W: usize>(twin: &T, n: usize) -> Vec<f32> {
     let mut results = vec![0.0; n];
-    results.par_chunks_exact_mut(W).enumerate().for_each(|(chunk, out)| out.copy_from_slice(&vectorized::<T, W>(twin, chunk * W)));
+    results
+        .par_chunks_exact_mut(W)
+        .enumerate()
+        .for_each(|(chunk, out)| out.copy_from_slice(&vectorized::<T, W>(twin, chunk * W)));
     results
 }
 

@@ -24,11 +24,18 @@ fn main() -> Result<ExitCode> {
         return Err("the Rust twins need `--release`".into());
     }
     let rows: Vec<_> = sass::rows()?.into_iter().chain(cpu::rows()?).collect();
-    println!("{:<32}{:<22}{:>8}{:>8}{:>8}{:>8}", "kernel", "unit", "ours", "twin", "ratio", "limit");
+    println!(
+        "{:<32}{:<22}{:>8}{:>8}{:>8}{:>8}",
+        "kernel", "unit", "ours", "twin", "ratio", "limit"
+    );
     for Row { what, unit, ours, twin, limit } in &rows {
         println!("{what:<32}{unit:<22}{ours:>8.2}{twin:>8.2}{:>8.2}{limit:>8.2}", ours / twin);
     }
-    Ok(if rows.iter().all(|row| row.ours <= row.limit * row.twin) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if rows.iter().all(|row| row.ours <= row.limit * row.twin) {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 #[test]

@@ -26,12 +26,20 @@ pub fn rows() -> Result<Vec<Row>> {
     }
     let folder = std::env::temp_dir().join(format!("cuf-benches-{}", std::process::id()));
     fs::create_dir_all(&folder)?;
-    let [ours, twins] = [("ptxas", "ours.ptx", PTX, None), ("nvcc", "twins.cu", TWINS, Some("-cubin"))].map(|(tool, name, text, flag)| {
-        let (source, cubin) = (folder.join(name), folder.join(name).with_extension("cubin"));
-        fs::write(&source, text)?;
-        run(Command::new(tool).args(["-O3", "-arch", "sm_90"]).args(flag).arg("-o").args([&cubin, &source]));
-        std::io::Result::Ok(cubin)
-    });
+    let [ours, twins] =
+        [("ptxas", "ours.ptx", PTX, None), ("nvcc", "twins.cu", TWINS, Some("-cubin"))].map(
+            |(tool, name, text, flag)| {
+                let (source, cubin) =
+                    (folder.join(name), folder.join(name).with_extension("cubin"));
+                fs::write(&source, text)?;
+                run(Command::new(tool)
+                    .args(["-O3", "-arch", "sm_90"])
+                    .args(flag)
+                    .arg("-o")
+                    .args([&cubin, &source]));
+                std::io::Result::Ok(cubin)
+            },
+        );
     let (ours, twins) = (ours?, twins?);
     let row = |what, entry, twin, part: fn(&[Instruction]) -> &[Instruction]| Row {
         what,
@@ -55,8 +63,15 @@ fn check_results() -> Result<()> {
     let (a, mut c) = (stream.upload(&values)?, stream.zeros(n * n)?);
     kernels::gpu::tiled_matmul(stream.cover((n, n), (16, 16)), n as i32, &a, &a, &mut c)?;
     kernels::gpu::saxpy(stream.cover(n * n, 256), 2.0, &a, &mut c)?;
-    let expected = |at: usize| (0..n).map(|k| values[at % n + n * k] * values[k + n * (at / n)]).sum::<f32>() + 2.0 * values[at];
-    if c.to_vec()?.into_iter().eq((0..n * n).map(expected)) { Ok(()) } else { Err("the GPU kernels are wrong".into()) }
+    let expected = |at: usize| {
+        (0..n).map(|k| values[at % n + n * k] * values[k + n * (at / n)]).sum::<f32>()
+            + 2.0 * values[at]
+    };
+    if c.to_vec()?.into_iter().eq((0..n * n).map(expected)) {
+        Ok(())
+    } else {
+        Err("the GPU kernels are wrong".into())
+    }
 }
 
 fn disassemble(cubin: &Path, function: &str) -> Vec<Instruction> {
@@ -64,7 +79,10 @@ fn disassemble(cubin: &Path, function: &str) -> Vec<Instruction> {
         let (address, rest) = line.trim().strip_prefix("/*")?.split_once("*/")?;
         Some((u64::from_str_radix(address, 16).ok()?, rest.split_once(';')?.0.trim().to_owned()))
     };
-    run(Command::new("cuobjdump").args(["-sass", "-fun", function]).arg(cubin)).lines().filter_map(parse).collect()
+    run(Command::new("cuobjdump").args(["-sass", "-fun", function]).arg(cubin))
+        .lines()
+        .filter_map(parse)
+        .collect()
 }
 
 fn fmas(code: &[Instruction]) -> usize {
@@ -83,7 +101,8 @@ fn up_to_exit(code: &[Instruction]) -> &[Instruction] {
 /// The span of the backward branch that holds the most FMAs.
 fn hot_loop(code: &[Instruction]) -> &[Instruction] {
     let body = |(end, (_, text)): (usize, &Instruction)| {
-        let target = u64::from_str_radix(text.split_once("BRA")?.1.rsplit_once("0x")?.1, 16).ok()?;
+        let target =
+            u64::from_str_radix(text.split_once("BRA")?.1.rsplit_once("0x")?.1, 16).ok()?;
         Some(&code[code[..end].iter().position(|&(address, _)| address == target)?..=end])
     };
     code.iter().enumerate().filter_map(body).max_by_key(|body| fmas(body)).unwrap_or_default()

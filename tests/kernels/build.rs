@@ -9,5 +9,10 @@ fn main() {
     }
     build.compile("kernels");
     // The same module and kernel as in the first library, which must not clash with it.
-    cuf_build::Build::new().file("fortran/rounding.cuf").fuse(false).arch("sm_90").arch("sm_120").compile("unfused");
+    cuf_build::Build::new()
+        .file("fortran/rounding.cuf")
+        .fuse(false)
+        .arch("sm_90")
+        .arch("sm_120")
+        .compile("unfused");
 }

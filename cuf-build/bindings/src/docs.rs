@@ -4,7 +4,10 @@ use cuf_sema::typed::Origin;
 
 /// The author's comment, and then `what` and where it is.
 pub(crate) fn item(origin: &Origin, what: &str) -> String {
-    let place = code(&format!("{}:{}", origin.file, origin.line));
+    let place = match origin.line {
+        0 => "built in".to_owned(),
+        line => code(&format!("{}:{line}", origin.file)),
+    };
     let text = if origin.doc.trim().is_empty() {
         String::new()
     } else {

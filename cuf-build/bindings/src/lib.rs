@@ -159,7 +159,11 @@ impl<'a> Types<'a> {
                 arguments.chain(constants).chain(variables).filter_map(derived).collect();
             work.extend(modules().flat_map(|module| &module.types));
             while let Some(name) = work.pop() {
-                let definition = &declarations.types[name];
+                // Only the file that defines a type knows its line and its comments.
+                let known = files.iter().filter_map(|file| file.declarations.types.get(name));
+                let definition = known
+                    .max_by_key(|definition| definition.origin.line)
+                    .unwrap_or(&declarations.types[name]);
                 if definitions.insert(name, definition).is_none() {
                     work.extend(
                         definition.components.iter().filter_map(|component| derived(&component.ty)),

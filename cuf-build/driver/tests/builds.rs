@@ -19,7 +19,8 @@ fn project(name: &str) -> Config {
     let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     _ = fs::remove_dir_all(&root);
     fs::create_dir_all(&root).unwrap();
-    let files = [("user.cuf", USER), ("relay.cuf", RELAY), ("helper.cuf", HELPER), ("other.cuf", OTHER)];
+    let files =
+        [("user.cuf", USER), ("relay.cuf", RELAY), ("helper.cuf", HELPER), ("other.cuf", OTHER)];
     files.iter().for_each(|(name, text)| fs::write(root.join(name), text).unwrap());
     support::config(&root, &files.map(|(name, _)| PathBuf::from(name)))
 }
@@ -29,13 +30,20 @@ fn build(config: &Config) -> (Output, Vec<String>) {
     let cache = Cache::open(config.root.join("cache"));
     let program = cuf_driver::analyze(config, cache.as_ref()).unwrap().program.unwrap();
     let started = Mutex::new(Vec::new());
-    let output = program.compile(support::llvm(), cache.as_ref(), 1, &|file| started.lock().unwrap().push(file.to_owned())).unwrap();
+    let output = program
+        .compile(support::llvm(), cache.as_ref(), 1, &|file| {
+            started.lock().unwrap().push(file.to_owned())
+        })
+        .unwrap();
     support::assemble(&output);
     (output, started.into_inner().unwrap())
 }
 
 fn bytes(output: &Output) -> (&String, Vec<&Vec<u8>>) {
-    (&output.bindings, output.ptx.iter().chain(&output.objects).map(|artifact| &artifact.bytes).collect())
+    (
+        &output.bindings,
+        output.ptx.iter().chain(&output.objects).map(|artifact| &artifact.bytes).collect(),
+    )
 }
 
 #[test]
@@ -52,7 +60,10 @@ fn an_edit_recompiles_only_the_kernels_that_reach_it() {
     fs::write(config.root.join("helper.cuf"), HELPER.replace("k = a(1)", "a(1) = 0")).unwrap();
     let (output, started) = build(&config);
     assert_eq!(started, ["user.cuf"]);
-    assert!(!output.bindings.contains("a: &impl"), "the callee's body now writes `a`, though its interface is the same");
+    assert!(
+        !output.bindings.contains("a: &impl"),
+        "the callee's body now writes `a`, though its interface is the same"
+    );
 }
 
 #[test]
@@ -71,9 +82,14 @@ fn a_damaged_cache_gives_the_same_bytes() {
 
 #[test]
 fn objects_for_both_processors() {
-    for (triple, elf_machine) in [("x86_64-unknown-linux-gnu", 62), ("aarch64-unknown-linux-gnu", 183)] {
+    for (triple, elf_machine) in
+        [("x86_64-unknown-linux-gnu", 62), ("aarch64-unknown-linux-gnu", 183)]
+    {
         let mut config = project("targets");
         config.host.triple = triple.into();
-        assert_eq!(build(&config).0.objects.iter().map(|object| object.bytes[18]).collect::<Vec<_>>(), [elf_machine; 2]);
+        assert_eq!(
+            build(&config).0.objects.iter().map(|object| object.bytes[18]).collect::<Vec<_>>(),
+            [elf_machine; 2]
+        );
     }
 }

@@ -22,7 +22,8 @@ fn cases() {
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut entries: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut entries: Vec<_> =
+        fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     entries.sort();
     entries
 }
@@ -30,32 +31,54 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 fn run(case: &Path) -> Vec<String> {
     let files = if case.is_dir() { entries(case) } else { vec![case.to_owned()] };
     let texts: Vec<_> = files.iter().map(|file| fs::read_to_string(file).unwrap()).collect();
-    let config = Config { checked: !texts.concat().contains("! unchecked"), ..support::config(case, &files) };
+    let config = Config {
+        checked: !texts.concat().contains("! unchecked"),
+        ..support::config(case, &files)
+    };
     let analysis = cuf_driver::analyze(&config, None).unwrap();
     let outputs = analysis.program.as_ref().map(|program| {
         let output = program.compile(support::llvm(), None, 1, &|_| {}).unwrap();
         support::assemble(&output);
         let ptx = output.ptx.iter().map(|ptx| String::from_utf8_lossy(&ptx.bytes)).collect();
-        [("ptx", ptx), ("llvm", program.llvm_ir().unwrap()), ("ir", program.ir()), ("rust", output.bindings)]
+        [
+            ("ptx", ptx),
+            ("llvm", program.llvm_ir().unwrap()),
+            ("ir", program.ir()),
+            ("rust", output.bindings),
+        ]
     });
 
     let mut unexpected = analysis.messages;
     let mut failures = Vec::new();
     for (file, text) in files.iter().zip(&texts) {
         for (number, line) in (1..).zip(text.lines()) {
-            let Some((key, wanted)) = line.split_once("! ").and_then(|(_, comment)| comment.split_once(": ")) else { continue };
+            let Some((key, wanted)) =
+                line.split_once("! ").and_then(|(_, comment)| comment.split_once(": "))
+            else {
+                continue;
+            };
             let place = format!("{}:{number}:", file.display());
-            let (stage, count) = key.split_once(' ').map_or((key, None), |(stage, count)| (stage, count.parse::<usize>().ok()));
+            let (stage, count) = key
+                .split_once(' ')
+                .map_or((key, None), |(stage, count)| (stage, count.parse::<usize>().ok()));
             let met = match stage {
                 "error" | "warning" => {
                     let before = unexpected.len();
-                    unexpected.retain(|m| !(m.short.starts_with(&place) && m.short.contains(wanted) && m.is_error == (stage == "error")));
+                    unexpected.retain(|m| {
+                        !(m.short.starts_with(&place)
+                            && m.short.contains(wanted)
+                            && m.is_error == (stage == "error"))
+                    });
                     unexpected.len() + 1 == before
                 }
-                "ptx" | "llvm" | "ir" | "rust" => outputs.iter().flatten().filter(|(name, _)| *name == stage).any(|(_, output)| {
-                    let found = output.matches(wanted).count();
-                    count.map_or(found > 0, |count| found == count)
-                }),
+                "ptx" | "llvm" | "ir" | "rust" => {
+                    outputs.iter().flatten().filter(|(name, _)| *name == stage).any(
+                        |(_, output)| {
+                            let found = output.matches(wanted).count();
+                            count.map_or(found > 0, |count| found == count)
+                        },
+                    )
+                }
                 _ => true,
             };
             if !met {

@@ -240,6 +240,17 @@ impl Function {
         homes
     }
 
+    /// For each block parameter, the values that edges bring to it.
+    pub fn sources(&self) -> Vec<Vec<Value>> {
+        let mut sources = vec![Vec::new(); self.insts.len()];
+        for edge in self.blocks.iter().flat_map(|block| block.exit.edges()) {
+            for (param, &arg) in self[edge.to].params.iter().zip(&edge.args) {
+                sources[param.index()].push(arg);
+            }
+        }
+        sources
+    }
+
     /// The bits of a constant, sign-extended.
     pub fn constant(&self, value: Value) -> Option<i64> {
         match self[value].op {

@@ -1,4 +1,4 @@
-//! What an instruction can do. Every operation is defined for all operands: nothing is poison.
+//! What an instruction can do. In a checked build every operation is defined for all operands.
 
 use std::sync::Arc;
 

@@ -52,7 +52,8 @@ fn exact(n: usize, steps: u32) -> Vec<f32> {
 }
 
 fn check(temperature: &[f32], n: usize, steps: u32) -> Result<(), String> {
-    let errors = temperature.iter().zip(exact(n, steps)).map(|(found, exact)| (found - exact).abs());
+    let errors =
+        temperature.iter().zip(exact(n, steps)).map(|(found, exact)| (found - exact).abs());
     let worst = errors.max_by(f32::total_cmp).unwrap_or(f32::NAN);
     println!("largest difference from the exact solution: {worst:.1e}");
     if worst < 2e-3 { Ok(()) } else { Err("the temperature is wrong".into()) }

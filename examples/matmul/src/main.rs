@@ -25,13 +25,19 @@ fn run(m: usize, k: usize, n: usize) -> Result<(), Box<dyn Error>> {
     multiply(stream.cover((m, n), (TILE, TILE)), &left, &right, &mut product)?;
     let end = stream.record()?;
     end.synchronize()?;
-    println!("{m} x {k} times {k} x {n} took {:.1?} on {}", end.elapsed_since(&start)?, stream.device());
+    println!(
+        "{m} x {k} times {k} x {n} took {:.1?} on {}",
+        end.elapsed_since(&start)?,
+        stream.device()
+    );
 
     let error = |(at, &found): (usize, &f32)| {
-        let exact: f64 = (0..k).map(|l| f64::from(a[at % m + m * l]) * f64::from(b[l + k * (at / m)])).sum();
+        let exact: f64 =
+            (0..k).map(|l| f64::from(a[at % m + m * l]) * f64::from(b[l + k * (at / m)])).sum();
         (f64::from(found) - exact).abs()
     };
-    let worst = product.to_vec()?.iter().enumerate().map(error).max_by(f64::total_cmp).unwrap_or(f64::NAN);
+    let worst =
+        product.to_vec()?.iter().enumerate().map(error).max_by(f64::total_cmp).unwrap_or(f64::NAN);
     println!("largest difference from double precision: {worst:.1e}");
     if worst < 1e-4 { Ok(()) } else { Err("the product is wrong".into()) }
 }

@@ -31,7 +31,11 @@ fn run(n: usize, steps: u32) -> Result<(), Box<dyn Error>> {
     let gained = kinetic_energy(&end) - kinetic_energy(&start);
     println!("{n} bodies, {steps} steps, on {}", stream.device());
     println!("potential energy released {released:.6}, kinetic energy gained {gained:.6}");
-    if (gained - released).abs() < 1e-3 * released { Ok(()) } else { Err("energy is not conserved".into()) }
+    if (gained - released).abs() < 1e-3 * released {
+        Ok(())
+    } else {
+        Err("energy is not conserved".into())
+    }
 }
 
 /// A star on a sunflower's spiral, turning too slowly to stay there.
@@ -39,11 +43,18 @@ fn star(i: usize, n: usize) -> Body {
     let radius = ((i as f64 + 0.5) / n as f64).sqrt();
     let (sin, cos) = (2.399_963 * i as f64).sin_cos();
     let (x, y) = (radius * cos, radius * sin);
-    Body { position: [x, y, 0.1 * (i as f64).sin()], velocity: [-0.5 * y, 0.5 * x, 0.0], mass: 1.0 / n as f64 }
+    Body {
+        position: [x, y, 0.1 * (i as f64).sin()],
+        velocity: [-0.5 * y, 0.5 * x, 0.0],
+        mass: 1.0 / n as f64,
+    }
 }
 
 fn kinetic_energy(bodies: &[Body]) -> f64 {
-    bodies.iter().map(|body| 0.5 * body.mass * body.velocity.iter().map(|v| v * v).sum::<f64>()).sum()
+    bodies
+        .iter()
+        .map(|body| 0.5 * body.mass * body.velocity.iter().map(|v| v * v).sum::<f64>())
+        .sum()
 }
 
 fn potential_energy(bodies: &[Body]) -> f64 {

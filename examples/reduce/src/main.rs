@@ -25,7 +25,11 @@ fn run(n: usize) -> Result<(), Box<dyn Error>> {
 
     // The midpoint rule's own error for this integrand.
     let expected = PI + 1.0 / (12.0 * (n as f64).powi(2));
-    if (total - expected).abs() < 1e-13 { Ok(()) } else { Err(format!("the sum should be {expected}").into()) }
+    if (total - expected).abs() < 1e-13 {
+        Ok(())
+    } else {
+        Err(format!("the sum should be {expected}").into())
+    }
 }
 
 #[test]

@@ -12,7 +12,10 @@ const ARCHITECTURES: [u32; 3] = [75, 90, 120];
 pub fn have(tool: &str) -> bool {
     let found = Command::new(tool).arg("--version").output().is_ok();
     if !found {
-        assert!(std::env::var_os("CI").is_none(), "`{tool}` is not installed, and CI must not skip");
+        assert!(
+            std::env::var_os("CI").is_none(),
+            "`{tool}` is not installed, and CI must not skip"
+        );
         // Not `eprintln!`, which the test harness would swallow.
         _ = writeln!(std::io::stderr(), "skipped: `{tool}` is not installed");
     }
@@ -29,11 +32,16 @@ pub fn run(command: &mut Command) -> String {
 /// Has ptxas assemble a PTX file for each architecture that it can run on.
 pub fn assemble(ptx: &Path) {
     let text = fs::read_to_string(ptx).expect("the PTX can be read");
-    let target = text.lines().find_map(|line| line.strip_prefix(".target sm_")).expect("the PTX has a target");
-    let target: u32 = target.parse().unwrap_or_else(|_| panic!("`sm_{target}` is not a plain target"));
+    let target = text
+        .lines()
+        .find_map(|line| line.strip_prefix(".target sm_"))
+        .expect("the PTX has a target");
+    let target: u32 =
+        target.parse().unwrap_or_else(|_| panic!("`sm_{target}` is not a plain target"));
     std::thread::scope(|scope| {
         for arch in ARCHITECTURES.into_iter().filter(|&arch| arch >= target) {
-            let flags = ["-O3", "-arch", &format!("sm_{arch}"), "-o", "/dev/null"].map(str::to_owned);
+            let flags =
+                ["-O3", "-arch", &format!("sm_{arch}"), "-o", "/dev/null"].map(str::to_owned);
             scope.spawn(move || run(Command::new("ptxas").args(flags).arg(ptx)));
         }
     });
@@ -44,8 +52,12 @@ pub fn assemble_library(out_dir: &str, library: &str) {
     if !have("ptxas") {
         return;
     }
-    let entries = fs::read_dir(Path::new(out_dir).join(format!("{library}.cuf"))).expect("the library was built");
+    let entries = fs::read_dir(Path::new(out_dir).join(format!("{library}.cuf")))
+        .expect("the library was built");
     let paths = entries.map(|entry| entry.expect("the folder can be read").path());
-    let assembled = paths.filter(|path| path.extension() == Some("ptx".as_ref())).inspect(|path| assemble(path)).count();
+    let assembled = paths
+        .filter(|path| path.extension() == Some("ptx".as_ref()))
+        .inspect(|path| assemble(path))
+        .count();
     assert!(assembled > 0, "`{library}` has no PTX");
 }

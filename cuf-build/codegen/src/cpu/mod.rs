@@ -69,7 +69,7 @@ pub(crate) fn write(
         CpuEntries {
             check,
             narrow,
-            wide: plan.map(|plan| entry(&wide, &plan, lanes(&plan), "wide")),
+            wide: plan.map(|plan| entry(&wide, &plan, plan.lanes(), "wide")),
         }
     };
     let entries = image.kernels.iter().map(write_kernel).collect();
@@ -93,17 +93,6 @@ pub(crate) fn compile(llvm: &Llvm, text: &str, host: &Host) -> Result<Vec<u8>, E
         passes: c"default<O2>",
         object: true,
     })
-}
-
-/// Two AVX registers for each value: enough to hide some latency, and few enough not to spill.
-fn lanes(plan: &Plan) -> u32 {
-    let count = |ty| {
-        plan.func
-            .values()
-            .filter(|&v| plan.func[v].ty == ty && plan.shape(v) == lanes::Shape::Varying)
-            .count()
-    };
-    if count(Ty::F64) > count(Ty::F32) { 8 } else { 16 }
 }
 
 fn shared_globals(image: &Image) -> impl Iterator<Item = &Symbol> {

@@ -3,6 +3,8 @@
 //!
 //! A callee that can fault also returns whether it did, and its caller then returns at once.
 
+use std::collections::HashMap;
+
 use cuf_ir::*;
 
 use super::writer::{Var, list, llvm_type};
@@ -77,6 +79,36 @@ fn result_type(result: Ty, faults: bool) -> String {
     }
 }
 
+/// The sums and products that subscripts are made of, with opcodes that say they do not overflow.
+///
+/// Unchecked code may assume so, and LLVM can then step an address instead of computing it anew.
+/// Other arithmetic still wraps, as hashes and random number generators need.
+fn subscript_arithmetic(func: &Function) -> HashMap<Value, &'static str> {
+    let sources = func.sources();
+    let mut work: Vec<_> = func
+        .code()
+        .filter(|inst| inst.op == Op::Cast(Cast::Index))
+        .map(|inst| inst.args[0])
+        .collect();
+    let mut seen = vec![false; func.insts.len()];
+    let mut exact = HashMap::new();
+    while let Some(value) = work.pop() {
+        if std::mem::replace(&mut seen[value.index()], true) {
+            continue;
+        }
+        work.extend(&sources[value.index()]);
+        let opcode = match func[value].op {
+            Op::Binary(Binary::Add) => "add nsw",
+            Op::Binary(Binary::Sub) => "sub nsw",
+            Op::Binary(Binary::Mul) => "mul nsw",
+            _ => continue,
+        };
+        exact.insert(value, opcode);
+        work.extend(&func[value].args);
+    }
+    exact
+}
+
 /// What a function's body is written with.
 pub(crate) struct Body<'a> {
     pub machine: &'a dyn Machine,
@@ -109,6 +141,7 @@ impl Body<'_> {
         for &param in func.blocks.iter().flat_map(|block| &block.params) {
             vars[param.index()] = Some(w.var(func[param].ty, 1));
         }
+        let exact = if w.module.checked { HashMap::new() } else { subscript_arithmetic(func) };
         w.goto("b0");
         for block in Cfg::new(func).order {
             w.label(&format!("b{}", block.index()));
@@ -123,6 +156,8 @@ impl Body<'_> {
                 if let Op::Check(site) = &inst.op {
                     let site = w.module.sites.number(site, inst.loc);
                     w.unless(&args[0], |w, _| fault.raise(w, site, &args[1..]));
+                } else if let Some(opcode) = exact.get(&value) {
+                    regs[value.index()] = Some(w.binary(opcode, &args[0], &args[1]));
                 } else {
                     regs[value.index()] = Some(self.inst(w, value, inst, &args));
                 }

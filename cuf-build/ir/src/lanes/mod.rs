@@ -9,6 +9,7 @@ mod live;
 mod prepare;
 mod shape;
 mod whole_warp;
+mod width;
 
 use std::collections::{BTreeMap, BTreeSet};
 

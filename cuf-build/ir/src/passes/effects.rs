@@ -7,7 +7,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::prune::sources;
 use crate::*;
 
 /// What a call of a function may do, in it or in anything that it calls.
@@ -41,7 +40,7 @@ pub(crate) enum Root {
 
 /// For each value, the objects that it may point into.
 pub(crate) fn roots(func: &Function) -> Vec<BTreeSet<Root>> {
-    let sources = sources(func);
+    let sources = func.sources();
     let mut roots = vec![BTreeSet::new(); func.insts.len()];
     let mut changed = true;
     while std::mem::take(&mut changed) {

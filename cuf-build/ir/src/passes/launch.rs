@@ -18,7 +18,7 @@ pub(super) fn copy_written_values(func: &Function, abi: &KernelAbi, effects: &Ef
 }
 
 /// Moves the size checks that every thread would make alike into a function of their own.
-pub(super) fn hoist_checks(func: &mut Function, abi: &KernelAbi) -> Function {
+pub(super) fn hoist_checks(func: &mut Function, abi: &KernelAbi, effects: &Effects) -> Function {
     let mut check = func.clone();
     let mut known: Vec<bool> = func
         .insts
@@ -31,18 +31,22 @@ pub(super) fn hoist_checks(func: &mut Function, abi: &KernelAbi) -> Function {
             _ => false,
         })
         .collect();
-    let in_params = |address: Value| {
+    // A by-value aggregate is as the host packed it, until the kernel may have written there.
+    let in_params = |address: Value, after_write: bool| {
         let inst = &func[address];
         let fixed = inst.op == Op::Offset && func.constant(inst.args[1]).is_some();
         let base = if fixed { inst.args[0] } else { address };
-        matches!(func[base].op, Op::Param(index) if abi.by_value[index as usize].is_some())
+        matches!(func[base].op, Op::Param(index) if abi.by_value[index as usize].is_some()
+            && !(after_write && effects.written_params.contains(&index)))
     };
     let mut hoisted = Vec::new();
     let mut kept = Vec::new();
+    let mut after_write = false;
     for &value in &func[Block::ENTRY].insts {
         let inst = &func[value];
+        after_write |= inst.op.has_effect() && !matches!(inst.op, Op::Check(_));
         let movable = match &inst.op {
-            Op::Load(Access::Plain) => in_params(inst.args[0]),
+            Op::Load(Access::Plain) => in_params(inst.args[0], after_write),
             Op::Check(site) => matches!(
                 site.kind,
                 FaultKind::ArraySize

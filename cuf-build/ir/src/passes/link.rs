@@ -51,7 +51,7 @@ pub fn link(root: &Unit, units: &[&Unit]) -> Result<Vec<Image>, Vec<LinkError>> 
     let mut images = BTreeMap::<Needs, Image>::new();
     for func in kernels {
         let reached = calls::reached(&func, &functions);
-        let mut kernel = finish(&func, &effects);
+        let mut kernel = finish(func, &effects);
         let locals = reached.iter().map(|s| functions[s].slot_bytes()).fold(0, u64::saturating_add);
         kernel.effects.uses_stack |= locals > MAX_SMALL_LOCALS;
         linker.check_kernel(&kernel, locals);
@@ -79,10 +79,11 @@ pub fn link(root: &Unit, units: &[&Unit]) -> Result<Vec<Image>, Vec<LinkError>> 
     if linker.errors.is_empty() { Ok(images.into_values().collect()) } else { Err(linker.errors) }
 }
 
-fn finish(func: &Function, callees: &BTreeMap<Symbol, Effects>) -> Kernel {
+fn finish(mut func: Function, callees: &BTreeMap<Symbol, Effects>) -> Kernel {
     let abi = func.header.kernel.clone().unwrap_or_default();
-    let mut func = launch::copy_written_values(func, &abi, &effects::of(func, callees));
-    let check = launch::hoist_checks(&mut func, &abi);
+    let own = effects::of(&func, callees);
+    let check = launch::hoist_checks(&mut func, &abi, &own);
+    let func = launch::copy_written_values(&func, &abi, &own);
     let complete = |func: &Function| {
         let mut func = stack::place_locals(func);
         poll::add_polls(&mut func, callees);

@@ -5,7 +5,6 @@
 
 use std::collections::BTreeMap;
 
-use super::prune::sources;
 use crate::*;
 
 /// Puts a `Poll` on each back edge of a loop that branches on what other threads have done.
@@ -47,7 +46,7 @@ pub(super) fn add_polls(func: &mut Function, callees: &BTreeMap<Symbol, Effects>
 
 /// For each value, whether it may depend on what other threads have done.
 fn observed(func: &Function, observes: impl Fn(&Op) -> bool) -> Vec<bool> {
-    let sources = sources(func);
+    let sources = func.sources();
     let mut observed = vec![false; func.insts.len()];
     let mut in_memory = false;
     let mut changed = true;

@@ -4,7 +4,7 @@
 use crate::*;
 
 pub(super) fn prune(func: &mut Function) {
-    let sources = sources(func);
+    let sources = func.sources();
     let mut same: Vec<Value> = func.values().collect();
     let find = |same: &[Value], mut value: Value| {
         while same[value.index()] != value {
@@ -49,15 +49,4 @@ pub(super) fn prune(func: &mut Function) {
             edge.args.retain(|_| params.next().is_some_and(|param| live[param.index()]));
         }
     }
-}
-
-/// For each block parameter, the values that edges bring to it.
-pub(super) fn sources(func: &Function) -> Vec<Vec<Value>> {
-    let mut sources = vec![Vec::new(); func.insts.len()];
-    for edge in func.blocks.iter().flat_map(|block| block.exit.edges()) {
-        for (param, &arg) in func[edge.to].params.iter().zip(&edge.args) {
-            sources[param.index()].push(arg);
-        }
-    }
-    sources
 }

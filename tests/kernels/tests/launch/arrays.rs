@@ -7,7 +7,8 @@ use crate::{each, stream};
 fn saxpy_at_lengths_that_end_inside_a_vector() -> Result<()> {
     let s = stream();
     for n in [0, 1, 15, 16, 17, 1000] {
-        let (x, mut y) = (s.upload(&each(n, |i| i as f32))?, s.upload(&each(n, |i| 0.5 - i as f32))?);
+        let (x, mut y) =
+            (s.upload(&each(n, |i| i as f32))?, s.upload(&each(n, |i| 0.5 - i as f32))?);
         saxpy(s.cover(n, 100), 3.0, &x, &mut y)?;
         assert_eq!(y.to_vec()?, each(n, |i| 2.0 * i as f32 + 0.5));
     }
@@ -38,7 +39,8 @@ fn cudarc_slices_and_streams() -> Result<()> {
     let device = cuf_sys::Device::best()?;
     let Some(context) = device.as_cudarc() else { return Ok(()) };
     let theirs = context.new_stream().unwrap();
-    let (x, mut y) = (theirs.clone_htod(&[1.0f32, 2.0, 3.0]).unwrap(), theirs.alloc_zeros::<f32>(3).unwrap());
+    let (x, mut y) =
+        (theirs.clone_htod(&[1.0f32, 2.0, 3.0]).unwrap(), theirs.alloc_zeros::<f32>(3).unwrap());
     saxpy(cuf_sys::Stream::from_cudarc(&theirs)?.launch(1, 4), 2.0, &x, &mut y)?;
     saxpy(device.stream()?.launch(1, 4), 1.0, &x.slice(1..), &mut y.slice_mut(..2))?;
     assert_eq!(theirs.clone_dtoh(&y).unwrap(), [4.0, 7.0, 6.0]);
@@ -48,7 +50,8 @@ fn cudarc_slices_and_streams() -> Result<()> {
 #[test]
 fn work_is_ordered_across_streams_and_outlives_its_handles() -> Result<()> {
     let (first, second) = (stream(), stream());
-    let (x, mut y, mut z) = (first.upload(&[1.0f32; 500])?, first.zeros::<f32>(500)?, second.zeros::<f32>(500)?);
+    let (x, mut y, mut z) =
+        (first.upload(&[1.0f32; 500])?, first.zeros::<f32>(500)?, second.zeros::<f32>(500)?);
     for _ in 0..3 {
         saxpy(first.cover(500, 64), 1.0, &x, &mut y)?;
         saxpy(second.cover(500, 64), 1.0, &y, &mut z)?;
@@ -72,7 +75,9 @@ fn three_dimensional_grids() -> Result<()> {
     geometry(s.launch((2, 3, 4), (5, 3, 2)), &mut r)?;
     let expected = each(720, |n| {
         let (x, y, z) = ((n - 1) % 10, (n - 1) / 10 % 9, (n - 1) / 90);
-        (x % 5 + 10 * (y % 3) + 100 * (z % 2) + 111) + 1000 * (x / 5 + 10 * (y / 3) + 100 * (z / 2) + 111) + 56_000_000
+        (x % 5 + 10 * (y % 3) + 100 * (z % 2) + 111)
+            + 1000 * (x / 5 + 10 * (y / 3) + 100 * (z / 2) + 111)
+            + 56_000_000
     });
     assert_eq!(r.to_vec()?, expected);
     Ok(())
@@ -81,7 +86,8 @@ fn three_dimensional_grids() -> Result<()> {
 #[test]
 fn any_lower_bounds() -> Result<()> {
     let s = stream();
-    let (a, mut b, mut limits) = (s.upload(&each(18, |i| i))?, s.zeros_nd::<i32, 2>([9, 1])?, s.zeros::<i32>(8)?);
+    let (a, mut b, mut limits) =
+        (s.upload(&each(18, |i| i))?, s.zeros_nd::<i32, 2>([9, 1])?, s.zeros::<i32>(8)?);
     lower_bounds(s.launch(1, 9), 4, &a, &mut b, &mut limits)?;
     assert_eq!(b.to_vec()?, each(9, |i| i + 100 * (19 - i)));
     assert_eq!(limits.to_vec()?, [-4, 0, 4, 1, -3, 5, 5, 9]);
@@ -100,9 +106,15 @@ fn assumed_size_columns() -> Result<()> {
 #[test]
 fn a_section_of_rank_three() -> Result<()> {
     let s = stream();
-    let (from, mut to) = (s.upload_nd(&each(84, |i| -i as i16), [7, 4, 3])?, s.zeros_nd::<i64, 3>([5, 2, 3])?);
+    let (from, mut to) =
+        (s.upload_nd(&each(84, |i| -i as i16), [7, 4, 3])?, s.zeros_nd::<i64, 3>([5, 2, 3])?);
     copy3(s.launch(1, (5, 2)), &from.view().section([1..6, 2..4, 0..3])?, &mut to)?;
-    assert_eq!(to.to_vec()?, each(30, |n| i64::from(-(2 + (n - 1) % 5 + 7 * (2 + (n - 1) / 5 % 2) + 28 * ((n - 1) / 10)))));
+    assert_eq!(
+        to.to_vec()?,
+        each(30, |n| i64::from(
+            -(2 + (n - 1) % 5 + 7 * (2 + (n - 1) / 5 % 2) + 28 * ((n - 1) / 10))
+        ))
+    );
     Ok(())
 }
 
@@ -133,7 +145,17 @@ fn indirect_subscripts_in_a_grid_stride_loop() -> Result<()> {
 fn scalars_by_value_and_by_reference() -> Result<()> {
     let s = stream();
     let mut to = s.scalar(0.0)?;
-    scalars(s.launch(1, 1), -3, 0.5, -300, 1 << 40, true, Complex::new(1.0, 2.0), &s.scalar(7)?, &mut to)?;
+    scalars(
+        s.launch(1, 1),
+        -3,
+        0.5,
+        -300,
+        1 << 40,
+        true,
+        Complex::new(1.0, 2.0),
+        &s.scalar(7)?,
+        &mut to,
+    )?;
     assert_eq!(to.to_scalar()?, -0.5 - 303.0 + 2f64.powi(40) + 7.0 - 2.0);
     Ok(())
 }

@@ -6,14 +6,22 @@ use crate::{each, stream};
 #[test]
 fn no_update_is_lost() -> Result<()> {
     let s = stream();
-    let (mut i4, mut i8, mut r4, mut r8, mut tickets) = (s.zeros(5)?, s.zeros(4)?, s.zeros(4)?, s.zeros(4)?, s.zeros(300)?);
+    let (mut i4, mut i8, mut r4, mut r8, mut tickets) =
+        (s.zeros(5)?, s.zeros(4)?, s.zeros(4)?, s.zeros(4)?, s.zeros(300)?);
     arithmetic(s.launch(6, 50), &mut i4, &mut i8, &mut r4, &mut r8, &mut tickets)?;
     let sum = (-99..=200).sum::<i32>();
     let results = [sum, -sum, 200, -99];
     assert_eq!(i4.to_vec()?[..4], results);
     assert_eq!(i8.to_vec()?, results.map(|k| i64::from(k) * 10_000_000_000));
     assert_eq!(r4.to_vec()?, results.map(|k| 0.25 * k as f32));
-    assert_eq!(r8.to_vec()?, results.iter().zip([300.0, -300.0, 1.0, 1.0]).map(|(&k, n)| f64::from(k) + n * 2f64.powi(-20)).collect::<Vec<_>>());
+    assert_eq!(
+        r8.to_vec()?,
+        results
+            .iter()
+            .zip([300.0, -300.0, 1.0, 1.0])
+            .map(|(&k, n)| f64::from(k) + n * 2f64.powi(-20))
+            .collect::<Vec<_>>()
+    );
     let mut tickets = tickets.to_vec()?;
     tickets.sort();
     assert_eq!(tickets, each(300, |i| i - 1));
@@ -23,10 +31,14 @@ fn no_update_is_lost() -> Result<()> {
 #[test]
 fn bitwise_wrapping_and_swapping() -> Result<()> {
     let s = stream();
-    let (mut m, mut x, mut won) = (s.upload(&[0, -1, 0, 0, 0, 0])?, s.zeros::<f64>(2)?, s.zeros::<i32>(200)?);
+    let (mut m, mut x, mut won) =
+        (s.upload(&[0, -1, 0, 0, 0, 0])?, s.zeros::<f64>(2)?, s.zeros::<i32>(200)?);
     bitwise(s.launch(4, 50), &mut m, &mut x, &mut won)?;
     let m = m.to_vec()?;
-    assert_eq!(m[..5], [0x55555, !0xff, (1..=200).fold(0, |all, i| all ^ (i * i)), 200 % 17, 17 - 200 % 17]);
+    assert_eq!(
+        m[..5],
+        [0x55555, !0xff, (1..=200).fold(0, |all, i| all ^ (i * i)), 200 % 17, 17 - 200 % 17]
+    );
     assert_eq!(won.to_vec()?, each(200, |i| if i == m[5] { 0 } else { m[5] }));
     assert_eq!(x.to_vec()?.iter().sum::<f64>(), 20100.0);
     Ok(())
@@ -37,7 +49,10 @@ fn a_histogram_in_shared_memory() -> Result<()> {
     let s = stream();
     let (values, mut bins) = (each(5000, |i| (i * i % 13) as i8), s.zeros::<i32>(16)?);
     histogram(s.launch(5, 96), &s.upload(&values)?, &mut bins)?;
-    assert_eq!(bins.to_vec()?, each(16, |bin| values.iter().filter(|&&value| i32::from(value) == bin - 1).count() as i32));
+    assert_eq!(
+        bins.to_vec()?,
+        each(16, |bin| values.iter().filter(|&&value| i32::from(value) == bin - 1).count() as i32)
+    );
     Ok(())
 }
 

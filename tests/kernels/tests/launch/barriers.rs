@@ -8,10 +8,15 @@ fn a_tiled_product_with_ragged_edges() -> Result<()> {
     let s = stream();
     let (m, k, n) = (37, 41, 19);
     let (a, b) = (each(m * k, |i| (i as f32).sin()), each(k * n, |i| (i as f32).cos()));
-    let (left, right, mut c) = (s.upload_nd(&a, [m, k])?, s.upload_nd(&b, [k, n])?, s.zeros_nd::<f32, 2>([m, n])?);
-    assert!(tiled_product(s.launch(1, (32, 16)), &left, &right, &mut c).is_err(), "more threads than `launch_bounds`");
+    let (left, right, mut c) =
+        (s.upload_nd(&a, [m, k])?, s.upload_nd(&b, [k, n])?, s.zeros_nd::<f32, 2>([m, n])?);
+    assert!(
+        tiled_product(s.launch(1, (32, 16)), &left, &right, &mut c).is_err(),
+        "more threads than `launch_bounds`"
+    );
     tiled_product(s.cover((m, n), (TILE_SIZE, TILE_SIZE)), &left, &right, &mut c)?;
-    let element = |at: usize| (0..k).fold(0.0, |sum, l| a[at % m + m * l].mul_add(b[l + k * (at / m)], sum));
+    let element =
+        |at: usize| (0..k).fold(0.0, |sum, l| a[at % m + m * l].mul_add(b[l + k * (at / m)], sum));
     assert_eq!(c.to_vec()?, (0..m * n).map(element).collect::<Vec<_>>());
     Ok(())
 }
@@ -101,7 +106,8 @@ fn clusters_must_divide_the_grid() -> Result<()> {
     let s = stream();
     let mut r = s.zeros::<i32>(4)?;
     assert!(clustered(s.launch(3, 1), &mut r).is_err());
-    let has_clusters = s.device().as_cudarc().is_none_or(|card| card.compute_capability().unwrap().0 >= 9);
+    let has_clusters =
+        s.device().as_cudarc().is_none_or(|card| card.compute_capability().unwrap().0 >= 9);
     assert_eq!(clustered(s.launch(4, 1), &mut r).is_ok(), has_clusters);
     assert_eq!(r.to_vec()?, each(4, |b| if has_clusters { b } else { 0 }));
     Ok(())

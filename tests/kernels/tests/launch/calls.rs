@@ -57,7 +57,10 @@ fn recursion_and_calls_that_are_not_inlined() -> Result<()> {
     let mut r = s.zeros_nd::<i32, 2>([3, 40])?;
     recursion(s.launch(1, 40), &mut r)?;
     let fib = [0, 1, 1, 2, 3, 5, 8, 13, 21, 34, 55, 89];
-    assert_eq!(r.to_vec()?, each(40, |t| [fib[t as usize % 12], 1 - t % 9 % 2, t * t]).as_flattened());
+    assert_eq!(
+        r.to_vec()?,
+        each(40, |t| [fib[t as usize % 12], 1 - t % 9 % 2, t * t]).as_flattened()
+    );
     Ok(())
 }
 

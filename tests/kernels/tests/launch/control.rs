@@ -9,7 +9,10 @@ fn loops_of_different_lengths() -> Result<()> {
     let mut steps = s.zeros::<i32>(300)?;
     collatz(s.cover(300, 64), &mut steps)?;
     let next = |&n: &i64| (n != 1).then_some(if n % 2 == 0 { n / 2 } else { 3 * n + 1 });
-    assert_eq!(steps.to_vec()?, each(300, |i| std::iter::successors(Some(i.into()), next).count() as i32 - 1));
+    assert_eq!(
+        steps.to_vec()?,
+        each(300, |i| std::iter::successors(Some(i.into()), next).count() as i32 - 1)
+    );
     Ok(())
 }
 
@@ -19,7 +22,8 @@ fn a_counter_keeps_the_value_that_its_thread_left_with() -> Result<()> {
     let mut counts = s.zeros_nd::<i32, 2>([24, 16])?;
     mandelbrot(s.launch(16, 24), &mut counts)?;
     let expected = each(24 * 16, |n| {
-        let (cx, cy) = (-2.0 + f64::from((n - 1) % 24 + 1) / 8.0, -1.0 + f64::from((n - 1) / 24 + 1) / 8.0);
+        let (cx, cy) =
+            (-2.0 + f64::from((n - 1) % 24 + 1) / 8.0, -1.0 + f64::from((n - 1) / 24 + 1) / 8.0);
         let (mut x, mut y) = (0f64, 0f64);
         let escapes = |_: &i32| {
             (x, y) = (x.mul_add(x, -y * y) + cx, x.mul_add(y, y * x) + cy);
@@ -96,8 +100,17 @@ fn goto_into_a_loop() -> Result<()> {
 #[test]
 fn trip_counts_do_not_wrap() -> Result<()> {
     let s = stream();
-    let loops = [(1, 0, 1), (5, 5, -3), (1, 10, 3), (10, 1, -4), (i32::MIN, i32::MAX, 1 << 30), (i32::MAX, -5, i32::MIN), (0, 9, -1)];
-    let [first, last, step] = [loops.map(|l| l.0), loops.map(|l| l.1), loops.map(|l| l.2)].map(|values| s.upload(&values));
+    let loops = [
+        (1, 0, 1),
+        (5, 5, -3),
+        (1, 10, 3),
+        (10, 1, -4),
+        (i32::MIN, i32::MAX, 1 << 30),
+        (i32::MAX, -5, i32::MIN),
+        (0, 9, -1),
+    ];
+    let [first, last, step] = [loops.map(|l| l.0), loops.map(|l| l.1), loops.map(|l| l.2)]
+        .map(|values| s.upload(&values));
     let mut r = s.zeros::<i32>(7)?;
     trips(s.launch(1, 7), &first?, &last?, &step?, &mut r)?;
     assert_eq!(r.to_vec()?, [200, 301, 404, 503, 604, 702, 800]);

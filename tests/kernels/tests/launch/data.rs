@@ -19,7 +19,12 @@ fn generics_and_defined_operators_from_another_file() -> Result<()> {
     operators(s.launch(1, 10), &a, point(0.0, 0.0, 1.0), &mut r, &mut lengths)?;
     let expected = each(10, |t| {
         let t = f64::from(t);
-        [point(11.0 * t, -2.0 * t, 0.0), point(t, -t, 0.0), point(t + 1.0, 2.0 - t, 3.0), point(11.0 * t + 1.0, 2.0 - 2.0 * t, 3.0)]
+        [
+            point(11.0 * t, -2.0 * t, 0.0),
+            point(t, -t, 0.0),
+            point(t + 1.0, 2.0 - t, 3.0),
+            point(11.0 * t + 1.0, 2.0 - 2.0 * t, 3.0),
+        ]
     });
     assert_eq!(r.to_vec()?, expected.as_flattened());
     assert_eq!(lengths.to_vec()?, each(10, |t| f64::from(5 * t + 100 * (t.ilog2() as i32 + 1))));
@@ -29,10 +34,19 @@ fn generics_and_defined_operators_from_another_file() -> Result<()> {
 #[test]
 fn arrays_of_components() -> Result<()> {
     let s = stream();
-    let particle = |i: i32, hit, y| Particle { species: i as i8, at: point(i.into(), y, 0.0), hits: [0, hit, 0], alive: (i != 2).into() };
-    let (mut p, mut total) = (s.upload(&each(4, |i| particle(i, 10 * i, 5.0)))?, s.zeros::<f64>(2)?);
+    let particle = |i: i32, hit, y| Particle {
+        species: i as i8,
+        at: point(i.into(), y, 0.0),
+        hits: [0, hit, 0],
+        alive: (i != 2).into(),
+    };
+    let (mut p, mut total) =
+        (s.upload(&each(4, |i| particle(i, 10 * i, 5.0)))?, s.zeros::<f64>(2)?);
     components(s.launch(1, 1), &mut p, &mut total)?;
-    assert_eq!(p.to_vec()?, each(4, |i| particle(i, i + 10 * (5 - i), if i > 1 { -1.0 } else { 5.0 })));
+    assert_eq!(
+        p.to_vec()?,
+        each(4, |i| particle(i, i + 10 * (5 - i), if i > 1 { -1.0 } else { 5.0 }))
+    );
     assert_eq!(total.to_vec()?, [8.0, 4.0]);
     Ok(())
 }
@@ -56,7 +70,8 @@ fn default_initialization_is_the_same_in_rust() -> Result<()> {
 #[test]
 fn a_value_argument_is_private_to_each_thread() -> Result<()> {
     let s = stream();
-    let settings = Settings { n: 40, table: [[0.5; 40], std::array::from_fn(|i| 100.0 * i as f32)] };
+    let settings =
+        Settings { n: 40, table: [[0.5; 40], std::array::from_fn(|i| 100.0 * i as f32)] };
     let mut r = s.zeros::<f32>(40)?;
     assert!(private_copy(s.launch(1, 40), Settings { n: 41, ..settings }, &mut r).is_err());
     private_copy(s.launch(1, 40), settings, &mut r)?;
@@ -85,7 +100,10 @@ fn a_module_variable_is_one_for_the_kernels_of_every_file() -> Result<()> {
     tables::count_launch(other.launch(1, 1))?;
     variables::horner(s.launch(1, 6), &mut r)?;
     assert_eq!(r.to_vec()?[5], 37.0);
-    assert_eq!((tables::LAUNCHES.read(&s)?, tables::HISTORY.read(&other)?), (vec![21], vec![9, 15, 21]));
+    assert_eq!(
+        (tables::LAUNCHES.read(&s)?, tables::HISTORY.read(&other)?),
+        (vec![21], vec![9, 15, 21])
+    );
     Ok(())
 }
 

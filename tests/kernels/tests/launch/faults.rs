@@ -18,8 +18,14 @@ fn fault_of(s: &Stream, launched: Result<()>) -> Fault {
 /// Checks a fault's kind and message, and that it is on the line with the comment `mark`.
 #[track_caller]
 fn expect(fault: &Fault, kind: FaultKind, mark: &str, message: &str) {
-    let line = include_str!("../../fortran/faults.cuf").lines().position(|line| line.ends_with(&format!("! {mark}"))).unwrap();
-    assert_eq!((fault.kind(), fault.file(), fault.line() as usize), (kind, "fortran/faults.cuf", line + 1));
+    let line = include_str!("../../fortran/faults.cuf")
+        .lines()
+        .position(|line| line.ends_with(&format!("! {mark}")))
+        .unwrap();
+    assert_eq!(
+        (fault.kind(), fault.file(), fault.line() as usize),
+        (kind, "fortran/faults.cuf", line + 1)
+    );
     assert!(fault.to_string().contains(message), "{fault}");
 }
 
@@ -28,15 +34,27 @@ fn a_bad_subscript_names_everything_and_touches_nothing_outside() -> Result<()> 
     let s = stream();
     let mut whole = s.zeros_nd::<i32, 2>([22, 1])?;
     for (shift, index, thread) in [(0, 20, 20), (-2, -1, 1)] {
-        let fault = fault_of(&s, shifted(s.launch(1, 20), &mut whole.view_mut().slice(0, 1..21)?, shift));
-        expect(&fault, FaultKind::Bounds, "subscript", &format!("index {index} in dimension 1 of `a` is outside its bounds 0:19"));
+        let fault =
+            fault_of(&s, shifted(s.launch(1, 20), &mut whole.view_mut().slice(0, 1..21)?, shift));
+        expect(
+            &fault,
+            FaultKind::Bounds,
+            "subscript",
+            &format!("index {index} in dimension 1 of `a` is outside its bounds 0:19"),
+        );
         assert_eq!((fault.array(), fault.index()), (Some("a"), Some(index)));
-        assert_eq!((fault.thread(), fault.block()), (Some(Dim3::new(thread, 1, 1)), Some(Dim3::new(1, 1, 1))));
+        assert_eq!(
+            (fault.thread(), fault.block()),
+            (Some(Dim3::new(thread, 1, 1)), Some(Dim3::new(1, 1, 1)))
+        );
     }
     let fault = fault_of(&s, shifted(s.launch(2, 20), &mut whole.view_mut().slice(0, 1..21)?, -1));
     assert_eq!((fault.index(), fault.block()), (Some(2), Some(Dim3::new(2, 1, 1))));
     for shift in [i32::MAX - 3, i32::MIN] {
-        assert_eq!(fault_of(&s, shifted(s.launch(1, 20), &mut whole, shift)).kind(), FaultKind::Bounds);
+        assert_eq!(
+            fault_of(&s, shifted(s.launch(1, 20), &mut whole, shift)).kind(),
+            FaultKind::Bounds
+        );
     }
     shifted(s.launch(1, 20), &mut whole.view_mut().slice(0, 1..21)?, -1)?;
     assert_eq!(whole.to_vec()?, each(22, |i| i32::from(i > 1 && i < 22)));
@@ -57,8 +75,16 @@ fn a_short_array_is_refused_before_the_launch() -> Result<()> {
     let s = stream();
     let mut a = s.zeros::<f32>(11)?;
     let error = declared(s.launch(1, 1), 3, 4, &mut a).unwrap_err();
-    expect(error.fault().unwrap(), FaultKind::ArraySize, "declared", "`a` is declared with 12 elements, but its argument has only 11");
-    assert!(declared(s.launch(1, 1), 1 << 32, 1 << 32, &mut a).is_err(), "the size must not wrap to 0");
+    expect(
+        error.fault().unwrap(),
+        FaultKind::ArraySize,
+        "declared",
+        "`a` is declared with 12 elements, but its argument has only 11",
+    );
+    assert!(
+        declared(s.launch(1, 1), 1 << 32, 1 << 32, &mut a).is_err(),
+        "the size must not wrap to 0"
+    );
     assert_eq!(a.to_vec()?, [0.0; 11]);
     Ok(())
 }
@@ -67,18 +93,28 @@ fn a_short_array_is_refused_before_the_launch() -> Result<()> {
 fn a_bad_grid_or_another_devices_array_is_refused() -> Result<()> {
     let s = stream();
     let mut a = s.zeros::<f32>(1)?;
-    for launch in [s.launch(0, 1), s.launch(-1, 1), s.launch(1, 1025), s.launch((1, 65536), 1), s.launch(1, 1).shared_bytes(1 << 20)] {
+    for launch in [
+        s.launch(0, 1),
+        s.launch(-1, 1),
+        s.launch(1, 1025),
+        s.launch((1, 65536), 1),
+        s.launch(1, 1).shared_bytes(1 << 20),
+    ] {
         assert!(declared(launch, 1, 1, &mut a).is_err());
     }
     let on_cpu = cuf_sys::Device::cpu()?.stream()?;
-    assert_eq!(declared(on_cpu.launch(1, 1), 1, 1, &mut a).is_err(), s.device().kind() != DeviceKind::Cpu);
+    assert_eq!(
+        declared(on_cpu.launch(1, 1), 1, 1, &mut a).is_err(),
+        s.device().kind() != DeviceKind::Cpu
+    );
     Ok(())
 }
 
 #[test]
 fn a_size_that_only_the_device_knows_is_checked_there() -> Result<()> {
     let s = stream();
-    let fault = fault_of(&s, declared_on_device(s.launch(1, 1), &s.scalar(5)?, &mut s.zeros::<f32>(4)?));
+    let fault =
+        fault_of(&s, declared_on_device(s.launch(1, 1), &s.scalar(5)?, &mut s.zeros::<f32>(4)?));
     expect(&fault, FaultKind::ArraySize, "late", "5 elements");
     Ok(())
 }
@@ -87,7 +123,12 @@ fn a_size_that_only_the_device_knows_is_checked_there() -> Result<()> {
 fn an_assumed_size_array_ends_where_its_argument_does() -> Result<()> {
     let s = stream();
     let mut a = s.zeros::<i32>(8)?;
-    expect(&fault_of(&s, past_storage(s.launch(1, 1), &mut a, 3, 3)), FaultKind::Bounds, "storage", "element 9 of `a`");
+    expect(
+        &fault_of(&s, past_storage(s.launch(1, 1), &mut a, 3, 3)),
+        FaultKind::Bounds,
+        "storage",
+        "element 9 of `a`",
+    );
     past_storage(s.launch(1, 1), &mut a, 2, 3)?;
     assert_eq!(a.to_vec()?, each(8, |i| i32::from(i == 8)));
     Ok(())
@@ -96,8 +137,12 @@ fn an_assumed_size_array_ends_where_its_argument_does() -> Result<()> {
 #[test]
 fn a_callee_cannot_declare_more_than_it_was_given() -> Result<()> {
     let s = stream();
-    let fault = fault_of(&s, calls::from_element(s.launch(1, 1), &mut s.zeros::<i32>(100)?, 7));
-    assert_eq!((fault.kind(), fault.file()), (FaultKind::ArraySize, "fortran/library/external.F90"));
+    let error = calls::from_element(s.launch(1, 1), &mut s.zeros::<i32>(100)?, 7).unwrap_err();
+    let fault = error.fault().unwrap();
+    assert_eq!(
+        (fault.kind(), fault.file()),
+        (FaultKind::ArraySize, "fortran/library/external.F90")
+    );
     let mut a = s.zeros::<i32>(8)?;
     assert_eq!(fault_of(&s, calls::whole_to_sequence(s.launch(1, 9), &mut a)).index(), Some(9));
     let strided = calls::whole_to_sequence(s.launch(1, 4), &mut a.view_mut().step_by(0, 2)?);
@@ -115,11 +160,21 @@ fn sections_and_shapes() -> Result<()> {
         ((1, 3, 0), FaultKind::ZeroStep, "stride of zero"),
         ((1, 4, 1), FaultKind::Shape, "4 elements in one and 3 in the other"),
     ] {
-        expect(&fault_of(&s, section(s.launch(1, 1), &mut a, first, last, step, &mut b)), kind, "section", message);
+        expect(
+            &fault_of(&s, section(s.launch(1, 1), &mut a, first, last, step, &mut b)),
+            kind,
+            "section",
+            message,
+        );
     }
     section(s.launch(1, 1), &mut a, 3, 11, 3, &mut b)?;
     section(s.launch(1, 1), &mut a, 50, 40, 1, &mut s.zeros::<i32>(0)?)?;
-    expect(&fault_of(&s, indirect(s.launch(1, 1), &mut a, &s.upload(&[2, 77])?)), FaultKind::Bounds, "indirect", "index 77");
+    expect(
+        &fault_of(&s, indirect(s.launch(1, 1), &mut a, &s.upload(&[2, 77])?)),
+        FaultKind::Bounds,
+        "indirect",
+        "index 77",
+    );
     Ok(())
 }
 
@@ -147,14 +202,20 @@ fn unset_locals_are_zero() -> Result<()> {
 #[test]
 fn an_absent_argument_is_not_touched() -> Result<()> {
     let s = stream();
-    expect(&fault_of(&s, absent(s.launch(1, 1), &mut s.scalar(0)?, None)), FaultKind::Absent, "absent", "`extra`");
+    expect(
+        &fault_of(&s, absent(s.launch(1, 1), &mut s.scalar(0)?, None)),
+        FaultKind::Absent,
+        "absent",
+        "`extra`",
+    );
     Ok(())
 }
 
 #[test]
 fn shared_memory_ends_at_the_launchs_bytes_and_the_barrier_does_not_hang() -> Result<()> {
     let s = stream();
-    let fault = fault_of(&s, shared_overrun(s.launch(1, 40).shared_bytes(159), &mut s.zeros::<i32>(40)?));
+    let fault =
+        fault_of(&s, shared_overrun(s.launch(1, 40).shared_bytes(159), &mut s.zeros::<i32>(40)?));
     expect(&fault, FaultKind::Bounds, "shared", "index 40 of `s` is outside its bounds 1:39");
     Ok(())
 }
@@ -163,8 +224,18 @@ fn shared_memory_ends_at_the_launchs_bytes_and_the_barrier_does_not_hang() -> Re
 fn recursion_and_automatic_arrays_have_a_budget() -> Result<()> {
     let s = stream();
     let mut r = s.scalar(0)?;
-    expect(&fault_of(&s, deep(s.launch(1, 1), 1_000_000, &mut r)), FaultKind::Stack, "recursion", "`Launch::stack_bytes`");
-    expect(&fault_of(&s, large_local(s.launch(1, 1), 3000, &mut r)), FaultKind::Stack, "automatic", "`work` needs 12000 bytes");
+    expect(
+        &fault_of(&s, deep(s.launch(1, 1), 1_000_000, &mut r)),
+        FaultKind::Stack,
+        "recursion",
+        "`Launch::stack_bytes`",
+    );
+    expect(
+        &fault_of(&s, large_local(s.launch(1, 1), 3000, &mut r)),
+        FaultKind::Stack,
+        "automatic",
+        "`work` needs 12000 bytes",
+    );
     large_local(s.launch(1, 1).stack_bytes(12_000), 3000, &mut r)?;
     assert_eq!(r.to_scalar()?, 3000);
     deep(s.launch(1, 1).stack_bytes(12_000), 100, &mut r)?;
@@ -175,15 +246,28 @@ fn recursion_and_automatic_arrays_have_a_budget() -> Result<()> {
 #[test]
 fn error_stop() -> Result<()> {
     let s = stream();
-    expect(&fault_of(&s, stops(s.launch(1, 4), &mut s.upload(&[0.0, -1.0, 0.0, 0.0])?)), FaultKind::Stop, "text", "error stop: negative {0}");
-    expect(&fault_of(&s, stops(s.launch(1, 4), &mut s.upload(&[0.0, 0.0, 10.0, 0.0])?)), FaultKind::Stop, "code", "error stop 3");
+    expect(
+        &fault_of(&s, stops(s.launch(1, 4), &mut s.upload(&[0.0, -1.0, 0.0, 0.0])?)),
+        FaultKind::Stop,
+        "text",
+        "error stop: negative {0}",
+    );
+    expect(
+        &fault_of(&s, stops(s.launch(1, 4), &mut s.upload(&[0.0, 0.0, 10.0, 0.0])?)),
+        FaultKind::Stop,
+        "code",
+        "error stop 3",
+    );
     Ok(())
 }
 
 #[test]
 fn a_thread_that_faults_with_a_lock_hangs_nobody() -> Result<()> {
     let s = stream();
-    let fault = fault_of(&s, atomics::locked(s.launch(4, 48), &mut s.scalar(0)?, &mut s.zeros::<i32>(2)?, 3));
+    let fault = fault_of(
+        &s,
+        atomics::locked(s.launch(4, 48), &mut s.scalar(0)?, &mut s.zeros::<i32>(2)?, 3),
+    );
     assert_eq!(fault.index(), Some(3));
     Ok(())
 }
@@ -200,7 +284,12 @@ fn only_what_a_callee_writes_is_borrowed_mutably() -> Result<()> {
 #[test]
 fn a_warp_mask_must_name_its_caller() -> Result<()> {
     let s = stream();
-    expect(&fault_of(&s, wrong_mask(s.launch(1, 3), &mut s.zeros::<i32>(3)?)), FaultKind::Deadlock, "mask", "thread (3,1,1)");
+    expect(
+        &fault_of(&s, wrong_mask(s.launch(1, 3), &mut s.zeros::<i32>(3)?)),
+        FaultKind::Deadlock,
+        "mask",
+        "thread (3,1,1)",
+    );
     Ok(())
 }
 
@@ -216,7 +305,8 @@ fn parameters_beyond_four_kilobytes() -> Result<()> {
 #[test]
 fn a_size_must_fit_its_kind() -> Result<()> {
     let s = stream();
-    let error = small_kind(s.launch(1, 1), &mut s.zeros::<i32>(128)?, &mut s.scalar(0)?).unwrap_err();
+    let error =
+        small_kind(s.launch(1, 1), &mut s.zeros::<i32>(128)?, &mut s.scalar(0)?).unwrap_err();
     expect(error.fault().unwrap(), FaultKind::Overflow, "overflow", "is 128");
     Ok(())
 }

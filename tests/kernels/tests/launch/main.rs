@@ -43,7 +43,9 @@ fn print_is_list_directed() -> Result<()> {
         return s.synchronize();
     }
     let mut child = std::process::Command::new(std::env::current_exe().unwrap());
-    let output = cuf_test_support::run(child.args(["print_is_list_directed", "--nocapture"]).env("PRINT_CHILD", "1"));
+    let output = cuf_test_support::run(
+        child.args(["print_is_list_directed", "--nocapture"]).env("PRINT_CHILD", "1"),
+    );
     // What gfortran prints for the same statements.
     let expected = concat!(
         " thread number           3   1.50000000                (1.00000000,-2.00000000)\n",

@@ -12,12 +12,30 @@ macro_rules! integers {
             let b: [$int; 8] = [2, 2, -3, -3, 1, -1, 11, -5];
             let mut r = s.zeros_nd::<$int, 2>([12, 8])?;
             $kernel(s.launch(1, 8), &s.upload(&a)?, &s.upload(&b)?, &mut r)?;
-            for ((x, y), got) in a.map(i128::from).into_iter().zip(b.map(i128::from)).zip(r.to_vec()?.chunks(12)) {
+            for ((x, y), got) in
+                a.map(i128::from).into_iter().zip(b.map(i128::from)).zip(r.to_vec()?.chunks(12))
+            {
                 let power = |n| x.wrapping_pow(n as u32);
                 let (modulo, inverse) = ((x % y + y) % y, if y.abs() == 1 { y } else { 0 });
-                let expected = [x / y, x % y, modulo, x.abs() * y.signum(), (x - y).max(0), x.max(y).max(0), x.min(y), x.abs()];
+                let expected = [
+                    x / y,
+                    x % y,
+                    modulo,
+                    x.abs() * y.signum(),
+                    (x - y).max(0),
+                    x.max(y).max(0),
+                    x.min(y),
+                    x.abs(),
+                ];
                 let powers = [power(3), power(y.rem_euclid(4)), inverse, x * y - x];
-                assert_eq!(got, expected.into_iter().chain(powers).map(|value| value as $int).collect::<Vec<_>>());
+                assert_eq!(
+                    got,
+                    expected
+                        .into_iter()
+                        .chain(powers)
+                        .map(|value| value as $int)
+                        .collect::<Vec<_>>()
+                );
             }
             Ok(())
         }
@@ -36,7 +54,8 @@ fn bit_intrinsics_at_every_shift() -> Result<()> {
     let mut r = s.zeros_nd::<i32, 2>([22, 33])?;
     bits(s.launch(1, 33), x as i32, y as i32, &mut r)?;
     for (n, got) in (0..).zip(r.to_vec()?.chunks(22)) {
-        let (left, right, low) = (x.unbounded_shl(n), x.unbounded_shr(n), !u32::MAX.unbounded_shl(n));
+        let (left, right, low) =
+            (x.unbounded_shl(n), x.unbounded_shr(n), !u32::MAX.unbounded_shl(n));
         let (pair, field, bit) = (u64::from(x) << 32 | u64::from(y), x & 0xfff, 1 << (n % 32));
         let expected = [
             left,
@@ -70,14 +89,47 @@ fn bit_intrinsics_at_every_shift() -> Result<()> {
 #[test]
 fn conversions_saturate_and_zeros_keep_their_sign() -> Result<()> {
     let s = stream();
-    let x = [2.0, -2.5, 0.5f32.next_down(), 8_388_609.0, -0.0, 0.0, -200.75, 3e9, -1e30, f32::INFINITY, f32::NAN];
+    let x = [
+        2.0,
+        -2.5,
+        0.5f32.next_down(),
+        8_388_609.0,
+        -0.0,
+        0.0,
+        -200.75,
+        3e9,
+        -1e30,
+        f32::INFINITY,
+        f32::NAN,
+    ];
     let (mut whole, mut reals) = (s.zeros_nd::<i64, 2>([7, 11])?, s.zeros_nd::<f32, 2>([7, 11])?);
     conversions(s.launch(1, 11), &s.upload(&x)?, &mut whole, &mut reals)?;
-    for (((t, x), whole), reals) in (1..).zip(x).zip(whole.to_vec()?.chunks(7)).zip(reals.to_vec()?.chunks(7)) {
+    for (((t, x), whole), reals) in
+        (1..).zip(x).zip(whole.to_vec()?.chunks(7)).zip(reals.to_vec()?.chunks(7))
+    {
         let int = |x: f32| i64::from(x as i32);
-        assert_eq!(whole, [int(x), int(x.round()), int(x.floor()), int(x.ceil()), x as i64, int(x), (x as i8).into()]);
+        assert_eq!(
+            whole,
+            [
+                int(x),
+                int(x.round()),
+                int(x.floor()),
+                int(x.ceil()),
+                x as i64,
+                int(x),
+                (x as i8).into()
+            ]
+        );
         let (max, min) = (if x >= 0.0 { x } else { -0.0 }, if x <= 0.0 { x } else { 0.0 });
-        let expected = [x.trunc(), x.round(), 2f32.copysign(x), max, min, if x <= 1.0 { 0.0 } else { x - 1.0 }, x.powi(t - 4)];
+        let expected = [
+            x.trunc(),
+            x.round(),
+            2f32.copysign(x),
+            max,
+            min,
+            if x <= 1.0 { 0.0 } else { x - 1.0 },
+            x.powi(t - 4),
+        ];
         assert_eq!(format!("{reals:?}"), format!("{expected:?}"));
     }
     Ok(())
@@ -109,13 +161,20 @@ fn only_a_product_in_the_same_expression_is_fused() -> Result<()> {
 #[test]
 fn half_precision_rounds_each_operation() -> Result<()> {
     let s = stream();
-    let (a, values) = (f16::from_f32(1.7), each(20, |i| f16::from_f32((i * i * i) as f32 / 7.0 - 40.0)));
+    let (a, values) =
+        (f16::from_f32(1.7), each(20, |i| f16::from_f32((i * i * i) as f32 / 7.0 - 40.0)));
     let (mut x, mut wide) = (s.upload(&values)?, s.zeros::<f64>(20)?);
     halves(s.launch(1, 20), a, &mut x, &mut wide)?;
     let root = |x: f16| f16::from_f32(x.to_f32().abs().sqrt());
-    assert_eq!(x.to_vec()?, values.iter().map(|&x| a * x + root(x) / f16::from_f32(3.0)).collect::<Vec<_>>());
+    assert_eq!(
+        x.to_vec()?,
+        values.iter().map(|&x| a * x + root(x) / f16::from_f32(3.0)).collect::<Vec<_>>()
+    );
     let small = [6e-8, -0.333].map(f16::from_f64);
-    assert_eq!(wide.to_vec()?, each(20, |t| (values[t as usize - 1] * small[t as usize % 2]).to_f64()));
+    assert_eq!(
+        wide.to_vec()?,
+        each(20, |t| (values[t as usize - 1] * small[t as usize % 2]).to_f64())
+    );
     Ok(())
 }
 
@@ -130,8 +189,10 @@ fn complex_arithmetic() -> Result<()> {
     let log = |z: Complex<f64>| Complex::new(norm(z).ln(), z.im.atan2(z.re));
     for (t, got) in (1..).zip(r.to_vec()?.chunks(10)) {
         let (k, z) = (f64::from(t), Complex::new(f64::from(t), -0.5 * f64::from(t)));
-        let algebra = [(z * w).conj(), z / w, z.conj() - 2.0 * w, z * z * z, w.powi(-t), norm(w).into()];
-        let functions = [exp(w / k), exp(log(w * k) / 2.0), exp(w * log(w)), f64::from(t == 3).into()];
+        let algebra =
+            [(z * w).conj(), z / w, z.conj() - 2.0 * w, z * z * z, w.powi(-t), norm(w).into()];
+        let functions =
+            [exp(w / k), exp(log(w * k) / 2.0), exp(w * log(w)), f64::from(t == 3).into()];
         for (got, expected) in got.iter().zip(algebra.into_iter().chain(functions)) {
             assert!(norm(got - expected) <= 1e-14 * norm(expected), "{got} is not {expected}");
         }
@@ -142,7 +203,10 @@ fn complex_arithmetic() -> Result<()> {
 #[test]
 fn logicals_of_each_kind() -> Result<()> {
     let s = stream();
-    let (a, b) = ([false, false, true, true].map(Logical1::new), [false, true, false, true].map(Logical2::new));
+    let (a, b) = (
+        [false, false, true, true].map(Logical1::new),
+        [false, true, false, true].map(Logical2::new),
+    );
     let (mut c, mut d) = (s.zeros::<Logical>(4)?, s.zeros::<Logical8>(4)?);
     logicals(s.launch(1, 4), &s.upload(&a)?, &s.upload(&b)?, &mut c, &mut d)?;
     assert_eq!(c.to_vec()?, [false, true, true, false].map(Logical::new));

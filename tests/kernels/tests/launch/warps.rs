@@ -16,7 +16,14 @@ fn each_shuffle() -> Result<()> {
     let expected = each(64, |t| {
         let lane = (t - 1) % 32;
         let or_own = |valid: bool, source| if valid { source } else { t };
-        [t - lane + 4, or_own(lane >= 3, t - 3), or_own(lane < 30, t + 2), ((t - 1) ^ 6) + 1, or_own(lane % 8 < 7, t + 1), t - lane % 4 + 1]
+        [
+            t - lane + 4,
+            or_own(lane >= 3, t - 3),
+            or_own(lane < 30, t + 2),
+            ((t - 1) ^ 6) + 1,
+            or_own(lane % 8 < 7, t + 1),
+            t - lane % 4 + 1,
+        ]
     });
     assert_eq!(r.to_vec()?, expected.as_flattened());
     assert_eq!(wide.to_vec()?, each(64, |t| f64::from(((t - 1) ^ 1) + 1) + 2f64.powi(-40)));
@@ -33,7 +40,17 @@ fn votes_and_matches_in_warps_that_span_rows() -> Result<()> {
         let warp = &a[t / 32 * 32..][..32];
         let positive = lanes(|lane| warp[lane] > 0);
         let agreed = i32::from(positive == 0 || positive == -1);
-        assert_eq!(got, [positive, (positive == -1).into(), warp.contains(&3).into(), lanes(|lane| warp[lane] == a[t]), -agreed, agreed]);
+        assert_eq!(
+            got,
+            [
+                positive,
+                (positive == -1).into(),
+                warp.contains(&3).into(),
+                lanes(|lane| warp[lane] == a[t]),
+                -agreed,
+                agreed
+            ]
+        );
     }
     Ok(())
 }
