@@ -251,8 +251,10 @@ def elementary_groups(form: Format) -> Iterator[Group]:
     logarithm = [positive, between(0.5, 3), near(form, (1,)), between(0, 1000)]
     tail = [anywhere, small, between(-2, 6), between(-math.sqrt(reach), math.sqrt(reach))]
     tens = [10.0**k for k in range(11)]
-    # The first is the double nearest to a multiple of pi/2, and the second is the single.
+    # A double and a single that lie unusually near a multiple of pi/2.
     hard_angles = [math.ldexp(6381956970095103, 797), math.ldexp(16367173, 72)]
+    # Here the second part of pi/2 nearly cancels what the first leaves.
+    hard_angles += [3 * pi, 927184.5230392629, 1442426.1385802373, 1545787.678475995]
     rows: list[tuple[str, Reference, list[Sampler], list[float]]] = [
         ("sqrt", real(mp.sqrt, "sqrt"), [positive], []),
         ("rsqrt", real(lambda x: 1 / mp.sqrt(x), rsqrt_edge), [positive], []),
