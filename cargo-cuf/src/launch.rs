@@ -110,13 +110,13 @@ fn program(flags: &Flags) -> Option<Flags> {
     }
     let metadata = cargo::metadata(flags).ok()?;
     let packages = cargo::selected(&metadata, flags);
-    let mut names: Vec<_> =
+    let defaults: Vec<_> =
         packages.iter().filter_map(|package| package.default_run.as_ref()).collect();
-    if names.len() != 1 {
-        let targets = packages.iter().flat_map(|package| &package.targets);
-        names = targets.filter(|target| target.is_bin()).map(|target| &target.name).collect();
+    if let [name] = defaults[..] {
+        return Some(flags.with(format!("--bin={name}")));
     }
-    if let [name] = names[..] { Some(flags.with(format!("--bin={name}"))) } else { None }
+    let targets = packages.iter().flat_map(|package| &package.targets);
+    (targets.filter(|target| target.is_bin()).count() == 1).then(|| flags.clone())
 }
 
 /// Whoever asks for a format is a program that reads cargo's output as cargo writes it.

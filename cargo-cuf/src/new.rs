@@ -44,9 +44,8 @@ pub fn run(args: &New) -> Result<ExitCode> {
         "a package cannot be called `{name}`, as one of its dependencies is: choose another with --name"
     );
     let path = std::path::absolute(&args.path)?;
-    cargo::output(
-        cargo::command().args(["new", "--quiet", kind, &format!("--name={name}")]).arg(&path),
-    )?;
+    let named = args.name.iter().map(|name| format!("--name={name}"));
+    cargo::output(cargo::command().args(["new", "--quiet", kind]).args(named).arg(&path))?;
 
     let mut manifest = MANIFEST.replace("{{package}}", &name);
     for package in DEPENDENCIES {

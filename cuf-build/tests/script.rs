@@ -71,7 +71,10 @@ impl Package {
             .env(CASE, case)
             .env("CARGO_MANIFEST_DIR", self.0.path())
             .env("OUT_DIR", self.0.path().join("target/out"))
-            .env("TARGET", format!("{}-unknown-linux-gnu", env::consts::ARCH))
+            .envs(
+                ["HOST", "TARGET"]
+                    .map(|name| (name, format!("{}-unknown-linux-gnu", env::consts::ARCH))),
+            )
             .envs(variables.iter().copied())
             .output()
             .unwrap();

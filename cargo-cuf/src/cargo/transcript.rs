@@ -4,6 +4,7 @@
 //! cuf-build's record holds the same diagnostics, they are shown in their place. Whatever is not
 //! recognized is passed on unchanged, so a change in cargo's wording loses nothing.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::process::ExitStatus;
 
@@ -53,6 +54,7 @@ pub(super) struct Transcript {
     bar: Option<ProgressBar>,
     /// Cargo's report of a failed build script, while it is coming in.
     failure: Vec<String>,
+    warned: HashSet<String>,
     built: Built,
 }
 
@@ -64,7 +66,7 @@ impl Transcript {
             artifacts: Vec::new(),
             held: Vec::new(),
         };
-        Transcript { show, verbose, bar: None, failure: Vec::new(), built }
+        Transcript { show, verbose, bar: None, failure: Vec::new(), warned: HashSet::new(), built }
     }
 
     pub fn line(&mut self, line: &str) {
@@ -82,7 +84,10 @@ impl Transcript {
         } else if let Ok(message) = serde_json::from_str(line) {
             self.message(message);
         } else if let Some(warning) = self.fortran_warning(&plain) {
-            self.say(warning);
+            // Cargo repeats a script's warnings if its crate then fails.
+            if self.warned.insert(plain.to_string()) {
+                self.say(warning);
+            }
         } else if verb.is_some_and(|verb| !matches!(verb, "Finished" | "Executable")) {
             self.print(line);
         } else {

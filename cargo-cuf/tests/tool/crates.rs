@@ -15,17 +15,13 @@ fn the_default_template_works_at_once() {
     let x = Folder::new();
     x.run("cargo cuf new x").exits(0);
     let x = x.enter("x");
-    x.run("cargo cuf test")
-        .exits(0)
-        .says("Device cpu")
-        .prints("1 passed")
-        .lacks("(bin \"x\" test) generated");
+    x.run("cargo cuf test").exits(0).says("Device cpu").prints("1 passed").lacks("`x` (bin");
     x.run("cargo test").exits(0).prints("1 passed").lacks("Compiling");
     x.run("cargo cuf run --device cpu")
         .exits(0)
         .says("Device cpu\n")
         .prints("@@")
-        .prints("cooled from 100 to 12.");
+        .prints("cooled from 100 to 11.9");
     x.run("cargo fmt --check").exits(0);
 
     x.run("cargo cuf emit rust").exits(0).prints("pub fn step");
@@ -73,8 +69,9 @@ fn a_workspace_works_with_cargos_flags_and_exit_codes() {
     root.enter("plate").run("cargo cuf emit ir").exits(0).prints("heat").lacks("saxpy");
 
     let echo = "fn main() { println!(\"{:?}\", Vec::from_iter(std::env::args().skip(1))); std::process::exit(7) }";
-    root.write("plate/src/main.rs", echo).write("vectors/src/lib.rs", "not Rust");
+    root.write("plate/src/main.rs", echo);
     root.run("cargo cuf run -- --device a.cuf").exits(7).prints(r#"["--device", "a.cuf"]"#);
+    root.write("vectors/src/lib.rs", "not Rust");
     let quiet = root.run("cargo cuf run -qp plate --device=cpu first --second").exits(7);
     quiet.prints(r#"["first", "--second"]"#).lacks("Device");
     root.run("cargo cuf build -p plate --message-format json")
@@ -123,6 +120,8 @@ fn diagnostics_look_like_rustcs() {
     let one_line = "fortran/heat.cuf:14:5: OpenACC directives are not acted on";
     broken.run("cargo cuf build").exits(0).says("\nwarning: OpenACC directives").lacks(one_line);
     broken.run("cargo build").exits(0).says(one_line);
+    let failed = broken.write("src/main.rs", "not Rust").run("cargo cuf build").exits(101);
+    assert_eq!(failed.stderr.matches("OpenACC").count(), 1, "{}", failed.stderr);
     let bad_llvm = broken.with("CUF_LLVM", "/no/such/libLLVM.so").run("cargo cuf build");
     bad_llvm.exits(101).says("/no/such/libLLVM.so").lacks("custom build").lacks("panicked");
 
@@ -222,7 +221,9 @@ fn a_terminal_gets_a_progress_bar_and_a_pipe_does_not() {
     )
     .exits(0);
     let screen = console::strip_ansi_codes(&ran.stdout);
-    let is_our_bar = |frame: &str| frame.contains("Building [=") && frame.contains("s slow(build)");
+    let is_our_bar = |frame: &str| {
+        frame.contains("Building [=") && frame.contains("slow(build)") && !frame.contains(": slow")
+    };
     assert!(screen.split('\r').any(is_our_bar), "{screen:?}");
     package
         .edit("build.rs", "(2)", "(1)")

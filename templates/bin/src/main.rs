@@ -34,7 +34,7 @@ fn plate(temperature: impl Fn(usize, usize) -> f32) -> Vec<f32> {
 /// The plate after some time steps, on a GPU where there is one and else on the CPU.
 fn diffuse(start: &[f32], steps: i32) -> Result<Vec<f32>> {
     let stream = Device::best()?.stream()?;
-    let mut old = stream.upload_nd([N, N], start)?;
+    let mut old = stream.upload_nd(start, [N, N])?;
     let mut new = stream.zeros_nd::<f32, 2>([N, N])?;
     for _ in 0..steps {
         kernels::heat::step(stream.cover((N, N), (32, 8)), R, &old, &mut new)?;
