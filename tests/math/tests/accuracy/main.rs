@@ -116,6 +116,11 @@ fn double_precision_is_within_its_bounds() -> Result<()> {
     run(DOUBLE)
 }
 
+#[test]
+fn ptxas_accepts_the_ptx() {
+    cuf_test_support::assemble_library(env!("OUT_DIR"), "kernels");
+}
+
 fn run<T: Real>(checks: &[Check<T>]) -> Result<()> {
     const BLOCK: usize = 64;
     let stream = Device::best()?.stream()?;
