@@ -52,6 +52,15 @@ impl Builder {
                 return Some(self.binary(op, b, a));
             }
             (None, None) if op == Sub && a == b => return Some(self.int(ty, 0)),
+            // Moving the 1 of `threadIdx` outward lets a lower bound cancel it.
+            (None, None) if op == Add => {
+                let split = |x, other| {
+                    Some((self.with_constant(x, &Op::Binary(Add)).filter(|&(_, c)| c > 0)?, other))
+                };
+                let ((x, constant), other) = split(a, b).or_else(|| split(b, a))?;
+                let sum = self.binary(Add, other, x);
+                return Some(self.binary_const(Add, sum, constant));
+            }
             (_, y) => y?,
         };
         match (op, y) {

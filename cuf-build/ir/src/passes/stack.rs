@@ -4,19 +4,19 @@ use super::calls::{self, Functions};
 use super::copy::{Rewrite, Verbatim, rebuild, rebuild_with};
 use crate::*;
 
-/// What a call costs beyond its slots and its saved registers.
-const CALL_BYTES: u64 = 32;
-/// A GPU thread has no more registers than this to save.
-const REGISTERS: u64 = 255;
+/// What a call costs beyond its own values: its return address and what it knows of the launch.
+const CALL_BYTES: u64 = 64;
+/// A GPU thread has no more than this in registers to save.
+const REGISTER_BYTES: u64 = 4 * 255;
 
 /// Makes each function that may call itself pay for its frame.
 ///
 /// Only the assembler knows a frame's real size, so this is an estimate from above.
 pub(super) fn charge_recursion(functions: &mut Functions) {
     let frame = |func: &Function| {
-        let registers =
-            func.code().filter(|inst| inst.ty != Ty::Void).count() + func.header.params.len();
-        func.slot_bytes().saturating_add(CALL_BYTES + 4 * REGISTERS.min(registers as u64))
+        let types = func.code().map(|inst| inst.ty).chain(func.header.params.iter().copied());
+        let values: u64 = types.map(|ty| ty.bytes().next_multiple_of(4)).sum();
+        func.slot_bytes().saturating_add(CALL_BYTES + REGISTER_BYTES.min(values))
     };
     let recursive = calls::recursive(functions);
     for symbol in &recursive {

@@ -238,7 +238,7 @@ fn recursion_and_automatic_arrays_have_a_budget() -> Result<()> {
     );
     large_local(s.launch(1, 1).stack_bytes(12_000), 3000, &mut r)?;
     assert_eq!(r.to_scalar()?, 3000);
-    deep(s.launch(1, 1).stack_bytes(12_000), 100, &mut r)?;
+    deep(s.launch(1, 1).stack_bytes(20_000), 100, &mut r)?;
     assert_eq!(r.to_scalar()?, (0..100).fold(0, |d, _| 3 * d % 1000 + 1));
     Ok(())
 }
