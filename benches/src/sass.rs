@@ -1,11 +1,10 @@
 //! Counts the machine instructions that NVIDIA's assembler makes of our PTX, and of nvcc's, for `sm_90`.
 
 use std::fs;
-use std::path::Path;
-use std::process::Command;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use cuf_sys::Device;
-use cuf_test_support::{have, run};
 
 use crate::{Result, Row};
 
@@ -21,39 +20,44 @@ type Instruction = (u64, String);
 
 pub fn rows() -> Result<Vec<Row>> {
     check_results()?;
-    if !["ptxas", "nvcc", "cuobjdump", "nvdisasm"].into_iter().all(have) {
+    let missing = |tool: &&str| Command::new(tool).arg("--version").output().is_err();
+    if let Some(tool) = ["ptxas", "nvcc", "cuobjdump", "nvdisasm"].into_iter().find(missing) {
+        println!("skipped the instruction counts: `{tool}` is not installed");
         return Ok(Vec::new());
     }
     let folder = std::env::temp_dir().join(format!("cuf-benches-{}", std::process::id()));
     fs::create_dir_all(&folder)?;
-    let [ours, twins] =
-        [("ptxas", "ours.ptx", PTX, None), ("nvcc", "twins.cu", TWINS, Some("-cubin"))].map(
-            |(tool, name, text, flag)| {
-                let (source, cubin) =
-                    (folder.join(name), folder.join(name).with_extension("cubin"));
-                fs::write(&source, text)?;
-                run(Command::new(tool)
-                    .args(["-O3", "-arch", "sm_90"])
-                    .args(flag)
-                    .arg("-o")
-                    .args([&cubin, &source]));
-                std::io::Result::Ok(cubin)
-            },
-        );
-    let (ours, twins) = (ours?, twins?);
-    let row = |what, entry, twin, part: fn(&[Instruction]) -> &[Instruction]| Row {
-        what,
-        unit: "SASS per FMA",
-        ours: per_fma(part(&disassemble(&ours, entry))),
-        twin: per_fma(part(&disassemble(&twins, twin))),
-        limit: 1.15,
+    let ours = compile(Command::new("ptxas"), &folder.join("ours.ptx"), PTX)?;
+    let mut nvcc = Command::new("nvcc");
+    nvcc.arg("-cubin");
+    let twins = compile(nvcc, &folder.join("twins.cu"), TWINS)?;
+    let row = |what, entry, twin, part: fn(&[Instruction]) -> &[Instruction]| -> Result<Row> {
+        let ours = per_fma(part(&disassemble(&ours, entry)?));
+        let twin = per_fma(part(&disassemble(&twins, twin)?));
+        Ok(Row { what, unit: "SASS per FMA", ours, twin, limit: 1.15 })
     };
     let rows = vec![
-        row("saxpy, unchecked", "gpu$saxpy$unit", "saxpy", up_to_exit),
-        row("tiled matmul's loop, unchecked", "gpu$tiled_matmul", "tiled_matmul", hot_loop),
+        row("saxpy, unchecked", "gpu$saxpy$unit", "saxpy", up_to_exit)?,
+        row("tiled matmul's loop, unchecked", "gpu$tiled_matmul", "tiled_matmul", hot_loop)?,
     ];
     fs::remove_dir_all(folder)?;
     Ok(rows)
+}
+
+fn compile(mut tool: Command, source: &Path, text: &str) -> Result<PathBuf> {
+    let cubin = source.with_extension("cubin");
+    fs::write(source, text)?;
+    stdout_of(tool.args(["-O3", "-arch", "sm_90", "-o"]).arg(&cubin).arg(source))?;
+    Ok(cubin)
+}
+
+fn stdout_of(command: &mut Command) -> Result<String> {
+    let output = command.stderr(Stdio::inherit()).output()?;
+    if output.status.success() {
+        Ok(String::from_utf8(output.stdout)?)
+    } else {
+        Err(format!("{command:?} failed").into())
+    }
 }
 
 /// A short kernel is worth nothing if it is wrong.
@@ -74,15 +78,14 @@ fn check_results() -> Result<()> {
     }
 }
 
-fn disassemble(cubin: &Path, function: &str) -> Vec<Instruction> {
+fn disassemble(cubin: &Path, function: &str) -> Result<Vec<Instruction>> {
     let parse = |line: &str| {
         let (address, rest) = line.trim().strip_prefix("/*")?.split_once("*/")?;
         Some((u64::from_str_radix(address, 16).ok()?, rest.split_once(';')?.0.trim().to_owned()))
     };
-    run(Command::new("cuobjdump").args(["-sass", "-fun", function]).arg(cubin))
-        .lines()
-        .filter_map(parse)
-        .collect()
+    let listing =
+        stdout_of(Command::new("cuobjdump").args(["-sass", "-fun", function]).arg(cubin))?;
+    Ok(listing.lines().filter_map(parse).collect())
 }
 
 fn fmas(code: &[Instruction]) -> usize {

@@ -1,4 +1,4 @@
-//! Outside tools, for the tests and benchmarks.
+//! Outside tools, for the tests.
 
 use std::fs;
 use std::io::Write;

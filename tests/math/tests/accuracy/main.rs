@@ -1,4 +1,4 @@
-//! Runs every math intrinsic on `Device::best()`, and holds it to its bound.
+//! Runs every math intrinsic on `Device::best()`, and holds it to its bound and to the CPU's bits.
 //!
 //! The bounds are the CUDA C Programming Guide's. It has none for complex functions, or for
 //! `log_gamma` among its negative zeros, so those are ours. `--nocapture` shows the worst errors.
@@ -6,7 +6,7 @@
 mod measure;
 mod reference;
 
-use cuf_sys::{Array, Device, Launch, Result};
+use cuf_sys::{Array, Device, Launch, Result, Stream};
 
 use crate::measure::Measure;
 use crate::reference::{Real, groups};
@@ -122,18 +122,27 @@ fn ptxas_accepts_the_ptx() {
 }
 
 fn run<T: Real>(checks: &[Check<T>]) -> Result<()> {
-    const BLOCK: usize = 64;
-    let stream = Device::best()?.stream()?;
+    let (stream, cpu) = (Device::best()?.stream()?, Device::cpu()?.stream()?);
     let groups = groups::<T>();
     assert_eq!(groups.len(), checks.len(), "each group needs one check");
     let mut report = format!("kind {}: worst error, bound, measure\n", size_of::<T>());
     let mut failures = String::new();
     for check in checks {
         let group = groups.iter().find(|group| group.name == check.group).expect(check.group);
-        let x = stream.upload(&group.arguments)?;
-        let mut y = stream.zeros::<T>(group.results.len())?;
-        (check.kernel)(stream.launch(group.cases.div_ceil(BLOCK), BLOCK), &x, &mut y)?;
-        let results = y.to_vec()?;
+        let launch = |stream: &Stream, block: usize| {
+            let x = stream.upload(&group.arguments)?;
+            let mut y = stream.zeros::<T>(group.results.len())?;
+            (check.kernel)(stream.cover(group.cases, block), &x, &mut y)?;
+            y.to_vec()
+        };
+        let results = launch(&stream, 64)?;
+        // A block of one thread runs the CPU's scalar code. Only a NaN's bits may differ.
+        let scalar = launch(&cpu, 1)?;
+        assert!(
+            format!("{results:?}") == format!("{scalar:?}"),
+            "{}: the devices disagree",
+            check.group
+        );
 
         let [arguments, got, wanted] = [&group.arguments, &results, &group.results]
             .map(|numbers| numbers.chunks(numbers.len() / group.cases));
