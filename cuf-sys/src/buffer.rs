@@ -83,6 +83,11 @@ impl Buffer {
         conflicts.map(|earlier| (Arc::clone(&earlier.queue), earlier.sequence)).collect()
     }
 
+    /// Lets go of the streams that it no longer needs to wait for.
+    pub(crate) fn forget_settled(&self) {
+        lock(&self.uses).retain(|earlier| !earlier.is_settled());
+    }
+
     pub(crate) fn note(&self, access: &Access<'_>, queue: &Arc<Queue>, sequence: u64) {
         let Access { owner: _, span, writes } = access;
         let mut uses = lock(&self.uses);
@@ -103,8 +108,7 @@ impl Buffer {
 impl Drop for Buffer {
     fn drop(&mut self) {
         for last in lock(&self.uses).iter() {
-            // A wait fails only once the context is dead, and then nothing runs in it.
-            let _ = last.queue.wait_for(last.sequence);
+            last.queue.wait_quietly(last.sequence);
         }
     }
 }

@@ -40,6 +40,9 @@ pub enum ErrorKind {
     WrongDevice,
     /// A check in Fortran code failed: see [`Error::fault`].
     Fault,
+    /// The simulator found a race, a bad access, a use of unset data or a barrier that cannot
+    /// complete. The text is its report.
+    Sanitizer,
 }
 
 #[derive(Clone)]
@@ -70,9 +73,11 @@ impl Error {
         Self(Box::new(Cause::Message(kind, message.into())))
     }
 
-    /// Says what was being done.
+    /// Says what was being done, unless the error is about earlier work and names its own place.
     pub(crate) fn context(mut self, context: impl fmt::Display) -> Self {
-        if let Cause::Message(_, message) = &mut *self.0 {
+        if let Cause::Message(kind, message) = &mut *self.0
+            && *kind != ErrorKind::Sanitizer
+        {
             *message = format!("{context}: {message}");
         }
         self

@@ -16,6 +16,14 @@ pub(crate) enum Space {
     Managed,
 }
 
+/// What the runtime keeps in memory of its own, which may last until the process ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Record,
+    Log,
+    Variable,
+}
+
 /// An allocation, whose address is not null even if it is empty.
 pub(crate) enum Memory {
     Heap(Heap),
@@ -29,6 +37,13 @@ impl Memory {
             None => Heap::zeroed(bytes).map(Self::Heap),
         }
         .map_err(|error| error.context(format_args!("cannot allocate {bytes} bytes on {device}")))
+    }
+
+    /// Says that it is the runtime's own, and not a user's array.
+    pub(crate) fn declare(&self, purpose: Purpose) {
+        if let Self::Gpu(allocation) = self {
+            allocation.declare(purpose);
+        }
     }
 
     /// Whether it starts as zeros.

@@ -7,7 +7,7 @@ use cuf_abi::{
 };
 
 use crate::Result;
-use crate::memory::{Memory, Space, address_of};
+use crate::memory::{Memory, Purpose, Space, address_of};
 use crate::queue::Queue;
 
 /// How many items fit between two waits: 4 MiB of them.
@@ -21,6 +21,7 @@ impl Log {
     pub(crate) fn new(queue: &Queue) -> Result<Self> {
         let bytes = size_of::<CufLog>() + CAPACITY * size_of::<CufItem>();
         let log = Self(Memory::new(queue.device, Space::Device, bytes)?);
+        log.0.declare(Purpose::Log);
         log.clear(queue, if log.0.is_zeroed() { 0 } else { CAPACITY })?;
         Ok(log)
     }

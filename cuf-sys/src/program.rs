@@ -38,6 +38,11 @@ impl Programs {
     pub(crate) const fn new() -> Self {
         Self { kernels: Cache::new(), modules: Cache::new(), variables: Cache::new() }
     }
+
+    /// Variables last for ever, and must not keep the streams that used them.
+    pub(crate) fn release_streams(&self) {
+        lock(&self.variables.made).values().for_each(|one| one.buffer.forget_settled());
+    }
 }
 
 impl Program {

@@ -16,9 +16,9 @@ use cuf_abi::CufRecord;
 use crate::buffer::{Access, Owner};
 use crate::gpu::GpuStream;
 use crate::image::Module;
-use crate::memory::{Memory, Space, pointer_to};
+use crate::memory::{Memory, Purpose, Space, pointer_to};
 use crate::output::Log;
-use crate::{Device, Fault, Result, lock};
+use crate::{Device, Error, Fault, Result, lock};
 
 pub(crate) struct Queue {
     pub device: Device,
@@ -31,6 +31,10 @@ pub(crate) struct Queue {
     completed: AtomicU64,
     /// Work up to this number has finished, and any fault in it has been returned.
     settled: AtomicU64,
+    /// A wait has failed, and said so, when this much work had been queued.
+    failed: AtomicU64,
+    /// What a wait failed with where nothing could return it. The simulator may say it only once.
+    unreturned: Mutex<Option<Error>>,
     state: Mutex<State>,
 }
 
@@ -48,13 +52,17 @@ pub(crate) struct State {
 
 impl Queue {
     pub(crate) fn new(device: Device, gpu: Option<GpuStream>) -> Result<Arc<Self>> {
+        let record = Memory::new(device, Space::Pinned, size_of::<CufRecord>())?;
+        record.declare(Purpose::Record);
         Ok(Arc::new(Self {
             device,
             gpu,
-            record: Memory::new(device, Space::Pinned, size_of::<CufRecord>())?,
+            record,
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
             settled: AtomicU64::new(0),
+            failed: AtomicU64::new(u64::MAX),
+            unreturned: Mutex::default(),
             state: Mutex::default(),
         }))
     }
@@ -109,13 +117,17 @@ impl Queue {
         let mut firsts = state.unprinted.iter().chain(state.fault.as_ref().map(|(first, _)| first));
         let anything = firsts.any(|&first| first <= sequence) || self.record_is_set();
         drop(state);
-        if anything { self.synchronize() } else { Ok(()) }
+        if anything || lock(&self.unreturned).is_some() { self.synchronize() } else { Ok(()) }
     }
 
     /// As `synchronize`, but a fault stays for any array that outlives the stream to return.
     pub(crate) fn close(&self) -> Result<()> {
         let mut state = lock(&self.state);
-        self.collect(&mut state)?;
+        let already_told = self.failed.load(Acquire) == self.submitted();
+        if let Err(error) = self.collect(&mut state) {
+            *lock(&self.unreturned) = Some(error.clone());
+            return if already_told { Ok(()) } else { Err(error) };
+        }
         if let Some((_, fault)) = &state.fault {
             return Err(fault.clone().into());
         }
@@ -126,13 +138,19 @@ impl Queue {
     /// Waits for all work, and collects nothing.
     pub(crate) fn wait(&self) -> Result<()> {
         let submitted = self.submitted();
-        self.gpu.as_ref().map_or(Ok(()), GpuStream::synchronize)?;
-        self.completed.fetch_max(submitted, Release);
-        Ok(())
+        let waited = self.finish();
+        let outcome = lock(&self.unreturned).take().map_or(waited, Err);
+        outcome.inspect_err(|_| self.failed.store(submitted, Release))
     }
 
-    pub(crate) fn wait_for(&self, sequence: u64) -> Result<()> {
-        if self.is_complete(sequence) { Ok(()) } else { self.wait() }
+    /// Waits for work up to `sequence`, and leaves a failure for the next `wait`. A wait fails only
+    /// once the work has been given up, so nothing still runs.
+    pub(crate) fn wait_quietly(&self, sequence: u64) {
+        if !self.is_complete(sequence)
+            && let Err(error) = self.finish()
+        {
+            lock(&self.unreturned).get_or_insert(error);
+        }
     }
 
     pub(crate) fn submitted(&self) -> u64 {
@@ -189,6 +207,13 @@ impl Queue {
         Ok(())
     }
 
+    fn finish(&self) -> Result<()> {
+        let submitted = self.submitted();
+        self.gpu.as_ref().map_or(Ok(()), GpuStream::synchronize)?;
+        self.completed.fetch_max(submitted, Release);
+        Ok(())
+    }
+
     fn is_complete(&self, sequence: u64) -> bool {
         sequence <= self.completed.load(Acquire)
     }
@@ -218,9 +243,11 @@ impl Queue {
         if self.record_is_set() {
             // SAFETY: the stream is idle, and `state` keeps other threads from launching on it.
             let record = unsafe { self.record.host::<CufRecord>().replace(CufRecord::default()) };
-            // SAFETY: every launch gives the address of a static module as its origin.
-            let module = unsafe { &*pointer_to::<Module>(record.origin) };
-            state.fault.get_or_insert((0, Fault::in_kernel(module, &record)));
+            // SAFETY: every launch gives the address of a static module as its origin. It is still
+            // null if a report of the simulator's ended the kernel while the record was being filled.
+            if let Some(module) = unsafe { pointer_to::<Module>(record.origin).as_ref() } {
+                state.fault.get_or_insert((0, Fault::in_kernel(module, &record)));
+            }
         }
         match (state.unprinted.take(), &state.log) {
             (Some(_), Some(log)) => log.print(self),

@@ -167,6 +167,7 @@ impl Drop for Stream {
         if let Err(error) = self.queue.close() {
             eprintln!("error on a stream that was dropped without a wait: {error}");
         }
+        self.device().programs().release_streams();
     }
 }
 

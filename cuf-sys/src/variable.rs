@@ -8,7 +8,7 @@ use crate::argument::Operand;
 use crate::buffer::Buffer;
 use crate::image::Variable;
 use crate::layout::Layout;
-use crate::memory::{Space, address_of};
+use crate::memory::{Purpose, Space, address_of};
 use crate::queue::Queue;
 use crate::{Element, Result, Stream, program, transfer};
 
@@ -111,6 +111,7 @@ pub(crate) enum Turn<'a> {
 impl Instance {
     pub(crate) fn new(variable: &Variable, queue: &Arc<Queue>) -> Result<Self> {
         let buffer = Buffer::zeroed(queue, Space::Device, variable.bytes)?;
+        buffer.memory.declare(Purpose::Variable);
         let (from, bytes) = (address_of(variable.initial.as_ptr()), variable.initial.len());
         // SAFETY: the initial value is static, and no more of it is copied than the buffer holds.
         let set =

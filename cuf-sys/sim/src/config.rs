@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::status::Status;
+use crate::style::Style;
 
 pub struct Config {
     pub cards: usize,
@@ -21,6 +22,8 @@ pub struct Config {
     pub hang_after: Duration,
     pub profile: Option<PathBuf>,
     pub injections: Vec<Injection>,
+    /// The client sets this, and the environment does not.
+    pub style: Style,
 }
 
 /// A failure that was asked for.
@@ -72,6 +75,7 @@ impl Config {
             injections: setting("CUF_SIM_FAIL", Vec::new(), "a list of CALL:N:ERROR", |text| {
                 text.split(',').map(Injection::parse).collect()
             })?,
+            style: Style::default(),
         })
     }
 

@@ -18,3 +18,4 @@ mod program;
 mod ptx;
 mod softfloat;
 mod status;
+mod style;

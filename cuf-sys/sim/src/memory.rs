@@ -60,6 +60,10 @@ pub struct Allocation {
     pub released: bool,
     /// Whether managed memory is attached to all streams.
     pub attached_globally: bool,
+    /// Whether the client means it to last until exit, so that it is no leak.
+    pub is_kept: bool,
+    /// Whether kernels set its first word to say that they have failed.
+    pub is_failure_flag: bool,
     storage: Storage,
 }
 
@@ -120,6 +124,11 @@ impl Allocation {
     /// Whether the client made it and has yet to free it.
     pub fn is_outstanding(&self) -> bool {
         !self.released && self.name.is_none()
+    }
+
+    /// Whether it would be a leak if the process ended now.
+    pub fn is_forgotten(&self) -> bool {
+        self.is_outstanding() && !self.is_kept
     }
 
     fn is_freed(&self) -> bool {
@@ -211,6 +220,8 @@ impl Memory {
             name: None,
             released: false,
             attached_globally: false,
+            is_kept: false,
+            is_failure_flag: false,
             storage,
         };
         // The client may have unmapped memory here without unregistering it.
@@ -240,6 +251,15 @@ impl Memory {
         if self.freed.len() > REMEMBERED_FREES {
             self.freed.pop_front().map(|oldest| self.allocations.remove(&oldest));
         }
+    }
+
+    /// Whether a failure flag starts at `address`, and is set.
+    pub fn is_raised_flag(&self, address: u64) -> bool {
+        self.find(address, size_of::<u32>()).is_some_and(|found| {
+            // SAFETY: `find` gives a live allocation that holds these four bytes.
+            let word = || unsafe { found.span().data.cast::<u32>().read_unaligned() };
+            found.is_failure_flag && found.address == address && word() != 0
+        })
     }
 
     pub fn available(&self, device: usize) -> usize {

@@ -15,6 +15,12 @@ pub struct Report {
     pub text: String,
 }
 
+impl Report {
+    pub fn publish(&self) {
+        announce(&format!("error: {}", self.text));
+    }
+}
+
 macro_rules! statuses {
     ($($name:ident = $code:literal, $description:literal;)*) => {
         impl Status {

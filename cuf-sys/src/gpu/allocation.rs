@@ -4,10 +4,10 @@ use std::ptr;
 
 use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CUmemAttach_flags};
 
-use super::Gpu;
 use super::driver::call;
+use super::{Gpu, simulator};
 use crate::Result;
-use crate::memory::{Space, address_of, pointer_to};
+use crate::memory::{Purpose, Space, address_of, pointer_to};
 
 /// Pinned memory starts as zeros; the other kinds start unset.
 pub(crate) struct Allocation {
@@ -37,6 +37,14 @@ impl Allocation {
             Space::Pinned => return Self::pinned(gpu, bytes),
         }
         Ok(Self { gpu, space, address, host: address })
+    }
+
+    /// Tells the simulator, if that is the driver, what the runtime uses this for.
+    pub(crate) fn declare(&self, purpose: Purpose) {
+        simulator::keep(self.address);
+        if purpose == Purpose::Record {
+            simulator::watch_record(self.address);
+        }
     }
 
     fn pinned(gpu: &'static Gpu, bytes: usize) -> Result<Self> {

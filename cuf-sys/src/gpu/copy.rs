@@ -6,11 +6,18 @@ use cuf_abi::CufDim3;
 
 use super::module::Function;
 use super::{Gpu, GpuModule, GpuStream};
+use crate::image::{Module, Ptx};
 use crate::layout::Dim;
 use crate::transfer::Plan;
 use crate::{Result, lock};
 
 const PTX: &str = concat!(include_str!("copy.ptx"), "\0");
+static MODULE: Module = Module {
+    name: "a strided copy",
+    ptx: &[Ptx { arch: 70, driver: 12000, text: PTX.as_bytes() }],
+    sites: &[],
+    variables: &[],
+};
 /// How many of a plan's loops the kernel runs. The host runs any others.
 const LOOPS: usize = 4;
 const BLOCK: usize = 256;
@@ -45,7 +52,7 @@ impl Gpu {
         match &mut *lock(&self.copy_kernel) {
             Some(function) => Ok(function),
             none => {
-                let module = GpuModule::compile(self, PTX.as_bytes())?;
+                let module = GpuModule::compile(self, &MODULE)?;
                 let function = module.function(c"cuf_copy")?;
                 mem::forget(module);
                 Ok(none.insert(Box::leak(Box::new(function))))

@@ -5,6 +5,7 @@
 
 use std::error::Error as _;
 use std::ffi::{CStr, c_char};
+use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 use std::{env, ptr};
 
@@ -12,10 +13,13 @@ use cudarc::driver::DriverError;
 use cudarc::driver::sys::{self, CUevent, CUresult};
 use libloading::Library;
 
+use super::simulator;
 use crate::error::bail;
 use crate::{DeviceKind, Error, ErrorKind, Result, device};
 
 const OLDEST: u32 = 12000;
+/// The errors with which work fails after it was queued.
+const KERNEL_FAILURES: RangeInclusive<u32> = 700..=719;
 /// In the order in which cudarc tries them.
 const NAMES: &[&str] =
     if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so", "libcuda.so.1"] };
@@ -69,8 +73,11 @@ pub(super) fn check(call: &str, result: CUresult) -> Result<()> {
 }
 
 pub(super) fn failure(call: &str, error: DriverError) -> Error {
-    let kind = match error.0 {
-        CUresult::CUDA_ERROR_OUT_OF_MEMORY => ErrorKind::OutOfMemory,
+    let kind = match (error.0, simulator::last_report()) {
+        (CUresult::CUDA_ERROR_OUT_OF_MEMORY, _) => ErrorKind::OutOfMemory,
+        (code, Some(report)) if KERNEL_FAILURES.contains(&(code as u32)) => {
+            return Error::new(ErrorKind::Sanitizer, report);
+        }
         _ => ErrorKind::Driver,
     };
     let [name, meaning] = [error.error_name(), error.error_string()]
@@ -98,8 +105,17 @@ fn start(library: Library) -> Result<Driver> {
     for name in SYMBOLS.split_whitespace() {
         symbol::<Opaque>(&library, name)?;
     }
+    let simulated = symbol::<Opaque>(&library, "cufSimVersion").is_ok();
+    if simulated {
+        simulator::attach(&library)?;
+    }
     // SAFETY: the library has the symbol, and the pointer is to a live integer.
-    unsafe { call!(cuDriverGetVersion(&mut version)) }?;
+    let answered = unsafe { call!(cuDriverGetVersion(&mut version)) };
+    // A simulator with a bad setting refuses every call, and says which setting.
+    if let Some(setting) = answered.as_ref().err().and_then(|_| simulator::last_report()) {
+        bail!(Environment, "{setting}");
+    }
+    answered?;
     let version = version as u32;
     let mut cards = 0;
     // SAFETY: as above.
@@ -114,7 +130,6 @@ fn start(library: Library) -> Result<Driver> {
         let [found, oldest] = [version, OLDEST].map(cuda_version);
         bail!(Driver, "it is for CUDA {found}, and kernels need {oldest} or later");
     }
-    let simulated = symbol::<Opaque>(&library, "cufSimVersion").is_ok();
     Ok(Driver {
         kind: if simulated { DeviceKind::Sim } else { DeviceKind::Gpu },
         version,
@@ -193,7 +208,7 @@ fn answers_cudarc(library: &Library) -> Result<bool> {
 type Opaque = unsafe extern "C" fn();
 
 /// `F` is an `unsafe` function pointer, so whoever calls it answers for its type and lifetime.
-fn symbol<F: Copy>(library: &Library, name: &str) -> Result<F> {
+pub(super) fn symbol<F: Copy>(library: &Library, name: &str) -> Result<F> {
     // SAFETY: the symbol's address is only copied.
     match unsafe { library.get::<F>(name) } {
         Ok(symbol) => Ok(*symbol),

@@ -6,6 +6,7 @@ mod allocation;
 mod copy;
 mod driver;
 mod module;
+mod simulator;
 mod stream;
 
 use std::cell::Cell;
@@ -35,8 +36,9 @@ pub(crate) struct Gpu {
     /// Whether the host may touch managed memory while a kernel runs.
     concurrent_managed: bool,
     copy_kernel: Mutex<Option<&'static Function>>,
-    /// Held while raising the stack limit, so that no thread lowers another's.
-    stack_limit: Mutex<()>,
+    /// What the stack limit is known to be at least. Held while raising it, so that no thread
+    /// lowers another's.
+    stack_limit: Mutex<usize>,
 }
 
 thread_local! {
@@ -76,7 +78,7 @@ impl Gpu {
                 + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
             concurrent_managed: attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)? != 0,
             copy_kernel: Mutex::new(None),
-            stack_limit: Mutex::new(()),
+            stack_limit: Mutex::new(0),
         })
     }
 
@@ -101,8 +103,11 @@ impl Gpu {
 
     /// Gives each thread a stack of at least `bytes`.
     fn reserve_stack(&self, bytes: usize) -> Result<()> {
+        let mut reserved = lock(&self.stack_limit);
+        if bytes <= *reserved {
+            return Ok(());
+        }
         self.bind()?;
-        let _raising = lock(&self.stack_limit);
         let mut limit = 0;
         // SAFETY: the context is current, and the pointer is to a live integer.
         unsafe {
@@ -115,6 +120,7 @@ impl Gpu {
                 })?;
             }
         }
+        *reserved = bytes;
         Ok(())
     }
 }

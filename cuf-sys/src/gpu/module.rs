@@ -19,7 +19,7 @@ use crate::image::{Kernel, Module, Ptx, Variable};
 use crate::memory::address_of;
 use crate::queue::Queue;
 use crate::variable::Instance;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// The most shared memory that a block has without opting in.
 const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
@@ -59,10 +59,10 @@ impl GpuModule {
         instances: &[&Instance],
         queue: &Arc<Queue>,
     ) -> Result<Self> {
-        let explain = |e: Error| e.context(format_args!("loading the PTX of {}", module.name));
-        let loaded = Self::compile(gpu, choose(gpu, module)?.text).map_err(explain)?;
+        let loaded = Self::compile(gpu, module)?;
         let symbols = module.variables.iter().map(|variable| loaded.symbol(variable));
-        let symbols = symbols.collect::<Result<Vec<_>>>().map_err(explain)?;
+        let symbols =
+            symbols.collect::<Result<Vec<_>>>().map_err(|error| loading(module, error))?;
         // From here on variables hold addresses in the module, so not even a failure may unload it.
         let loaded = mem::ManuallyDrop::new(loaded);
         for ((variable, instance), symbol) in module.variables.iter().zip(instances).zip(symbols) {
@@ -79,8 +79,8 @@ impl GpuModule {
         Ok(mem::ManuallyDrop::into_inner(loaded))
     }
 
-    /// `text` ends in a NUL byte.
-    pub(super) fn compile(gpu: &'static Gpu, text: &[u8]) -> Result<Self> {
+    pub(super) fn compile(gpu: &'static Gpu, module: &Module) -> Result<Self> {
+        let text = choose(gpu, module)?.text;
         assert_eq!(text.last(), Some(&0));
         gpu.bind()?;
         let mut log = vec![0u8; 16 << 10];
@@ -103,7 +103,10 @@ impl GpuModule {
         let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
         match loaded {
             Ok(()) => Ok(Self { gpu, handle }),
-            Err(error) => Err(Error::new(error.kind(), format!("{error}\n{log}").trim_end())),
+            Err(error) if error.kind() == ErrorKind::Sanitizer => Err(error),
+            Err(error) => {
+                Err(loading(module, Error::new(error.kind(), format!("{error}\n{log}").trim_end())))
+            }
         }
     }
 
@@ -148,6 +151,10 @@ impl Drop for GpuModule {
         // SAFETY: only a module that failed to get ready is dropped, so nothing has run from it.
         let _ = self.gpu.bind().and_then(|()| unsafe { call!(cuModuleUnload(self.handle)) });
     }
+}
+
+fn loading(module: &Module, error: Error) -> Error {
+    error.context(format_args!("loading the PTX of {}", module.name))
 }
 
 /// The highest target that both the card and the driver take.

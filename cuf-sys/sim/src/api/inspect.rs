@@ -4,7 +4,9 @@ use std::ffi::c_char;
 
 use super::{DRIVER, c_text, code, put_text, with_driver};
 use crate::config::Injection;
-use crate::status::require;
+use crate::memory::Allocation;
+use crate::status::{Status, require};
+use crate::style::{Demangler, Style};
 
 /// The version of the `cufSim` interface. NVIDIA's driver has no such symbol.
 #[unsafe(no_mangle)]
@@ -12,20 +14,51 @@ pub extern "C" fn cufSimVersion() -> i32 {
     1
 }
 
-/// Copies out the report behind the last error that had one on this thread, or else the last in the
-/// process. Like `snprintf`, it ends the text with a zero and returns its full length.
+/// Copies out the report behind this thread's last failed call, which is empty if it had none.
+/// Like `snprintf`, it ends the text with a zero and returns its full length.
 ///
 /// # Safety
 /// `buffer` must be null, or have `room` writable bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cufSimLastReport(buffer: *mut c_char, room: usize) -> usize {
-    let text = with_driver(|driver| {
-        Ok(driver.thread().last_report.clone().unwrap_or_else(|| driver.last_report.clone()))
-    });
+    let text = with_driver(|driver| Ok(driver.thread().last_report.clone().unwrap_or_default()));
     let text = text.unwrap_or_else(|_| DRIVER.as_ref().err().cloned().unwrap_or_default());
     // SAFETY: as the caller has promised.
     unsafe { put_text(buffer, room, &text) };
     text.len()
+}
+
+/// Has reports count threads, blocks and lanes from `first_index`, and spell names as `demangler`
+/// does. A name for which that writes nothing stays as it is.
+///
+/// # Safety
+/// `demangler` must be null, or write within its buffer and stay callable until exit.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cufSimSetStyle(first_index: u32, demangler: Option<Demangler>) -> i32 {
+    code(with_driver(|driver| {
+        require(first_index <= 1)?;
+        driver.config.style = Style { first_index, demangler };
+        Ok(())
+    }))
+}
+
+/// Says that the allocation at `address` may last until exit without being a leak.
+#[unsafe(no_mangle)]
+pub extern "C" fn cufSimKeep(address: u64) -> i32 {
+    mark(address, |allocation| allocation.is_kept = true)
+}
+
+/// Says that kernels set the first word of the allocation at `address` when they give up. While it
+/// is set, a kernel that has its address as a parameter gets only the reports that a card would give.
+#[unsafe(no_mangle)]
+pub extern "C" fn cufSimFailureFlag(address: u64) -> i32 {
+    mark(address, |allocation| allocation.is_failure_flag = true)
+}
+
+fn mark(address: u64, change: fn(&mut Allocation)) -> i32 {
+    code(with_driver(|driver| {
+        driver.memory.starting_at(address).map(change).ok_or(Status::INVALID_VALUE)
+    }))
 }
 
 /// Counts the calls so far of the entry point `name`, or of all if that is null, by this thread or by all.

@@ -80,11 +80,12 @@ fn with_driver<T>(body: impl FnOnce(&mut Driver) -> Result<T>) -> Result<T> {
 
 fn call(name: &'static str, body: impl FnOnce(&mut Driver) -> Result<()>) -> i32 {
     code(with_driver(|driver| {
+        let earlier = driver.thread().last_report.take();
         driver.admit(name)?;
         if !driver.initialized && !matches!(name, "cuInit" | "cuDriverGetVersion") {
             return Err(Status::NOT_INITIALIZED);
         }
-        body(driver)
+        body(driver).map(|()| driver.thread().last_report = earlier)
     }))
 }
 

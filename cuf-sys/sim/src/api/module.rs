@@ -37,11 +37,9 @@ entry_points! {
         values: *mut usize,
     ) {
         require(count == 0 || !(options.is_null() || values.is_null()))?;
-        let earlier = driver.thread().last_report.take();
         // SAFETY: the client gives a module's image.
         let outcome = unsafe { load(driver, module, image) };
         let log = driver.thread().last_report.clone();
-        driver.thread().last_report = log.clone().or(earlier);
         for (option, text) in [(JIT_INFO_LOG, String::new()), (JIT_ERROR_LOG, log.unwrap_or_default())] {
             // SAFETY: both arrays have `count` entries, and a log's buffer has the size given for it.
             unsafe {

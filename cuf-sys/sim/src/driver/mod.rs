@@ -36,7 +36,6 @@ pub struct Driver {
     pub threads: HashMap<u64, Thread>,
     /// The host thread that is making the current call.
     pub caller: u64,
-    pub last_report: String,
     queued_launches: usize,
     profile: Profile,
     /// Allocations that were still live when their context ended.
@@ -73,6 +72,7 @@ pub struct Thread {
     pub contexts: Vec<Handle>,
     pub calls: BTreeMap<&'static str, u64>,
     pub injections: Vec<Injection>,
+    /// The report behind its last call that failed, if that had one.
     pub last_report: Option<String>,
 }
 
@@ -90,7 +90,6 @@ impl Driver {
             kernels: HashMap::new(),
             threads: HashMap::new(),
             caller: 0,
-            last_report: String::new(),
             queued_launches: 0,
             profile: Profile::default(),
             leaked: Vec::new(),
@@ -139,13 +138,8 @@ impl Driver {
     /// Says on stderr why this call fails.
     pub fn refuse(&mut self, status: Status, text: String) -> Status {
         let report = Report { status, text };
-        self.publish(&report);
+        report.publish();
         self.deliver(report)
-    }
-
-    fn publish(&mut self, report: &Report) {
-        announce(&format!("error: {}", report.text));
-        self.last_report.clone_from(&report.text);
     }
 
     /// Makes `report` the reason for which this thread's call fails.
@@ -219,7 +213,7 @@ impl Driver {
             self.memory.live().filter(|a| a.owner.context == context && a.kind != Kind::Pooled);
         let owned: Vec<_> = owned.collect();
         if !is_reset && ended.sticky.is_none() {
-            self.leaked.extend(owned.iter().filter(|a| a.is_outstanding()).map(|a| a.describe()));
+            self.leaked.extend(owned.iter().filter(|a| a.is_forgotten()).map(|a| a.describe()));
         }
         let addresses: Vec<_> = owned.iter().map(|allocation| allocation.address).collect();
         addresses.into_iter().for_each(|address| self.memory.free(address));
@@ -246,7 +240,7 @@ impl Driver {
         // After a sticky error nothing can be freed.
         let broken =
             |context| self.contexts.get(context).is_some_and(|found| found.sticky.is_some());
-        let live = self.memory.live().filter(|a| a.is_outstanding() && !broken(&a.owner.context));
+        let live = self.memory.live().filter(|a| a.is_forgotten() && !broken(&a.owner.context));
         let mut leaks = BTreeMap::<String, usize>::new();
         for leak in live.map(|allocation| allocation.describe()).chain(self.leaked.iter().cloned())
         {

@@ -187,7 +187,7 @@ impl Driver {
     pub fn launch(&mut self, handle: Handle, shape: Shape, parameters: Vec<u8>) -> Result<()> {
         let Shape { grid, block, dynamic_shared_bytes, stream, cooperative } = shape;
         let (kernel, (_, context)) = (self.kernel(handle)?.clone(), self.stream(stream)?);
-        if self.modules[&kernel.module].context != context {
+        if self.modules[&kernel.module].context != context || self.bound()? != context {
             return Err(Status::INVALID_HANDLE);
         }
         let within =

@@ -243,8 +243,9 @@ impl Driver {
             Work::Copy(copy) => outcome = copy.run(&self.memory, self.config.checks_unset),
             Work::Fill(fill) => outcome = fill.run(&self.memory),
         }
-        let Err(report) = outcome else { return };
-        self.publish(&report);
+        let Err(mut report) = outcome else { return };
+        report.text = self.config.style.respell(&report.text);
+        report.publish();
         if self.config.sticky {
             self.contexts.entry(context).and_modify(|broken| broken.sticky = Some(report));
         } else {

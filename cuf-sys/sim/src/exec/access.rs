@@ -227,9 +227,9 @@ impl Step<'_, '_> {
         if !taint.is_unset() || place.space != Space::Global {
             Ok(())
         } else if taint.computed {
-            Err(self.unset_fault(lane, taint, "goes into a result in global memory"))
+            self.refuse_unset(lane, taint, "goes into a result in global memory")
         } else if taint.bytes == 0xff && place.is_host_memory() {
-            Err(self.unset_fault(lane, taint, "reaches the host"))
+            self.refuse_unset(lane, taint, "reaches the host")
         } else {
             Ok(())
         }

@@ -115,7 +115,7 @@ impl<'l> Machine<'l> {
             (&site.file, site.line)
         });
         let first = lines.next();
-        if lines.all(|line| Some(line) == first) {
+        if lines.all(|line| Some(line) == first) || self.has_given_up() {
             return Ok(());
         }
         let what = "this barrier cannot complete, because only part of the block reaches it";

@@ -31,7 +31,8 @@ impl<'l> Step<'_, 'l> {
         self.require_set(members, active, 4, "decides the lanes of a warp operation")?;
         if let Some(lane) = lanes(active).find(|&lane| members.get(lane) >> lane & 1 == 0) {
             let what = format!(
-                "lane {lane} is not in its own member mask, {:#010x}",
+                "lane {} is not in its own member mask, {:#010x}",
+                lane as u32 + self.machine.config.style.first_index,
                 members.get(lane) as Mask
             );
             return Err(self.fault(lane, Status::ILLEGAL_INSTRUCTION, what));

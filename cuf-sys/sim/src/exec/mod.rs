@@ -63,12 +63,6 @@ impl Launch {
     fn blocks(&self) -> u64 {
         self.grid.iter().map(|&extent| u64::from(extent)).product()
     }
-
-    fn name_thread(&self, block: u64, thread: u32) -> String {
-        let [x, y, z] = coordinates(thread.into(), self.block);
-        let [i, j, k] = coordinates(block, self.grid);
-        format!("thread ({x},{y},{z}) of block ({i},{j},{k})")
-    }
 }
 
 fn coordinates(index: u64, extents: [u32; 3]) -> [u64; 3] {
@@ -103,11 +97,12 @@ pub fn run(
     outcome.map_err(|fault| Report {
         status: fault.status,
         text: format!(
-            "{}: {}\n  in kernel `{}`, {} (counted from 0){}",
+            "{}: {}\n  in kernel `{}`, {} (counted from {}){}",
             launch.program.describe(fault.site),
             fault.what,
             launch.function().name,
-            launch.name_thread(fault.block, fault.thread),
+            machine.name_thread(fault.block, fault.thread),
+            config.style.first_index,
             fault.notes.iter().map(|note| format!("\n  {note}")).collect::<String>(),
         ),
     })
@@ -212,6 +207,21 @@ impl<'l> Machine<'l> {
             }
         }
         Ok(())
+    }
+
+    /// Whether the kernel has said that it failed. Its threads may then leave their work half done,
+    /// and what follows from that is not worth a report.
+    #[cold]
+    fn has_given_up(&self) -> bool {
+        let (words, _) = self.launch.parameters.as_chunks();
+        words.iter().any(|&word| self.memory.is_raised_flag(u64::from_le_bytes(word)))
+    }
+
+    fn name_thread(&self, block: u64, thread: u32) -> String {
+        let number = |index| index + u64::from(self.config.style.first_index);
+        let [x, y, z] = coordinates(thread.into(), self.launch.block).map(number);
+        let [i, j, k] = coordinates(block, self.launch.grid).map(number);
+        format!("thread ({x},{y},{z}) of block ({i},{j},{k})")
     }
 
     /// Adds the calls that led to `frame`.

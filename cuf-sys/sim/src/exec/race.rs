@@ -72,7 +72,9 @@ impl Step<'_, '_> {
             if role == Role::Read && word.settled == self.machine.order.now {
                 continue;
             }
-            if let Some((other, other_role)) = self.record(word, mark, role, space) {
+            if let Some((other, other_role)) = self.record(word, mark, role, space)
+                && !self.machine.has_given_up()
+            {
                 return Err(self.race_fault(lane, space, address, role, other, other_role));
             }
         }
@@ -167,7 +169,7 @@ impl Step<'_, '_> {
             "nothing orders it with the {} at {} by {}",
             noun(other_role),
             self.machine.launch.program.describe(other.site()),
-            self.machine.launch.name_thread(block, thread),
+            self.machine.name_thread(block, thread),
         ))
     }
 }

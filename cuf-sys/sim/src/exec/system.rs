@@ -155,12 +155,11 @@ impl Step<'_, '_> {
 
     fn fetch(&mut self, frame: &Frame, lane: usize, address: u64, bytes: usize) -> Result<u64> {
         let (_, place) = self.locate(frame, lane, Space::Generic, address, bytes, Intent::Read)?;
-        match place.read(0, bytes, self.site) {
-            (_, taint) if taint.is_unset() && self.machine.config.checks_unset => {
-                Err(self.unset_fault(lane, taint, "is passed to `printf`, `malloc` or `free`"))
-            }
-            (value, _) => Ok(value),
+        let (value, taint) = place.read(0, bytes, self.site);
+        if taint.is_unset() && self.machine.config.checks_unset {
+            self.refuse_unset(lane, taint, "is passed to `printf`, `malloc` or `free`")?;
         }
+        Ok(value)
     }
 }
 

@@ -303,15 +303,18 @@ impl<'l> Step<'_, 'l> {
         match lanes(register.unset.get() & mask)
             .find(|&lane| register.taint(lane).within(bytes).is_unset())
         {
-            Some(lane) => Err(self.unset_fault(lane, register.taint(lane), effect)),
+            Some(lane) => self.refuse_unset(lane, register.taint(lane), effect),
             None => Ok(()),
         }
     }
 
     #[cold]
-    pub fn unset_fault(&self, lane: usize, taint: Taint, effect: &str) -> Box<Fault> {
+    pub fn refuse_unset(&self, lane: usize, taint: Taint, effect: &str) -> Result<()> {
+        if self.machine.has_given_up() {
+            return Ok(());
+        }
         let origin = self.machine.launch.program.describe(taint.origin);
-        self.fault(lane, Status::LAUNCH_FAILED, format!("uninitialized data {effect}"))
-            .note(format!("it was read at {origin}"))
+        let fault = self.fault(lane, Status::LAUNCH_FAILED, format!("uninitialized data {effect}"));
+        Err(fault.note(format!("it was read at {origin}")))
     }
 }
