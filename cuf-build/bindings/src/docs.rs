@@ -29,7 +29,7 @@ pub(crate) fn code(text: &str) -> String {
 pub(crate) fn prose(text: &str) -> String {
     let line = |line: &str| {
         let line = plain_line(line).replace("~~~", "~\\~~").replace("```", "'''");
-        let balanced = line.matches('`').count() % 2 == 0;
+        let balanced = line.matches('`').count().is_multiple_of(2);
         let parts = line.split('`').enumerate().map(|(index, part)| {
             if balanced && index % 2 == 1 {
                 part.to_owned()

@@ -264,7 +264,9 @@ impl<'a> Lowerer<'a> {
     ) {
         let size = self.types.layout(ty).size.max(1) as i64;
         let bytes = self.b.binary_const(Binary::Mul, storage, size);
-        let inside = self.b.compare(Compare::Below, offset, bytes);
+        // An offset that has wrapped need not be a whole number of elements.
+        let last = self.b.binary_const(Binary::Sub, bytes, size);
+        let inside = self.b.compare(Compare::BelowEq, offset, last);
         let ok = self.b.binary(Binary::Or, inside, empty);
         let element = self.b.binary_const(Binary::Div, offset, size);
         let values = [self.b.binary_const(Binary::Add, element, 1), self.b.long(1), storage];
