@@ -179,6 +179,9 @@ pub struct Alu {
     pub run: Box<AluFn>,
     /// Whether it only moves, masks or selects bits, so that unset bytes can be followed through it.
     pub moves_bits: bool,
+    /// For a left shift, its width in bytes. Padding is shifted only to pack it into a wider word,
+    /// so a shift of a wholly unset word is a multiplication that the compiler has made cheaper.
+    pub scales_bytes: Option<usize>,
 }
 
 impl Alu {
@@ -194,7 +197,7 @@ impl Alu {
                 lanes(mask).for_each(|i| to[i].set(lane(i)));
             }
         };
-        Alu { run: Box::new(run), moves_bits: false }
+        Alu { run: Box::new(run), moves_bits: false, scales_bytes: None }
     }
 
     pub fn bitwise(f: impl Fn([u64; 4]) -> u64 + Send + Sync + 'static) -> Alu {

@@ -180,7 +180,10 @@ fn bits(opcode: &mut Opcode, ty: Type) -> Option<(usize, Alu)> {
         ("xor", None) => (2, Alu::bitwise(move |[a, b, ..]| (a ^ b) & mask)),
         ("not", None) => (1, Alu::bitwise(move |[a, ..]| !a & mask)),
         ("cnot", None) => (1, Alu::new(move |[a, ..]| (a & mask == 0).into())),
-        ("shl", None) => (2, Alu::bitwise(move |[a, b, ..]| a.unbounded_shl(b as u32) & mask)),
+        ("shl", None) => {
+            let shift = Alu::bitwise(move |[a, b, ..]| a.unbounded_shl(b as u32) & mask);
+            (2, Alu { scales_bytes: Some(ty.bytes()).filter(|&bytes| bytes >= 4), ..shift })
+        }
         ("shr", None) if ty.is_signed() => (
             2,
             Alu::bitwise(move |[a, b, ..]| (ty.extend(a) as i64).unbounded_shr(b as u32) as u64),

@@ -196,7 +196,10 @@ fn compute_unset(alu: &Alu, to: &Register, from: [&Register; 4], mask: Mask, uns
         let taint = sources.max_by_key(|taint| taint.computed).map_or(Taint::default(), |worst| {
             let changed = changed[lane].to_le_bytes();
             let bytes = (0..8).fold(0, |bytes, byte| bytes | u8::from(changed[byte] != 0) << byte);
-            Taint { bytes, computed: worst.computed || !alu.moves_bits, ..worst }
+            let scales = alu.scales_bytes.is_some_and(|width| {
+                from[0].taint(lane).within(width).bytes.count_ones() as usize == width
+            });
+            Taint { bytes, computed: worst.computed || !alu.moves_bits || scales, ..worst }
         });
         to.set(lane, actual[lane].get(), taint);
     }

@@ -117,6 +117,7 @@ struct Fault {
     site: SiteId,
     block: u64,
     thread: u32,
+    is_about_unset_data: bool,
 }
 
 impl Fault {
@@ -175,7 +176,13 @@ impl<'l> Machine<'l> {
             self.round = Round::default();
             for (block, warps) in &mut resident {
                 for warp in warps.iter_mut() {
-                    Step { machine: self, block, warp, site: 0 }.take_turn()?;
+                    let mut step = Step { machine: self, block, warp, site: 0 };
+                    match step.take_turn() {
+                        Err(fault) if fault.is_about_unset_data && step.others_give_up() => {
+                            return Ok(());
+                        }
+                        outcome => outcome?,
+                    }
                 }
                 self.open_barriers(block, warps)?;
             }

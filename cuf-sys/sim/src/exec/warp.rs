@@ -124,8 +124,8 @@ impl<'l> Warp<'l> {
         status: Status,
         what: String,
     ) -> Box<Fault> {
-        let thread = self.first + lane as u32;
-        Box::new(Fault { status, what, notes: Vec::new(), site, block: block.index, thread })
+        let (block, thread, notes) = (block.index, self.first + lane as u32, Vec::new());
+        Box::new(Fault { status, what, notes, site, block, thread, is_about_unset_data: false })
     }
 
     pub fn endless_spin(&self, block: &Block) -> Option<Box<Fault>> {
@@ -170,6 +170,12 @@ impl<'l> Step<'_, 'l> {
             self.run(&group, join).map_err(|fault| self.machine.trace(fault, &group.frame))?;
         }
         Ok(())
+    }
+
+    /// After a fault has stopped one group, runs the rest. A lane that left that group in order to
+    /// give up has not had its turn yet, and may be why a value is missing.
+    pub fn others_give_up(&mut self) -> bool {
+        self.take_turn().is_ok() && self.machine.has_given_up()
     }
 
     /// Runs `group` until it parts, stops, or reaches `join`, where other lanes stand.
@@ -314,7 +320,9 @@ impl<'l> Step<'_, 'l> {
             return Ok(());
         }
         let origin = self.machine.launch.program.describe(taint.origin);
-        let fault = self.fault(lane, Status::LAUNCH_FAILED, format!("uninitialized data {effect}"));
+        let mut fault =
+            self.fault(lane, Status::LAUNCH_FAILED, format!("uninitialized data {effect}"));
+        fault.is_about_unset_data = true;
         Err(fault.note(format!("it was read at {origin}")))
     }
 }

@@ -59,6 +59,9 @@ KERNEL(unset_result) {
   data[ID] = sum;                        // @unset_result
 }
 
+// The product becomes a shift.
+KERNEL(unset_product) { data[ID] = 4 * (planted ? fresh : data)[ID]; }  // @unset_product
+
 KERNEL(unset_sum) { atomicAdd(planted ? fresh : data, 1); }  // @unset_sum
 
 // Copying padding is harmless, and so is a load whose value is not chosen.

@@ -46,6 +46,7 @@ planted! {
     unset_branch: 719, "uninitialized data decides a branch";
     unset_address: 719, "uninitialized data decides an address";
     unset_result: 719, "uninitialized data goes into a result";
+    unset_product: 719, "uninitialized data goes into a result";
     unset_sum: 719, "uninitialized data goes into a result";
     unset_padding: 719, "uninitialized data goes into a result";
     shuffle_from_nobody: 719, "uninitialized data goes into a result";

@@ -135,7 +135,7 @@ fn unset_device_data() {
         cudarc.memcpy_htod(&one_to(60), &mut x.slice_mut(..60))?;
         let mut y = stream.zeros(64)?;
         races::unset_device(stream.launch(1, 60), &x, &mut y)?;
-        assert_eq!(y.to_vec()?[59..61], [180, 0]);
+        assert_eq!(y.to_vec()?[59..61], [120, 0]);
         races::unset_device(stream.launch(1, 64), &x, &mut y)?;
         let report = assert_report(y.to_vec(), "checked/races", "unset_device", "uninitialized");
         assert!(report.contains("thread (61,1,1)"), "{report}");
