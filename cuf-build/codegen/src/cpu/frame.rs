@@ -1,9 +1,8 @@
-//! The memory that a group of threads keeps while a block runs, and how its cohorts stop and go on.
+//! The memory that a group of threads keeps while a block runs.
 
 use std::collections::BTreeMap;
-use std::mem::offset_of;
 
-use cuf_abi::*;
+use cuf_abi::CUF_BLOCK_ALIGN;
 use cuf_ir::lanes::Plan;
 use cuf_ir::*;
 
@@ -87,32 +86,4 @@ impl Frame {
         let leader = self.lanes.first(w, mask);
         self.lanes.pick(w, &address, ty.bytes() as i64, &leader)
     }
-}
-
-/// The `CufWait` for an operation, and the array of `CufExchange` that takes each operand.
-pub(super) fn protocol(sync: Sync) -> (u32, &'static [(usize, Ty)]) {
-    const OPERANDS: [(usize, Ty); 4] = [
-        (offset_of!(CufExchange, mask), Ty::I32),
-        (offset_of!(CufExchange, value), Ty::I64),
-        (offset_of!(CufExchange, lane), Ty::I32),
-        (offset_of!(CufExchange, clamp), Ty::I32),
-    ];
-    let wait = match sync {
-        Sync::Yield => CUF_WAIT_YIELD,
-        Sync::Barrier => CUF_WAIT_BARRIER,
-        Sync::BarrierAnd => CUF_WAIT_BARRIER_AND,
-        Sync::BarrierOr => CUF_WAIT_BARRIER_OR,
-        Sync::BarrierCount => CUF_WAIT_BARRIER_COUNT,
-        Sync::Warp | Sync::ActiveMask => CUF_WAIT_CONVERGE,
-        Sync::All => CUF_WAIT_ALL,
-        Sync::Any => CUF_WAIT_ANY,
-        Sync::Ballot => CUF_WAIT_BALLOT,
-        Sync::MatchAny => CUF_WAIT_MATCH_ANY,
-        Sync::MatchAll => CUF_WAIT_MATCH_ALL,
-        Sync::Shuffle(Shuffle::Index) => CUF_WAIT_SHUFFLE,
-        Sync::Shuffle(Shuffle::Up) => CUF_WAIT_SHUFFLE_UP,
-        Sync::Shuffle(Shuffle::Down) => CUF_WAIT_SHUFFLE_DOWN,
-        Sync::Shuffle(Shuffle::Xor) => CUF_WAIT_SHUFFLE_XOR,
-    };
-    (wait, if sync.is_warp() { &OPERANDS } else { &OPERANDS[1..] })
 }

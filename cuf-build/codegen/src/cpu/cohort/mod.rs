@@ -3,6 +3,9 @@
 //! Blocks no longer run in an order that dominance describes, so every value that leaves its block
 //! goes through a variable, and LLVM rebuilds SSA form.
 
+mod check;
+mod stop;
+
 use std::collections::HashMap;
 use std::mem::offset_of;
 
@@ -11,7 +14,7 @@ use cuf_ir::lanes::{Plan, Shape};
 use cuf_ir::*;
 
 use super::Cpu;
-use super::frame::{Frame, protocol};
+use super::frame::Frame;
 use super::vector::Lanes;
 use crate::CpuEntry;
 use crate::text::{Body, Env, Fault, Module, Reg, Var, Writer, line};
@@ -403,133 +406,5 @@ impl Emitter<'_> {
                 self.body(&env).inst(w, value, inst, &args)
             }),
         }
-    }
-
-    fn check(&mut self, w: &mut Writer<'_, '_>, site: usize, args: &[Value]) {
-        let kept: Vec<_> = args.iter().map(|&arg| self.kept(w, arg)).collect();
-        let raise = |w: &mut Writer<'_, '_>, failing: &Reg| {
-            let lane = self.lanes.first(w, failing);
-            w.set(&self.faulting_lane, &lane);
-            let values: Vec<_> = args
-                .iter()
-                .zip(&kept)
-                .skip(1)
-                .map(|(&arg, reg)| self.lanes.pick(w, reg, self.step(arg), &lane))
-                .collect();
-            self.fault.raise(w, site, &values);
-        };
-        let exact = |w: &mut Writer<'_, '_>, ok: &Reg| {
-            let passing = self.lanes.filter(w, &self.mask, ok);
-            let failing = w.binary("xor", &self.mask, &passing);
-            let all = w.compare("icmp eq", &failing, &failing.filled(0));
-            w.unless(&all, |w, _| raise(w, &failing));
-        };
-        if kept[0].lanes == 1 {
-            return w.unless(&kept[0], |w, _| raise(w, &self.mask));
-        }
-        let Some((index, step, extent)) = self.linear_range(args[0]) else {
-            return exact(w, &kept[0]);
-        };
-        // Evenly spaced subscripts are all in range if the first and the last are.
-        let last = w.binary("add", index, &index.filled(step * i64::from(self.lanes.0 - 1)));
-        let highest = w.overloaded("umax", &[index, &last]);
-        let inside = w.compare("icmp ult", &highest, extent);
-        w.unless(&inside, |w, after| {
-            let (indices, extents) =
-                (self.lanes.spread(w, index, step), self.lanes.spread(w, extent, 0));
-            let ok = w.compare("icmp ult", &indices, &extents);
-            exact(w, &ok);
-            w.goto(after);
-        });
-    }
-
-    /// Lane 0's subscript, its step and the extent, if `ok` is this block's test of an evenly
-    /// spaced subscript.
-    fn linear_range(&self, ok: Value) -> Option<(&Reg, i64, &Reg)> {
-        let (Op::Compare(Compare::Below), &[index, extent]) =
-            (&self.func[ok].op, &self.func[ok].args[..])
-        else {
-            return None;
-        };
-        let Shape::Linear(step) = self.shape(index) else { return None };
-        let known = |value| self.local.get(&value).or_else(|| self.floating.get(&value));
-        let applies =
-            self.func[index].op == Op::Cast(Cast::Index) && self.shape(extent) == Shape::UNIFORM;
-        applies.then(|| Some((known(index)?, step, known(extent)?)))?
-    }
-
-    /// Stops the running lanes at a barrier or warp operation, and writes where they go on.
-    fn stop(
-        &mut self,
-        w: &mut Writer<'_, '_>,
-        block: Block,
-        rank: usize,
-        value: Value,
-        sync: Sync,
-    ) {
-        let (inst, frame, mask) = (&self.func[value], self.frame, self.mask.clone());
-        let (wait, operands) = protocol(sync);
-        for (&arg, &(array, ty)) in inst.args.iter().zip(operands) {
-            let operand = self.vector(w, arg);
-            let operand = w.resize("zext", &operand, ty);
-            let address = self.exchange(w, array, ty);
-            self.lanes.store(w, &address, &operand, &mask);
-        }
-        for &live in &frame.saved[&block] {
-            let reg = self.kept(w, live);
-            frame.save(w, &self.cohort.memory, live, &reg, &mask);
-        }
-        let count = w.get(&self.cohort.stopped);
-        let entry =
-            element(w, &Reg::named(Ty::Ptr, "%waiting"), &count, size_of::<CufCohort>() as u64);
-        let whole = w.load(&self.cohort.address, Ty::I32, size_of::<CufCohort>() as u32 / 4);
-        w.store(&entry, &whole);
-        let point = (rank as i64 + 1) << CUF_WAIT_BITS | i64::from(wait);
-        w.set_field(&entry, offset_of!(CufCohort, point), &Reg::constant(Ty::I32, point));
-        let lanes = w.resize("zext", &mask, Ty::I32);
-        w.set_field(&entry, offset_of!(CufCohort, lanes), &lanes);
-        let site = Site::new(
-            FaultKind::Deadlock,
-            "",
-            "this waits for threads that are waiting somewhere else",
-        );
-        let site = w.module.sites.number(&site, inst.loc);
-        w.set_field(&entry, offset_of!(CufCohort, site), &Reg::constant(Ty::I32, site as i64));
-        let count = w.binary("add", &count, &count.filled(1));
-        w.set(&self.cohort.stopped, &count);
-        w.goto(&self.after(block, &[]));
-
-        w.label(&format!("resume{}", block.index()));
-        let mask = w.get(&self.running);
-        for &live in &frame.saved[&block] {
-            let reg = frame.restore(
-                w,
-                &self.cohort.memory,
-                live,
-                self.func[live].ty,
-                self.lanes_of(live),
-                &mask,
-            );
-            w.set(&self.vars[&live], &reg);
-        }
-        if let Some(var) = self.vars.get(&value) {
-            let address = self.exchange(w, offset_of!(CufExchange, value), Ty::I64);
-            let result = if var.lanes == 1 {
-                let leader = self.lanes.first(w, &mask);
-                let address = self.lanes.pick(w, &address, 8, &leader);
-                w.load(&address, Ty::I64, 1)
-            } else {
-                self.lanes.load(w, &address, Ty::I64, &mask)
-            };
-            let result = w.resize("zext", &result, inst.ty);
-            w.set(var, &result);
-        }
-        w.goto(&format!("b{}", self.func[block].exit.edges()[0].to.index()));
-    }
-
-    /// Lane 0's entry in an array of the `CufExchange`.
-    fn exchange(&self, w: &mut Writer<'_, '_>, array: usize, ty: Ty) -> Reg {
-        let array = w.at(&self.cohort.exchange, array);
-        element(w, &array, &self.cohort.first, ty.bytes())
     }
 }
