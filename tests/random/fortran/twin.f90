@@ -14,8 +14,8 @@ module cudafor
       integer, intent(in) :: xs(512)
       real, intent(in) :: ys(512)
       integer :: g(:, :)
-      integer(8) :: ints(n, 16)
-      real(8) :: reals(n, 16)
+      integer(8) :: ints(n, 1)
+      real(8) :: reals(n, 6)
     end subroutine
   end interface
 contains
@@ -48,7 +48,7 @@ contains
     real(8), allocatable :: reals(:, :)
     read (input) blocks, blockDim%x, blockDim%y, u, xs, ys
     n = blocks*blockDim%x*blockDim%y
-    allocate (g(n, 8), ints(n, 16), reals(n, 16))
+    allocate (g(n, 8), ints(n, 1), reals(n, 6))
     read (input) g
     ints = 0
     reals = 0

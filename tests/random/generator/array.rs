@@ -19,6 +19,9 @@ const WHOLE: &[(&str, &str)] = &[
     ("m", "m = m + spread(m(:, 2), 1, 4)"),
     ("m", "where (m > {s}) m = transpose(m)"),
     ("q", "q(iand({s}, 3) + 1) = q(iand({s}, 3) + 1)"),
+    ("m", "m(modulo(xs(t) + [0, 1, 2], 4) + 1, 2) = m(3, 1:3)"),
+    ("q", "q = q(iand({s}, 3) + 1)"),
+    ("q", "q%v(2) = q(3)%v"),
     ("q", "q(2:4) = q(1:3)"),
     ("q", "q = q(4:1:-1)"),
     ("q", "q(2) = record(1_1, 2d0, q(2)%v(1), [q(2)%k, {s}, q(2)%v(2:3)])"),
@@ -59,7 +62,7 @@ impl Procedure {
         self.designator(array, &triplet)
     }
 
-    fn designator(&mut self, array: Array, subscript: &str) -> String {
+    pub(super) fn designator(&mut self, array: Array, subscript: &str) -> String {
         let other = self.within(1, 4);
         self.pick(array.vectors).replace('?', &other).replace('*', subscript)
     }
@@ -146,7 +149,8 @@ impl Procedure {
             let depth = this.rng.u32(..2);
             let (to, value) =
                 (this.section(array, length), this.expr(array.ty, Want { depth, ..want }));
-            this.line(format!("{to} = {value}"));
+            let old = if this.chance(25) { format!("{to} - ") } else { String::new() };
+            this.line(format!("{to} = {old}{value}"));
         };
         if self.chance(70) {
             return assign(self);

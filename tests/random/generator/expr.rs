@@ -226,6 +226,11 @@ impl Procedure {
         match self.rng.u8(..10) {
             _ if position == 0 => self.expr(ty, want),
             0..2 => self.literal(ty),
+            // An element must be read before the statement stores to its array.
+            choice if choice < 5 && want.length.is_some() && !self.arrays.is_empty() => {
+                let array = self.pick(&self.arrays.clone());
+                ty.convert(&self.element(array), array.ty)
+            }
             2..4 => self.expr(ty, Want::scalar(Spread::Uniform, 0)),
             4..6 => self.expr(ty, Want { depth: 0, ..want }),
             _ => self.expr(ty, want),

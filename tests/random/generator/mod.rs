@@ -90,16 +90,26 @@ impl Procedure {
     }
 
     fn kernel(mut self) -> String {
-        self.lines(&["integer, value :: n, u", DATA[0], DATA[1], "integer :: g(:, :), t, me"]);
-        self.lines(&["integer(8) :: ints(n, 16)", "real(8) :: reals(n, 16)"]);
+        // An assumed shape has the kernel compiled twice, so it is the rarer.
+        let g = if self.chance(20) { "integer :: g(:, :)" } else { "integer :: g(n, 8)" };
+        self.lines(&["integer, value :: n, u", DATA[0], DATA[1], g, "integer :: t, me"]);
+        self.lines(&["integer(8) :: ints(n, 1), hash", "real(8) :: reals(n, 6)"]);
         let has_barriers = self.chance(25);
-        if has_barriers {
+        // The CPU stops at each volatile access, so this parts the lanes of a vector anywhere.
+        let is_volatile = self.chance(20);
+        if is_volatile {
+            self.line("integer, volatile, shared :: s(66)");
+        } else if has_barriers {
             self.line("integer, shared :: s(66)");
         }
         self.declare(&[]);
         self.line("me = threadIdx%x + (threadIdx%y - 1)*blockDim%x");
         self.line("t = me + (blockIdx%x - 1)*blockDim%x*blockDim%y");
         self.initialize(&[]);
+        if is_volatile {
+            self.line("s(me) = t");
+            self.scalars.push(Scalar { name: "s(me)", ty: INTEGER, spread: Spread::Varying });
+        }
         let locals = self.arrays.clone();
         self.arrays.push(Array::GLOBAL);
         self.budget = self.rng.u32(6..14);
@@ -158,19 +168,24 @@ impl Procedure {
         let mut values: Vec<_> = scalars.collect();
         values.extend(["i1", "i2", "w1"].map(|counter| (counter.to_owned(), INTEGER)));
         values.extend(arrays.iter().map(|array| (array.summary.to_owned(), array.ty)));
-        for (column, (value, ty)) in (1..).zip(values) {
-            let store = match ty {
-                Ty::Integer(_) => format!("ints(t, {column}) = {value}"),
-                Ty::Logical(_) => format!("ints(t, {column}) = merge(1, 2, {value})"),
-                Ty::Real(_) => format!("reals(t, {column}) = {value}"),
-                Ty::Complex(_) => {
-                    format!("reals(t, {column}) = merge({value}%re, {value}%im, btest(t, 0))")
-                }
+        self.line("hash = 0");
+        let mut columns = 1..;
+        for (value, ty) in values {
+            if !self.chance(if ["i1", "i2", "w1"].contains(&&*value) { 25 } else { 90 }) {
+                continue;
+            }
+            let value = match ty {
+                Ty::Logical(_) => format!("merge(1, 2, {value})"),
+                Ty::Complex(_) => format!("merge({value}%re, {value}%im, btest(t, 0))"),
+                Ty::Integer(_) | Ty::Real(_) => value,
             };
-            if self.chance(if ["i1", "i2", "w1"].contains(&&*value) { 25 } else { 90 }) {
-                self.line(store);
+            // Each store is much vector code to compile, so integers share one.
+            match matches!(ty, Ty::Real(_) | Ty::Complex(_)).then(|| columns.next()).flatten() {
+                Some(column) => self.line(format!("reals(t, {column}) = {value}")),
+                None => self.line(format!("hash = 1000003*hash + ({value})")),
             }
         }
+        self.line("ints(t, 1) = hash");
     }
 
     fn assign_scalar(&mut self, name: &str, ty: Ty, spread: Spread) {

@@ -31,7 +31,7 @@ impl Kind {
     pub fn some(rng: &mut Rng) -> Vec<Kind> {
         use Kind::*;
         let mut kinds = vec![Scalar, Scalar, Scalar, Element, Call, Jump, If];
-        let optional = [Guarded, Array, Jump, If, Select, Skip, Do, Do, While, GotoLoop];
+        let optional = [Guarded, Array, Array, Jump, If, Select, Skip, Do, Do, While, GotoLoop];
         for kind in optional {
             kinds.extend(std::iter::repeat_n(kind, rng.usize(..4).saturating_sub(1)));
         }
@@ -53,8 +53,7 @@ impl Procedure {
             }
             (Kind::Array, Some(array)) => self.array_statement(array),
             (Kind::Call, Some(array)) if array.ty == INTEGER => self.call(array),
-            // The threads that skip this have subscripts that are out of bounds.
-            (Kind::Guarded, _) => self.line("if (e1 >= 1 .and. e1 <= 512) v1 = v1 + xs(e1)"),
+            (Kind::Guarded, _) => self.guarded(array),
             (Kind::Jump, _) if self.nesting > 0 && !self.jumps.is_empty() => self.jump(),
             (Kind::If, _) if nests => self.if_construct(),
             (Kind::Select, _) if nests => self.select_case(),
@@ -88,6 +87,22 @@ impl Procedure {
 
     pub(super) fn has_array_statements(&self) -> bool {
         self.kinds.contains(&Kind::Array)
+    }
+
+    /// An evenly spaced subscript, which is out of bounds in the threads that skip it.
+    fn guarded(&mut self, array: Option<Array>) {
+        let mut scalars = self.scalars.clone();
+        scalars.retain(|scalar| scalar.spread == Spread::Linear);
+        let index = self.pick(&scalars).name;
+        let (first, last, access) = match array.filter(|_| self.chance(50)) {
+            Some(array) => {
+                let element = self.designator(array, index);
+                let store = format!("{element} = {element} + v1");
+                (array.lower, array.lower + array.extent - 1, store)
+            }
+            None => (1, 512, format!("v1 = v1 + xs({index})")),
+        };
+        self.line(format!("if ({index} >= {first} .and. {index} <= {last}) {access}"));
     }
 
     fn call(&mut self, array: Array) {

@@ -33,9 +33,9 @@ pub struct Arguments {
     pub ys: Array<f32>,
     /// 8 columns to read and write.
     pub g: Array<i32, 2>,
-    /// 16 columns of results.
+    /// One column, for a hash of the thread's integers and logicals.
     pub ints: Array<i64, 2>,
-    /// 16 columns of results.
+    /// 6 columns, for the thread's reals.
     pub reals: Array<f64, 2>,
 }
 

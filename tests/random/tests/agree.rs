@@ -11,7 +11,7 @@ use cuf_test_support::{assemble_library, have, run};
 use fastrand::Rng;
 
 /// The matrices that a kernel writes, and their columns, in the order of `Trial::run`'s words.
-const RESULTS: [(&str, usize); 3] = [("g", 8), ("ints", 16), ("reals", 16)];
+const RESULTS: [(&str, usize); 3] = [("g", 8), ("ints", 1), ("reals", 6)];
 
 #[test]
 fn ptxas_accepts_the_ptx() {
@@ -159,6 +159,7 @@ fn gfortran(trials: &[Trial]) -> std::io::Result<Vec<Vec<u64>>> {
     let source = source
         .replace("attributes(global) ", "")
         .replace("attributes(device) ", "")
+        .replace(":: g(n, 8)", ":: g(:, :)")
         .replace(", shared ::", ", save ::");
     let open = "open (10, file='input', access='stream')\n\
                 open (11, file='output', access='stream', status='replace')";
