@@ -92,8 +92,7 @@ impl Lanes {
         let masked = |w: &mut Writer<'_, '_>| {
             w.intrinsic(&name, &[address, &alignment(ty), &active, &idle], ty, self.0)
         };
-        // No processor has a masked load of anything narrower, so it takes a branch for each lane.
-        if address.lanes > 1 || ty.bytes() >= 4 {
+        if address.lanes > 1 {
             return masked(w);
         }
         let result = w.var(ty, self.0);
@@ -109,7 +108,6 @@ impl Lanes {
         if self.0 == 1 {
             return w.store(address, value);
         }
-        // A masked store is many times slower than a plain one on some processors.
         self.whole_or_part(w, mask, |w, whole| {
             if whole {
                 return w.store(address, value);
@@ -124,7 +122,8 @@ impl Lanes {
         });
     }
 
-    /// Writes `body` twice: for when the mask has every lane, and for when it does not.
+    /// Writes `body` twice: for when the mask has every lane, and for when it does not. A masked
+    /// access is many times slower than a plain one on some processors, and for bytes on all.
     fn whole_or_part(
         self,
         w: &mut Writer<'_, '_>,
@@ -133,7 +132,7 @@ impl Lanes {
     ) {
         let [whole, part, after] = ["whole", "part", "after"].map(|stem| w.fresh(stem));
         let is_whole = w.compare("icmp eq", mask, &mask.filled(-1));
-        w.branch(&is_whole, &whole, &part);
+        w.branch_mostly(&is_whole, &whole, &part);
         for label in [&whole, &part] {
             w.label(label);
             body(w, *label == whole);
