@@ -1,6 +1,7 @@
 //! cudarc's slices, streams and contexts.
 
 use std::error::Error;
+use std::io::{self, Write};
 
 use cuf_sys::cudarc::driver::CudaContext;
 use cuf_sys::{Device, DeviceKind, ErrorKind, Stream};
@@ -14,7 +15,8 @@ fn cudarc_slices_stay_in_order_with_their_own_stream() -> Result<(), Box<dyn Err
     let ours = device.stream()?;
     if device.kind() == DeviceKind::Cpu {
         assert!(device.as_cudarc().is_none() && ours.as_cudarc().is_none());
-        eprintln!("skipped: cudarc needs a GPU or the simulator");
+        // Not `eprintln!`, which the test harness would swallow.
+        writeln!(io::stderr(), "skipped: cudarc needs a GPU or the simulator")?;
         return Ok(());
     }
     // A second handle on the context has made no stream, so at first it tracks no events.

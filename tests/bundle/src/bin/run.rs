@@ -162,10 +162,12 @@ fn notes(output: &str) -> Vec<String> {
     let counts = summary.and_then(|summary| summary.split_once(". ")).map(|(_, counts)| counts);
     let counts = counts.into_iter().flat_map(|counts| counts.split("; ").take(2));
     let mut notes: Vec<_> = counts.filter(|n| *n != "0 failed").map(str::to_owned).collect();
-    for (_, why) in output.lines().filter_map(|line| line.split_once("skipped: ")) {
-        let note = match why.strip_suffix(" is not installed") {
-            Some(tool) => format!("skipped what needs {tool}"),
-            None => format!("skipped: {why}"),
+    for line in output.lines() {
+        let missing = line.strip_suffix(" is not installed").and_then(|s| s.rsplit(' ').next());
+        let note = match (missing, line.split_once("skipped: ")) {
+            (Some(tool), _) => format!("skipped what needs {tool}"),
+            (None, Some((_, why))) => format!("skipped: {why}"),
+            (None, None) => continue,
         };
         if !notes.contains(&note) {
             notes.push(note);
