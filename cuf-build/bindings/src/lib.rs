@@ -19,7 +19,7 @@ use tables::Tables;
 
 /// Generated code follows Fortran's shapes and spellings, and a user cannot mend its lints.
 const ALLOW: &str = "#[allow(dead_code, missing_docs, non_camel_case_types, non_snake_case, unreachable_pub, unsafe_code)]\n\
-                     #[allow(clippy::all, clippy::pedantic, clippy::nursery, rustdoc::all)]\n";
+                     #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction, rustdoc::all)]\n";
 
 /// One source file.
 pub struct File<'a> {
