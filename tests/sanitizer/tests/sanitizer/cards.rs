@@ -18,7 +18,7 @@ fn a_broken_driver_is_not_replaced_by_the_cpu() {
     as_installed(("CUF_SIM_FAIL", "cuInit:0:803"), || {
         assert_fails(Device::best(), ErrorKind::Driver, "does not match the kernel module");
         assert_fails(Device::gpu_count(), ErrorKind::Driver, "is there but cannot be used");
-        Ok(session(Device::cpu()?)?)
+        Ok(workload(Device::cpu()?)?)
     });
 }
 
@@ -43,7 +43,7 @@ fn no_card_means_the_cpu_unless_one_was_asked_for() {
 fn a_busy_card_can_be_tried_again() {
     silently(&[("CUF_SIM_FAIL", "cuDevicePrimaryCtxRetain:1:46")], || {
         assert_fails(Device::best(), ErrorKind::Driver, "opening GPU 0 failed: the device is busy");
-        Ok(session(Device::best()?)?)
+        Ok(workload(Device::best()?)?)
     });
 }
 
@@ -71,7 +71,7 @@ fn an_old_card_is_named() {
 #[test]
 fn the_oldest_card_and_driver_are_enough() {
     let settings = [("CUF_SIM_CAPABILITY", "7.0"), ("CUF_SIM_DRIVER", "12.0")];
-    silently(&settings, || Ok(session(Device::best()?)?));
+    silently(&settings, || Ok(workload(Device::best()?)?));
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn managed_memory_stays_readable_without_concurrent_access() {
         let lent = managed.as_slice()?;
         lost_update(stream.launch(1, 3), false, &mut other)?;
         assert_eq!(std::hint::black_box(lent), [3]);
-        Ok(session(stream.device())?)
+        Ok(workload(stream.device())?)
     });
 }
 
@@ -117,7 +117,7 @@ fn two_cards_take_turns_on_one_thread() {
             lost_update(near.launch(1, 10), false, &mut a)?;
         }
         assert_eq!((a.to_vec()?, b.to_vec()?), (vec![22], vec![4]));
-        session(near.device())?;
-        Ok(session(far.device())?)
+        workload(near.device())?;
+        Ok(workload(far.device())?)
     });
 }

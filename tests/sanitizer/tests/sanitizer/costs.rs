@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use cuf_sanitizer_tests::session::{announce, combine, on_stack};
 use cuf_sanitizer_tests::transposes::{naive, padded, tiled};
+use cuf_sanitizer_tests::workload::{announce, combine, on_stack};
 use cuf_sys::{Array, Launch, Result};
 
 use crate::support::*;

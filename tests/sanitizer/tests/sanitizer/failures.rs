@@ -5,25 +5,25 @@ use cuf_sys::{Device, ErrorKind};
 
 use crate::support::*;
 
-/// Fails the first `call` of a session, then the second, and so on, and gives the parent their count.
+/// Fails the first `call` of a workload, then the second, and so on, and gives the parent their count.
 /// Each has a new process, so that what the runtime does only once has its turn too.
 fn fail_each(call: &str, code: i32, kind: ErrorKind, words: &str) -> Option<u32> {
     const ALL_TRIED: &str = "no call failed";
     let mut failed = 0;
     loop {
         let stderr = on_sim(&[("CUF_SIM_FAIL", &format!("{call}:{}:{code}", failed + 1))], || {
-            let Err(error) = session(Device::best()?) else {
+            let Err(error) = workload(Device::best()?) else {
                 eprint!("{ALL_TRIED}");
                 return Ok(());
             };
             assert_fails::<()>(Err(error), kind, words);
             assert!(live_allocations() <= VARIABLES);
-            session(Device::best()?)?;
+            workload(Device::best()?)?;
             assert_eq!(live_allocations(), VARIABLES);
             Ok(())
         })?;
         if stderr == ALL_TRIED {
-            assert!(failed > 0, "the session makes no {call}");
+            assert!(failed > 0, "the workload makes no {call}");
             return Some(failed);
         }
         assert_eq!(stderr, "");

@@ -9,7 +9,7 @@ use crate::support::*;
 #[test]
 fn a_correct_program_keeps_only_its_module_variables_and_gets_no_warning() {
     silently(&[], || {
-        session(Device::best()?)?;
+        workload(Device::best()?)?;
         assert_eq!(live_allocations(), VARIABLES);
         Ok(())
     });
@@ -18,7 +18,7 @@ fn a_correct_program_keeps_only_its_module_variables_and_gets_no_warning() {
 #[test]
 fn a_forgotten_array_is_the_only_leak() {
     let stderr = on_sim(&[], || {
-        session(Device::best()?)?;
+        workload(Device::best()?)?;
         mem::forget(stream()?.zeros::<i32>(25)?);
         Ok(())
     });

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, ptr, thread};
 
-use cuf_sanitizer_tests::session::{TOTAL, WEIGHTS, announce, combine, on_stack};
+use cuf_sanitizer_tests::workload::{TOTAL, WEIGHTS, announce, combine, on_stack};
 use cuf_sys::{Device, ErrorKind, Result, Stream};
 use libloading::Library;
 
@@ -70,7 +70,7 @@ pub fn marked(file: &str, mark: &str) -> Vec<String> {
 }
 
 /// A correct program that uses each kind of array, two streams, module variables and `print`.
-pub fn session(device: Device) -> Result<()> {
+pub fn workload(device: Device) -> Result<()> {
     let (first, second) = (device.stream()?, device.stream()?);
     let start = first.record()?;
     WEIGHTS.write(&first, &[10, 1])?;
@@ -90,7 +90,7 @@ pub fn session(device: Device) -> Result<()> {
     first.record()?.elapsed_since(&start).map(drop)
 }
 
-/// How many module variables `session` uses. Each lasts as long as the process.
+/// How many module variables `workload` uses. Each lasts as long as the process.
 pub const VARIABLES: u64 = 2;
 
 /// Makes this thread's `nth` `call` from now fail with `error`.
