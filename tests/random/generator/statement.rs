@@ -121,6 +121,9 @@ impl Procedure {
             }
         }
         let (place, section) = (self.pick(&places), self.section(array, Length::Fixed(4)));
+        // gfortran 12 copies a section of components back through subscripts that it evaluates
+        // again after the call, so the callee must not change them.
+        let section = if array.name == "q" { section.replace(&place, "t") } else { section };
         self.pattern(&format!("call {}({INPUTS}, ({{s}}), {place}, {section})", callee.name));
     }
 }
