@@ -127,6 +127,19 @@ impl Build {
     ///
     /// The bindings stay safe functions. So no launch that the crate lets anyone make may do what a
     /// check would have caught, such as a subscript out of bounds or an integer division by zero.
+    /// Arithmetic in a subscript must not overflow either.
+    ///
+    /// ```
+    /// let mut build = cuf_build::Build::new();
+    /// unsafe { build.unchecked() };
+    /// ```
+    ///
+    /// Safe code cannot turn the checks off:
+    ///
+    /// ```compile_fail,E0133
+    /// let mut build = cuf_build::Build::new();
+    /// build.unchecked();
+    /// ```
     pub unsafe fn unchecked(&mut self) -> &mut Build {
         self.checked = false;
         self
