@@ -1,7 +1,8 @@
 //! How types lie in memory, and constants as bytes.
 
 use cuf_ir::{Global, Layout, Space, Ty};
-use cuf_sema::typed::{Component, Constant, Declarations, Dim, Name, Scalar, Type};
+use cuf_sema::typed::{Component, Constant, Declarations, Name, Scalar, Type};
+use cuf_sema::{element_count, short_name};
 
 /// A type with more values in it than this is moved as a whole, and so stays in memory.
 const MAX_LEAVES: usize = 32;
@@ -42,10 +43,6 @@ fn half_bits(value: f64) -> u16 {
     (magnitude.to_bits() >> 13) as u16 & 0x7fff | u16::from(value.is_sign_negative()) << 15
 }
 
-pub(crate) fn count(dims: &[Dim]) -> u64 {
-    dims.iter().map(|dim| dim.extent).product()
-}
-
 impl<'a> Types<'a> {
     pub fn layout(self, ty: &Type) -> Layout {
         match ty {
@@ -79,7 +76,7 @@ impl<'a> Types<'a> {
                 for component in self.components(ty) {
                     let (inner, size) =
                         (self.leaves(&component.ty)?, self.layout(&component.ty).size);
-                    let count = if inner.is_empty() { 0 } else { count(&component.dims) };
+                    let count = if inner.is_empty() { 0 } else { element_count(&component.dims) };
                     for start in (0..count).map(|index| component.offset + index * size) {
                         leaves.extend(inner.iter().map(|&(offset, ty)| (start + offset, ty)));
                         if leaves.len() > MAX_LEAVES {
@@ -128,7 +125,7 @@ impl<'a> Types<'a> {
     fn assemble(self, ty: &Type, parts: impl Iterator<Item = Option<Vec<u8>>>) -> Vec<u8> {
         let mut bytes = vec![0; self.layout(ty).size as usize];
         for (component, part) in self.components(ty).iter().zip(parts) {
-            let size = self.array_layout(&component.ty, count(&component.dims)).size;
+            let size = self.array_layout(&component.ty, element_count(&component.dims)).size;
             let field = &mut bytes[component.offset as usize..][..size as usize];
             field
                 .iter_mut()
@@ -140,7 +137,7 @@ impl<'a> Types<'a> {
 
     pub fn global(self, name: &Name) -> Global {
         let global = &self.0.globals[name];
-        let layout = self.array_layout(&global.ty, count(&global.dims));
+        let layout = self.array_layout(&global.ty, element_count(&global.dims));
         let pattern = global
             .initial
             .as_ref()
@@ -155,9 +152,4 @@ impl<'a> Types<'a> {
             initial: pattern.into_iter().cycle().take(layout.size as usize).collect(),
         }
     }
-}
-
-/// A name as the user wrote it.
-pub(crate) fn short_name(name: &Name) -> &str {
-    name.name.rsplit('.').next().unwrap_or_default()
 }

@@ -2,8 +2,8 @@
 
 use cuf_sema::typed::*;
 
+use crate::Lowerer;
 use crate::place::Place;
-use crate::{Lowerer, data};
 
 /// The object that a designator is part of.
 #[derive(PartialEq)]
@@ -103,7 +103,7 @@ impl<'a> Lowerer<'a> {
     pub fn name_of(&self, id: ExprId) -> String {
         match self.kind(id) {
             ExprKind::Var(var) => self.body.vars[*var].name.clone(),
-            ExprKind::Global(name) => data::short_name(name).to_owned(),
+            ExprKind::Global(name) => cuf_sema::short_name(name).to_owned(),
             ExprKind::Constant(_, Some(name)) => name.clone(),
             ExprKind::Component { base, index } => {
                 format!(

@@ -8,7 +8,7 @@ use cuf_sema::typed::{Item, Type};
 
 use crate::Lowerer;
 use crate::array::Scalar;
-use crate::data::{self, Types};
+use crate::data::Types;
 use crate::items::Tally;
 use crate::place::Place;
 
@@ -131,7 +131,7 @@ impl Types<'_> {
             Type::Derived(_) => self
                 .components(ty)
                 .iter()
-                .map(|part| data::count(&part.dims) * self.log_items(&part.ty))
+                .map(|part| cuf_sema::element_count(&part.dims) * self.log_items(&part.ty))
                 .sum(),
             _ => 1,
         }

@@ -95,7 +95,7 @@ impl Types<'_> {
             } else {
                 symbol
             },
-            name: data::short_name(&signature.name).to_owned(),
+            name: cuf_sema::short_name(&signature.name).to_owned(),
             loc: cuf_ir::Loc::NONE,
             params: all,
             result,
@@ -109,7 +109,7 @@ impl Types<'_> {
     fn prototype(self, signature: &Signature) -> String {
         let name = |ty: &Type| match ty {
             Type::Derived(name) => {
-                format!("type({}) of {} bytes", data::short_name(name), self.layout(ty).size)
+                format!("type({}) of {} bytes", cuf_sema::short_name(name), self.layout(ty).size)
             }
             _ => format!("{ty:?}").to_lowercase(),
         };

@@ -15,6 +15,7 @@ use cuf_syntax::{Diagnostic, SourceMap, ast};
 pub use builtin::builtin_module;
 pub use interface::{Interface, Modules};
 pub use math_sources::MATH_SOURCES;
+pub use types::{element_count, short_name};
 
 /// What analysis makes of one file.
 #[derive(Debug)]
