@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Loc, Op, Symbol, Ty};
+use crate::{HostHeader, Loc, Op, Symbol, Ty};
 
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident, $field:ident, $data:ty) => {
@@ -43,7 +43,7 @@ impl Block {
     pub const ENTRY: Block = Block(0);
 }
 
-/// A kernel or a device procedure.
+/// A kernel, a device procedure or a host procedure.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Function {
     /// What callers know of it.
@@ -65,7 +65,7 @@ pub struct Header {
     pub name: String,
     /// Where it starts.
     pub loc: Loc,
-    /// Its parameters. Unless it is a kernel, the first is how much of the stack budget is used.
+    /// Its parameters. In a device procedure, the first is how much of the stack budget is used.
     pub params: Vec<Ty>,
     /// Its result.
     pub result: Ty,
@@ -75,6 +75,8 @@ pub struct Header {
     pub no_inline: bool,
     /// How to launch it, if it is a kernel.
     pub kernel: Option<KernelAbi>,
+    /// How to call and link it, if it is host code.
+    pub host: Option<HostHeader>,
 }
 
 /// The parameters and limits of a kernel. `CufHeader` says what parameters an argument becomes.
@@ -93,7 +95,7 @@ pub struct KernelAbi {
 }
 
 /// A size and an alignment, in bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Layout {
     /// A multiple of `align`.
     pub size: u64,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Site, Slot, Symbol};
+use crate::{Abi, Site, Slot, Symbol};
 
 /// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub enum Ty {
     F16,
     F32,
     F64,
-    /// Never stored or made from an integer, so every address can be traced to its object.
+    /// An address.
     Ptr,
 }
 
@@ -79,7 +79,7 @@ pub enum Op {
     Param(u32),
     /// The address of a slot.
     Slot(Slot),
-    /// The address of a global.
+    /// The address of a global. In host code also of a function, and either may be another file's.
     Global(Symbol),
     /// Something that the launch gives every thread.
     Special(Special),
@@ -115,6 +115,8 @@ pub enum Op {
     Check(Arc<Site>),
     /// `[arguments...]`.
     Call(Symbol),
+    /// `[callee, arguments...]`: a call in host code, of the function at an address.
+    Invoke(Arc<Abi>),
     /// `[address, value]`, or `[address, expected, value]`. Gives the old value.
     Atomic(Atomic),
     /// `[]`.
@@ -268,7 +270,7 @@ pub enum Cast {
     ToFloat,
     /// Float to signed integer: toward zero, saturating, and 0 for a NaN.
     ToInt,
-    /// The same bits.
+    /// The same bits, also between `Ptr` and `I64`.
     Bits,
 }
 

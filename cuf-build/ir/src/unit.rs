@@ -1,21 +1,21 @@
-//! The device IR of one source file, and the things that its functions refer to.
+//! The device code or the host code of one source file, and the things that its functions refer to.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Function, Layout};
+use crate::{Function, Layout, Link, Linkage};
 
 /// The name of a function or global, unique in the program.
 pub type Symbol = Arc<str>;
 
-/// The device IR of one source file.
+/// The device code or the host code of one source file.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Unit {
     /// What `Loc::file` indexes.
     pub files: Vec<Arc<str>>,
-    /// Every global that it refers to, whichever file declares it.
+    /// Every global that device code refers to, or those that host code defines.
     pub globals: BTreeMap<Symbol, Global>,
     /// The functions that it defines, in source order.
     pub functions: Vec<Function>,
@@ -63,6 +63,10 @@ pub struct Global {
     pub layout: Layout,
     /// The start of its initial value. The rest is zero.
     pub initial: Vec<u8>,
+    /// The addresses in its initial value, in order. Only host code has any.
+    pub links: Vec<Link>,
+    /// Who can see it, in host code.
+    pub linkage: Linkage,
 }
 
 /// Where a global lives.
@@ -76,6 +80,10 @@ pub enum Space {
     Shared,
     /// Never written: the value of a constant array.
     Table,
+    /// In host memory.
+    Host,
+    /// In host memory, with one instance for each thread.
+    Thread,
 }
 
 /// Something that can go wrong at run time.
@@ -96,11 +104,11 @@ impl Site {
     }
 }
 
-/// The kinds of fault.
+/// The kinds of fault, numbered as `CufFaultKind`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "named and documented as the runtime's `FaultKind`")]
 pub enum FaultKind {
-    Bounds,
+    Bounds = 1,
     ArraySize,
     Shape,
     SharedMemory,
@@ -112,4 +120,7 @@ pub enum FaultKind {
     Stack,
     Stop,
     Deadlock,
+    Allocation,
+    OutOfMemory,
+    Argument,
 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use crate::typed::Memory;
 use crate::typed::{Constant, Dim, Global, Name, Signature, Target, Type, VarId};
 use crate::types::TypeInfo;
 
@@ -141,20 +142,8 @@ pub(crate) enum Accepts {
     Nothing,
 }
 
-/// Where data lives, by its CUDA attribute.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Memory {
-    Host,
-    Pinned,
-    Device,
-    Managed,
-    Unified,
-    Constant,
-    Shared,
-}
-
 impl Memory {
-    pub fn attribute(self) -> &'static str {
+    pub(crate) fn attribute(self) -> &'static str {
         match self {
             Memory::Host => "host",
             Memory::Pinned => "pinned",

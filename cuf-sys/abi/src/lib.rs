@@ -1,4 +1,4 @@
-//! The layouts and constants that compiled kernels and the runtime share, from `include/cuf.h`.
+//! The layouts and constants that compiled code and the runtime share, from the headers in `include`.
 //!
 //! This crate has no stable API. Its version must match that of cuf-build and cuf-sys exactly.
 

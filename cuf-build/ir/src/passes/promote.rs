@@ -109,7 +109,11 @@ fn find_pieces(func: &Function) -> (Pieces, Vec<Ty>) {
                 let mut access = |ty| *seen.entry(offset).or_insert(ty) == ty;
                 let fits = match inst.op {
                     Op::Load(Access::Plain) => access(inst.ty),
-                    Op::Store(Access::Plain) => access(func[inst.args[1]].ty),
+                    // A slot whose address is stored can be reached from anywhere.
+                    Op::Store(Access::Plain) => {
+                        locate(func, inst.args[1]).is_none_or(|(stored, _)| stored != slot)
+                            && access(func[inst.args[1]].ty)
+                    }
                     Op::Clear(_) => func.constant(inst.args[1]).is_some(),
                     Op::Offset => locate(func, value).is_some(),
                     _ => false,

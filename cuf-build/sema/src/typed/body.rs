@@ -5,14 +5,14 @@ use std::sync::Arc;
 use cuf_syntax::Span;
 use la_arena::{Arena, Idx};
 
-use super::{Constant, Intrinsic, Name, Shape, Signature, Subroutine, Type};
+use super::{Constant, Deferred, Intrinsic, Io, Memory, Name, Shape, Signature, Subroutine, Type};
 
 /// An expression in one procedure's `Body`. It is evaluated once for each place that names it.
 pub type ExprId = Idx<Expr>;
 /// A variable in one procedure's `Body`.
 pub type VarId = Idx<Variable>;
 
-/// A procedure that runs on the device.
+/// A procedure or a main program, as device code or as host code.
 #[derive(Debug)]
 pub struct Procedure {
     /// Its name and arguments.
@@ -33,6 +33,10 @@ pub struct Procedure {
     pub result: Option<VarId>,
     /// Its dummies, result and locals, and its statements.
     pub scope: Scope,
+    /// Its internal procedures.
+    pub internals: Vec<Procedure>,
+    /// Its `end` statement.
+    pub end: Span,
 }
 
 /// The arenas of one procedure.
@@ -47,13 +51,13 @@ pub struct Body {
 /// Variables, and the statements during which they exist.
 #[derive(Debug, Default)]
 pub struct Scope {
-    /// Each variable comes after those that its bounds mention.
+    /// Each variable comes after those that its bounds and length mention.
     pub vars: Vec<VarId>,
     /// The statements.
     pub stmts: Vec<Stmt>,
 }
 
-/// A variable without static storage.
+/// A variable without static storage. Those of a main program are such, unless they are initialized.
 #[derive(Debug)]
 pub struct Variable {
     /// Its name, for messages.
@@ -62,8 +66,17 @@ pub struct Variable {
     pub span: Span,
     /// Its type.
     pub ty: Type,
-    /// Its bounds. Empty for a scalar and for an associate name.
+    /// The declared length of text, if that is neither constant, assumed nor deferred.
+    pub length: Option<ExprId>,
+    /// Its declared bounds. A `deferred` variable has none, and nor has an associate name unless it
+    /// gives an assumed rank a rank: then it has one with no bounds for each dimension.
     pub dims: Vec<Bounds>,
+    /// Whether it is allocatable or a data pointer. Of associate names, only those of `select rank` are.
+    pub deferred: Option<Deferred>,
+    /// Its CUDA attribute, declared or implied.
+    pub memory: Memory,
+    /// Whether it is a `target`.
+    pub target: bool,
     /// Where it lives.
     pub storage: Storage,
     /// Whether it is `volatile`.
@@ -79,8 +92,14 @@ pub enum Storage {
     Local,
     /// A `shared` local. Only a kernel's outermost scope has automatic ones.
     Shared,
-    /// An associate name for this selector.
+    /// An associate name for this selector. Under a type guard, it has the guard's type.
     Associate(ExprId),
+    /// This variable of the host procedure's outermost scope, with the same type and attributes. It has
+    /// no `length` or `dims` here, and is in no `Scope`.
+    Host(VarId),
+    /// A Cray pointee, whose address this scalar integer holds at each use. It is in no `Scope`, and
+    /// its bounds are evaluated at each use.
+    Pointee(ExprId),
 }
 
 /// The declared bounds of one dimension: scalar integers of any kind.
@@ -114,8 +133,22 @@ pub struct Stmt {
 #[derive(Debug)]
 #[allow(missing_docs, reason = "each variant's comment covers its fields")]
 pub enum StmtKind {
-    /// Intrinsic assignment. `value` has the target's type, and is scalar or has its rank.
+    /// Intrinsic assignment. `value` is scalar or has the target's rank. It has the target's type, but
+    /// text may have any length, and either side may be a `Class` that the other is compatible with.
+    /// A whole allocatable is reallocated, except in `Where` and `Forall`.
     Assign { target: ExprId, value: ExprId },
+    /// Pointer assignment, or with a `Null` target `nullify`. `bounds` is empty, or has lower bounds,
+    /// or has both bounds for a remapping.
+    Point { pointer: ExprId, bounds: Vec<Bounds>, target: ExprId },
+    /// `allocate`.
+    Allocate(Box<Allocate>),
+    /// `deallocate`.
+    Deallocate { objects: Vec<ExprId>, status: Status },
+    /// `forall`. Its body holds only `Assign`, `Point`, `Call`, `Where` and `Forall`. The counters'
+    /// variables are its own.
+    Forall { counters: Vec<Counter>, mask: Option<ExprId>, body: Vec<Stmt> },
+    /// An I/O statement of host code.
+    Io(Box<Io>),
     /// A call of a subroutine, or a defined assignment.
     Call(Call),
     /// A call of an intrinsic subroutine, with arguments in the order that `Subroutine` gives.
@@ -126,9 +159,10 @@ pub enum StmtKind {
     Select { selector: ExprId, cases: Vec<Case>, default: Vec<Stmt> },
     /// A loop. `do concurrent` is a nest of these.
     Do { id: ConstructId, control: LoopControl, body: Vec<Stmt> },
-    /// `block`, `associate`, or the wrapper of any other construct that `exit` names.
+    /// `block`, `associate`, or the wrapper of any other construct that `exit` names. `select type`,
+    /// `select rank` and `select case` on text are `If`s inside and around these.
     Block { id: ConstructId, scope: Scope },
-    /// A masked assignment. Both lists hold only array `Assign`s and further `Where`s.
+    /// A masked assignment. Both lists hold only array `Assign`s, elemental `Call`s and further `Where`s.
     Where { mask: ExprId, then: Vec<Stmt>, otherwise: Vec<Stmt> },
     /// Leaves a `Do` or `Block` that encloses it.
     Exit(ConstructId),
@@ -140,10 +174,35 @@ pub enum StmtKind {
     Goto(LabelId),
     /// Leaves the procedure.
     Return,
-    /// `stop` or `error stop`. The code is a scalar integer or a character constant.
-    Stop { error: bool, code: Option<ExprId> },
-    /// List-directed output to the standard output.
+    /// `stop` or `error stop`. The code is a scalar integer or text, which in device code is a constant.
+    Stop { error: bool, code: Option<ExprId>, quiet: Option<ExprId> },
+    /// List-directed output from device code.
     Print(Vec<Item>),
+}
+
+/// An `allocate` statement.
+#[derive(Debug)]
+pub struct Allocate {
+    /// Each object, and its bounds. An array has none if it takes those of `source`.
+    pub objects: Vec<(ExprId, Vec<Bounds>)>,
+    /// The type before `::`, and the length of text if that is not constant. With `Character(None)`
+    /// and no length, the object's own is meant.
+    pub ty: Option<(Type, Option<ExprId>)>,
+    /// `source=` or `mold=`, in the objects' kind.
+    pub source: Option<ExprId>,
+    /// Whether it is `mold=`.
+    pub mold: bool,
+    /// Where it reports failure.
+    pub status: Status,
+}
+
+/// `stat=` and `errmsg=`: scalar variables.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Status {
+    /// An integer.
+    pub stat: Option<ExprId>,
+    /// Text.
+    pub errmsg: Option<ExprId>,
 }
 
 /// The ranges of one `case`, and its statements.
@@ -182,13 +241,30 @@ pub enum Item {
     Loop(Counter, Vec<Item>),
 }
 
-/// A call of a procedure with an explicit interface.
+/// A call.
 #[derive(Debug)]
 pub struct Call {
-    /// The specific procedure.
+    /// The specific procedure, or the interface of the one that `dispatch` finds. Where the caller
+    /// declares the length of a `character(*)` function's result, this has that length.
     pub callee: Arc<Signature>,
-    /// The actual for each dummy, in the dummy's type, or nothing for an omitted optional one.
+    /// The actual for each dummy, a passed object included, or nothing for an omitted optional one.
+    /// It has the dummy's type, but text may have any length, either may be a `Class` that the other
+    /// is compatible with, and `ignore_tkr` and `type(*)` take anything.
     pub args: Vec<Option<ExprId>>,
+    /// How the procedure is found.
+    pub dispatch: Dispatch,
+}
+
+/// How a call finds its procedure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dispatch {
+    /// It is the callee.
+    Direct,
+    /// It is the value of this expression of type `Procedure`.
+    Pointer(ExprId),
+    /// It is this entry of `DerivedType::bindings` for the dynamic type of a polymorphic object. A
+    /// passed object is also among the arguments, under the same id, and is evaluated once.
+    Binding(ExprId, usize),
 }
 
 /// A typed expression.
@@ -216,33 +292,50 @@ pub enum ExprKind {
     Global(Name),
     /// `threadIdx` or one of its kin, of type `dim3`.
     Geometry(Geometry),
-    /// The component at this position in the type of `base`.
+    /// The component at this position in the declared type of `base`.
     Component { base: ExprId, index: usize },
     /// `%re` or `%im`.
     ComplexPart { base: ExprId, imaginary: bool },
-    /// An element or section of a `Var`, `Global`, `Constant` or `Component`.
+    /// Characters `first` to `last` of each element. Either may be left out.
+    Substring { base: ExprId, first: Option<ExprId>, last: Option<ExprId> },
+    /// An element or section of an array, which is usually a `Var`, `Global`, `Constant` or `Component`.
     ///
     /// In `p(:)%hits(2)` the subscripts are those of `hits` alone, and the `Component` under them
     /// has the dimensions of `p(:)` and then those of `hits`.
     Index { base: ExprId, subscripts: Vec<Subscript> },
     /// Parentheses: the value, no longer a variable, and a fence against fusing.
     Paren(ExprId),
-    /// The operand as this expression's type, as by assignment. Also logical to integer and back.
+    /// The operand as this expression's type, as by assignment. Also logical to integer and back,
+    /// and text to a constant length.
     Convert(ExprId),
     /// Arithmetic negation.
     Negate(ExprId),
     /// `.not.`.
     Not(ExprId),
-    /// Operands have one type, except that the exponent of `Power` may be any integer.
+    /// Operands have one type, except that the exponent of `Power` may be any integer, and text any length.
     Binary(BinaryOp, ExprId, ExprId),
     /// A call of a function.
     Call(Call),
     /// A call of an intrinsic function, with arguments in the order that `Intrinsic` gives.
     Intrinsic { op: Intrinsic, args: Vec<Option<ExprId>> },
-    /// An array constructor. Its values have the expression's type.
+    /// An array constructor. Its values have the expression's type. If that is `Character(None)`, they
+    /// take the length of the first.
     Array(Vec<Item>),
     /// A structure constructor: for each component a value of its type, scalar or of its rank.
+    /// A `deferred` component or a procedure pointer takes what may be assigned to it, or `Null`.
     Structure(Vec<ExprId>),
+    /// `null()`, in the type and rank that its context gives it.
+    Null,
+    /// The address of a procedure.
+    Procedure(Arc<Signature>),
+    /// A statement function: a scalar in which each variable has the value of its expression, as by
+    /// assignment. The variables are `Local`, and in no `Scope`.
+    Let(Vec<(VarId, ExprId)>, ExprId),
+    /// The arm that a scalar integer chooses, counting from 1, which alone is evaluated. It stands for
+    /// an intrinsic whose `dim=` is not constant, or whose argument may be absent.
+    Choice { index: ExprId, arms: Vec<ExprId> },
+    /// Whether the dynamic type of a polymorphic value is this type or, for a `Class`, extends it.
+    HasType(ExprId, Type),
 }
 
 /// One subscript. Its integers may have any kind.
@@ -275,6 +368,7 @@ pub enum BinaryOp {
     Multiply,
     Divide,
     Power,
+    Concat,
     Eq,
     Ne,
     Lt,

@@ -1,8 +1,10 @@
 //! Types, constants and variables with static storage.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Name, Origin};
+use super::{Name, Origin, Signature};
 
 /// The type of a scalar or of an array's elements. A kind is a size in bytes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -15,10 +17,49 @@ pub enum Type {
     Complex(u8),
     /// Kind 1, 2, 4 or 8.
     Logical(u8),
-    /// Text of this length. In a `Body` only a constant that is printed or is a stop code has it.
-    Character(u32),
+    /// Text, with its length where that is a constant.
+    Character(Option<u32>),
     /// A key of `Declarations::types`.
     Derived(Name),
+    /// `class` of a key of `Declarations::types`, or `class(*)`.
+    Class(Option<Name>),
+    /// `type(*)`.
+    Assumed,
+    /// The address of a procedure: a procedure pointer, a dummy procedure, or a procedure's name.
+    Procedure,
+}
+
+/// What makes a data object allocatable or a pointer, and so held by a descriptor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Deferred {
+    /// Whether it is a pointer. Otherwise it is allocatable.
+    pub pointer: bool,
+    /// Its rank.
+    pub rank: u8,
+    /// Whether it is `contiguous`, as an allocatable always is.
+    pub contiguous: bool,
+    /// Whether it is text of deferred length.
+    pub length: bool,
+}
+
+/// The size of the descriptor for a declared type and rank. Its alignment is 8.
+pub fn descriptor_bytes(ty: &Type, rank: usize) -> u64 {
+    let addendum = matches!(ty, Type::Derived(_) | Type::Class(_) | Type::Assumed);
+    24 + 24 * rank as u64 + if addendum { 16 } else { 0 }
+}
+
+/// Where data lives, by its CUDA attribute.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "named as in CUDA Fortran")]
+pub enum Memory {
+    #[default]
+    Host,
+    Pinned,
+    Device,
+    Managed,
+    Unified,
+    Constant,
+    Shared,
 }
 
 /// The extent of each dimension, where it is a constant. Empty for a scalar.
@@ -33,7 +74,7 @@ pub struct Dim {
     pub extent: u64,
 }
 
-/// A derived type of plain data, laid out as C would.
+/// A derived type, laid out as C would.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DerivedType {
     /// Its definition.
@@ -44,6 +85,14 @@ pub struct DerivedType {
     pub size: u64,
     /// Its alignment in bytes.
     pub align: u64,
+    /// Whether the first component is the parent.
+    pub extends: bool,
+    /// The procedure for each specific binding, the parent's first, or nothing for a deferred one.
+    pub bindings: Vec<Option<Arc<Signature>>>,
+    /// Its own `final` subroutines.
+    pub finals: Vec<Arc<Signature>>,
+    /// The binding that is its defined assignment from itself, for when it is a component's type.
+    pub assignment: Option<usize>,
 }
 
 /// A component of a derived type.
@@ -55,8 +104,12 @@ pub struct Component {
     pub origin: Origin,
     /// Its type.
     pub ty: Type,
-    /// Its bounds.
+    /// Its bounds, unless it is `deferred`.
     pub dims: Vec<Dim>,
+    /// Whether it is allocatable or a data pointer.
+    pub deferred: Option<Deferred>,
+    /// Where a `deferred` one is allocated.
+    pub memory: Memory,
     /// Its place in the type, in bytes.
     pub offset: u64,
     /// Its own default initialization, in its type and shape.
@@ -71,7 +124,7 @@ pub struct Constant {
     /// Its bounds. Only a named constant or a component has a lower bound other than 1.
     pub dims: Vec<Dim>,
     /// Its elements in array element order: exactly one for a scalar.
-    pub elements: std::sync::Arc<[Scalar]>,
+    pub elements: Arc<[Scalar]>,
 }
 
 /// One element of a constant, already rounded or wrapped to its kind.
@@ -89,21 +142,62 @@ pub enum Scalar {
     Character(Vec<u8>),
     /// The value of each component, in order.
     Derived(Vec<Constant>),
+    /// No allocation or target. It is the one element of a scalar constant, whatever the rank.
+    Null,
+    /// A data pointer's target: all of a variable of `Declarations::globals`, likewise.
+    Target(Name),
+    /// A procedure pointer's target.
+    Procedure(Arc<Signature>),
 }
 
-/// A module variable, or a saved local of a device procedure.
+/// A variable with static storage: of a module, saved, in `common` or in an `equivalence`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Global {
     /// Its declaration.
     pub origin: Origin,
     /// Its type.
     pub ty: Type,
-    /// Its bounds.
+    /// Its bounds, unless it is `deferred`.
     pub dims: Vec<Dim>,
-    /// Whether it is `constant`. Otherwise it is in device memory.
-    pub constant: bool,
+    /// Whether it is allocatable or a data pointer.
+    pub deferred: Option<Deferred>,
+    /// Where it lives, or where a `deferred` one is allocated.
+    pub memory: Memory,
+    /// Whose storage it has.
+    pub home: Home,
+    /// Whether it is a `target`.
+    pub target: bool,
     /// Whether it is `volatile`.
     pub volatile: bool,
     /// Its explicit initial value, in its type. A scalar stands for every element.
     pub initial: Option<Constant>,
+}
+
+/// Whose storage a variable with static storage has.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Home {
+    /// Its own.
+    Own,
+    /// Its own, under this `bind(c)` label.
+    Label(String),
+    /// That of a block, from this many bytes in. The block has the initial value.
+    Within(BlockName, u64),
+}
+
+/// Storage that several variables share.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum BlockName {
+    /// A `common` block, by its symbol: `name_`, `__BLNK__` or a `bind(c)` label.
+    Common(String),
+    /// The variables of an `equivalence`, by the name of one of them.
+    Equivalence(Name),
+}
+
+/// A block, as far as one file declares it.
+#[derive(Clone, Debug, Default)]
+pub struct SharedBlock {
+    /// The most bytes that any scope gives it.
+    pub bytes: u64,
+    /// Initial values and their offsets. The rest is zero.
+    pub initial: Vec<(u64, Constant)>,
 }

@@ -18,6 +18,54 @@ pub enum Intrinsic {
     Device(DeviceOp),
     /// `(a)`: a `Var` that is an optional dummy.
     Present,
+    /// Asks about an object without reading its elements.
+    Inquiry(Inquiry),
+    /// Works on text.
+    Text(TextOp),
+}
+
+/// An inquiry that is not constant. Those on bounds are `ArrayOp`s.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Inquiry {
+    /// `(string)`.
+    Length,
+    /// `(object)`: `allocated`, or `associated` with no target, of data or a procedure pointer.
+    Allocated,
+    /// `(pointer, target)`.
+    Associated,
+    /// `(a, b)`.
+    SameType,
+    /// `(a, mold)`.
+    Extends,
+    /// `(a)`: the bytes in one element.
+    ElementBytes,
+    /// `(x)`: the address of a variable's first element or of a procedure, as an integer of kind 8.
+    Address,
+    /// `(a)`, of assumed rank.
+    Rank,
+    /// `(a)`, of assumed rank: whether it stands for an assumed-size array.
+    IsAssumedSize,
+}
+
+/// A function of text. Those that only read it and give a number are calls of the runtime.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TextOp {
+    /// `(string)`.
+    Trim,
+    /// `(string, ncopies)`.
+    Repeat,
+    /// `(string)`, elemental.
+    AdjustLeft,
+    /// `(string)`, elemental.
+    AdjustRight,
+    /// `(string)`, elemental.
+    TrimmedLength,
+    /// `(i)`, elemental: `char` and `achar`.
+    Character,
+    /// `(c)`, elemental: `ichar` and `iachar`.
+    Code,
+    /// `(string, length)`, elemental in `string`: cut or padded to a length that is not constant.
+    Resize,
 }
 
 /// An elemental function that needs no library. Positions, counts and sizes may have any kind.
@@ -29,9 +77,9 @@ pub enum Elemental {
     Sign,
     /// `(x, y)`, integer or real.
     Dim,
-    /// `(a1, a2, ...)`.
+    /// `(a1, a2, ...)`, integer, real or text.
     Min,
-    /// `(a1, a2, ...)`.
+    /// `(a1, a2, ...)`, integer, real or text.
     Max,
     /// `(a, p)`, integer.
     Mod,
@@ -123,7 +171,8 @@ pub enum Rounding {
     HalfEven,
 }
 
-/// An inquiry that is not constant, or a transformational function.
+/// An inquiry on bounds that is not constant, or a transformational function. The inquiries also take
+/// an assumed rank, without a dimension.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ArrayOp {
     /// `(array)`.
@@ -257,4 +306,9 @@ pub enum Subroutine {
     FenceDevice,
     /// `()`.
     FenceSystem,
+    /// `(from, to)`.
+    MoveAlloc,
+    /// `(address, pointer)` or `(address, pointer, shape)`: `c_f_pointer` and `c_f_procpointer`. The
+    /// address is an integer of kind 8.
+    PointAt,
 }

@@ -7,6 +7,7 @@
 mod body;
 mod data;
 mod intrinsic;
+mod io;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,12 +17,19 @@ use serde::{Deserialize, Serialize};
 pub use body::*;
 pub use data::*;
 pub use intrinsic::*;
+pub use io::*;
 
 /// One source file. It needs nothing else to be lowered.
 #[derive(Debug, Default)]
 pub struct Unit {
-    /// Its kernels, and its `device` and `host,device` procedures.
+    /// Its kernels, and its `device` and `host,device` procedures, as device code.
     pub procedures: Vec<Procedure>,
+    /// Its main program, and its host and `host,device` procedures, as host code.
+    pub host_procedures: Vec<Procedure>,
+    /// The variables that it defines in host memory, other than those within blocks.
+    pub host_globals: Vec<Name>,
+    /// The blocks that it declares.
+    pub blocks: BTreeMap<BlockName, SharedBlock>,
     /// What it declares and refers to.
     pub declarations: Declarations,
 }
@@ -33,6 +41,10 @@ pub struct Declarations {
     pub modules: Vec<Module>,
     /// Its kernels that are outside any module.
     pub external_kernels: Vec<Kernel>,
+    /// Its host procedures that are outside any module.
+    pub external_procedures: Vec<Kernel>,
+    /// The name of its main program, which may be empty, and where that starts.
+    pub program: Option<(String, Origin)>,
     /// Every derived type that the unit mentions, at any depth, whichever file defines it.
     pub types: BTreeMap<Name, DerivedType>,
     /// Every variable with static storage that the unit defines or mentions.
@@ -54,6 +66,8 @@ pub struct Module {
     pub globals: Vec<Name>,
     /// Its kernels. A private one is here only if it is a specific of a public generic.
     pub kernels: Vec<Kernel>,
+    /// Its host procedures, likewise.
+    pub procedures: Vec<Kernel>,
 }
 
 /// A `parameter`.
@@ -67,7 +81,7 @@ pub struct NamedConstant {
     pub value: Constant,
 }
 
-/// A kernel, as its binding needs it.
+/// A kernel or a host procedure, as its binding needs it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Kernel {
     /// Its name and arguments.
@@ -103,6 +117,8 @@ pub struct Origin {
 pub struct Signature {
     /// Its name. An external procedure with a `bind(c)` label is named by the label.
     pub name: Name,
+    /// How host code finds and calls it.
+    pub linkage: Linkage,
     /// Where it runs.
     pub target: Target,
     /// Whether it is `elemental`.
@@ -110,7 +126,33 @@ pub struct Signature {
     /// Its dummy arguments, in order.
     pub dummies: Vec<Dummy>,
     /// A function's result: its type, and its extents where they are constant.
+    ///
+    /// A subroutine with alternate returns is a function that gives the number of the one to take.
     pub result: Option<(Type, Shape)>,
+    /// Whether the result is allocatable or a data pointer.
+    pub deferred_result: Option<Deferred>,
+}
+
+/// How host code finds and calls a procedure.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Linkage {
+    /// It belongs to a module. A submodule's procedures are named as its ancestor module's.
+    Module,
+    /// It is internal to the procedure that calls it, or to that one's host.
+    Internal,
+    /// As gfortran would: its name and an underscore. So is an abstract interface, or a call with no
+    /// explicit interface, whose dummies are made from the actuals.
+    External,
+    /// As C would, by this label. A procedure of a module, or an internal one, may have none.
+    C(Option<String>),
+    /// It is the runtime's `cuf_NAME`, called as an `External` is but with the file and line last.
+    /// A `pure` one only reads its arguments, and takes no file or line.
+    Runtime {
+        /// Whether it has no effect and cannot fault.
+        pure: bool,
+    },
+    /// It is the main program.
+    Program,
 }
 
 /// Where a procedure runs.
@@ -139,14 +181,18 @@ pub struct Dummy {
     pub intent: Option<Intent>,
     /// Whether it is `optional`.
     pub optional: bool,
+    /// Where its actual lives.
+    pub memory: Memory,
+    /// Whether it is a `target`.
+    pub target: bool,
 }
 
 /// How a dummy argument is passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Passing {
-    /// A scalar with `value`.
+    /// A scalar with `value` that is not polymorphic, or a dummy procedure.
     Value,
-    /// Any other scalar.
+    /// Any other scalar, or a procedure pointer.
     Reference,
     /// An explicit-shape or assumed-size array.
     Sequence {
@@ -159,6 +205,15 @@ pub enum Passing {
         rank: u8,
         /// Whether it is `contiguous`.
         contiguous: bool,
+    },
+    /// An allocatable or a data pointer.
+    Deferred(Deferred),
+    /// `(..)`. An expression that names such a dummy has no dimensions.
+    AssumedRank {
+        /// Whether it is `contiguous`.
+        contiguous: bool,
+        /// Whether it is allocatable or a pointer. The rank there is 0.
+        deferred: Option<Deferred>,
     },
 }
 
