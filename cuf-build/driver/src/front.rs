@@ -117,7 +117,7 @@ impl<'a> Front<'a> {
         };
         let (slot, key) = (("front", &name), cache::hash(&(parsed.hash, used, options)));
         let entry = self.cache.and_then(|cache| cache.get(&slot, key)).unwrap_or_else(|| {
-            let analysis = cuf_sema::analyze(&parsed.tree, &sources.map, self);
+            let analysis = cuf_sema::analyze(&parsed.tree, &sources.map, self, cuf_sema::Options::default());
             let shown =
                 analysis.diagnostics.iter().filter(|diagnostic| diagnostic.is_error() || !built_in);
             let entry = Entry {

@@ -28,7 +28,21 @@ pub struct Analysis {
     pub diagnostics: Vec<Diagnostic>,
 }
 
+/// What the kinds of types that are written without one are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Options {
+    /// Default `real` and `complex` have kind 8, as under `-r8`. `double precision` stays kind 8.
+    pub real8: bool,
+    /// Default `integer` and `logical` have kind 8, as under `-i8`.
+    pub integer8: bool,
+}
+
 /// Analyzes a file, whose own modules may come in any order.
-pub fn analyze(file: &ast::File, sources: &SourceMap, modules: &dyn Modules) -> Analysis {
-    check::check_file(file, sources, modules)
+pub fn analyze(
+    file: &ast::File,
+    sources: &SourceMap,
+    modules: &dyn Modules,
+    options: Options,
+) -> Analysis {
+    check::check_file(file, sources, modules, options)
 }

@@ -38,7 +38,16 @@ impl TypeInfo {
             }
         }
         let size = size.checked_next_multiple_of(align).unwrap_or(u64::MAX);
-        let layout = DerivedType { origin, components, size, align };
+        let layout = DerivedType {
+            origin,
+            components,
+            size,
+            align,
+            extends: false,
+            bindings: Vec::new(),
+            finals: Vec::new(),
+            assignment: None,
+        };
         Self { layout, extends: false, private: Vec::new(), bindings: Vec::new(), depth }
     }
 
@@ -68,6 +77,8 @@ impl Types {
             origin: Origin::default(),
             ty: INTEGER,
             dims: Vec::new(),
+            deferred: None,
+            memory: Default::default(),
             offset: 0,
             initial: Some(Constant::scalar(INTEGER, Scalar::Integer(1))),
         });
@@ -84,7 +95,9 @@ impl Types {
         match ty {
             Type::Integer(kind) | Type::Real(kind) | Type::Logical(kind) => u64::from(*kind),
             Type::Complex(kind) => 2 * u64::from(*kind),
-            Type::Character(length) => u64::from(*length),
+            Type::Character(length) => length.map_or(0, u64::from),
+            Type::Class(_) | Type::Assumed => 0,
+            Type::Procedure => 8,
             Type::Derived(name) => self.get(name).layout.size,
         }
     }
@@ -115,7 +128,7 @@ pub fn kind_of(ty: &Type) -> u8 {
     match ty {
         Type::Integer(kind) | Type::Real(kind) | Type::Complex(kind) | Type::Logical(kind) => *kind,
         Type::Character(_) => 1,
-        Type::Derived(_) => 0,
+        Type::Derived(_) | Type::Class(_) | Type::Assumed | Type::Procedure => 0,
     }
 }
 
@@ -174,6 +187,9 @@ pub fn describe(ty: &Type) -> String {
         Type::Logical(kind) => format!("`logical({kind})`"),
         Type::Character(_) => "`character`".to_owned(),
         Type::Derived(name) => format!("`type({})`", short_name(name)),
+        Type::Class(name) => format!("`class({})`", name.as_ref().map_or("*", short_name)),
+        Type::Assumed => "`type(*)`".to_owned(),
+        Type::Procedure => "a procedure".to_owned(),
     }
 }
 

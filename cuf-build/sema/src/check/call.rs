@@ -377,7 +377,7 @@ impl<'a> Checker<'a> {
                 self.check_definable(*value, Change::Argument(&dummy.name))?;
             }
         }
-        Ok((Call { callee: signature, args }, over))
+        Ok((Call { callee: signature, args, dispatch: crate::typed::Dispatch::Direct }, over))
     }
 
     /// What a dummy asks that an actual is not. `elemental` has the rank that such a call is over.
@@ -398,6 +398,8 @@ impl<'a> Checker<'a> {
             (_, Some(over)) if matches!(dummy.intent, Some(Intent::Out | Intent::InOut)) => over,
             (_, Some(_)) => rank,
             (Passing::Value | Passing::Reference, None) => 0,
+            (Passing::Deferred(deferred), None) => deferred.rank.into(),
+            (Passing::AssumedRank { .. }, None) => rank,
             (Passing::AssumedShape { rank, .. }, None) => rank.into(),
             (Passing::Sequence { rank: wanted }, None) if rank == 0 => match self.kind(value) {
                 ExprKind::Index { base, .. } if self.is_contiguous(*base) => 0,
@@ -423,19 +425,6 @@ impl<'a> Checker<'a> {
         let memory =
             self.memory(value).filter(|_| self.memory_distance(formal, value).is_none())?;
         Some(format!("must be `{}` data, not `{}`", formal.memory.attribute(), memory.attribute()))
-    }
-
-    /// Whether a whole array is known to have no gaps.
-    fn is_contiguous(&self, array: ExprId) -> bool {
-        match self.kind(array) {
-            ExprKind::Var(var) => match self.frame().body.vars[*var].storage {
-                Storage::Associate(selector) => self.is_contiguous(selector),
-                _ => !self.frame().facts[*var].strided,
-            },
-            ExprKind::Component { base, .. } => self.rank(*base) == 0,
-            ExprKind::Index { .. } | ExprKind::ComplexPart { .. } => false,
-            _ => true,
-        }
     }
 }
 

@@ -217,7 +217,10 @@ impl<'a> Checker<'a> {
                 self.obstruct(name, span, "statement functions")?
             }
             // A format means something only to the statement that names it.
-            DeclKind::Format { .. } | DeclKind::Data(_) | DeclKind::Directive(_) => {}
+            DeclKind::Format { label, text } => {
+                self.frame_mut().formats.insert(label.value, text.clone());
+            }
+            DeclKind::Data(_) | DeclKind::Directive(_) => {}
         }
         Ok(())
     }

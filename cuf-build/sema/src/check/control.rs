@@ -322,10 +322,15 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub fn goto(&mut self, label: ast::Label) -> Stmt {
+    /// The place that a jump from here to `label` goes to. Whether it may is checked at the end.
+    pub fn jump_target(&mut self, label: ast::Label) -> LabelId {
         let flow = &mut self.frame_mut().flow;
         flow.gotos.push((label, flow.lists.clone()));
-        Stmt { kind: StmtKind::Goto(LabelId(label.value)), span: label.span }
+        LabelId(label.value)
+    }
+
+    pub fn goto(&mut self, label: ast::Label) -> Stmt {
+        Stmt { kind: StmtKind::Goto(self.jump_target(label)), span: label.span }
     }
 
     pub fn check_gotos(&mut self) {

@@ -32,6 +32,8 @@ impl<'a> Checker<'a> {
                     origin,
                     ty: Type::Derived(ty.clone()),
                     dims: Vec::new(),
+                    deferred: None,
+                    memory: Default::default(),
                     offset: 0,
                     initial: None,
                 });
@@ -85,6 +87,8 @@ impl<'a> Checker<'a> {
                     origin,
                     ty: ty.clone(),
                     dims,
+                    deferred: None,
+                    memory: Default::default(),
                     offset: 0,
                     initial,
                 });

@@ -71,6 +71,18 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// The objects of the namelist group with this name, if it is one.
+    pub fn namelist(&mut self, name: &'a ast::Name) -> Checked<Option<Vec<(String, ExprId)>>> {
+        let Some(Found { entity: Entity::Namelist(members), span, module }) = self.lookup(name)?
+        else {
+            return Ok(None);
+        };
+        let member = |(member, entity)| {
+            Ok((member, self.entity_value(name, &Found { entity, span, module: module.clone() })?))
+        };
+        members.into_iter().map(member).collect::<Checked<_>>().map(Some)
+    }
+
     /// Whether parentheses after this entity hold subscripts or a substring range.
     pub fn takes_subscripts(&self, found: &Found) -> bool {
         match &found.entity {
@@ -167,7 +179,7 @@ impl<'a> Checker<'a> {
                 let part = ExprKind::ComplexPart { base, imaginary: part == "im" };
                 return Ok((self.elementwise(part, Type::Real(kind), span)?, 0));
             }
-            (Type::Character(length), "len") => {
+            (Type::Character(Some(length)), "len") => {
                 return Ok((self.integer_node(&INTEGER, length.into(), span), 0));
             }
             (ty, "kind") => return Ok((self.integer_node(&INTEGER, kind_of(&ty).into(), span), 0)),
@@ -350,6 +362,7 @@ impl<'a> Checker<'a> {
         std::iter::successors(Some(id), |id| match self.kind(*id) {
             ExprKind::Component { base, .. }
             | ExprKind::ComplexPart { base, .. }
+            | ExprKind::Substring { base, .. }
             | ExprKind::Index { base, .. } => Some(*base),
             ExprKind::Var(var) => match self.frame().body.vars[*var].storage {
                 Storage::Associate(selector) => Some(selector),

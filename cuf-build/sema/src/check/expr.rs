@@ -35,7 +35,7 @@ impl Checker<'_> {
                 Ok(self.scalar_node(ty, Scalar::Logical(*value), span))
             }
             ast::ExprKind::String { value, kind } => {
-                self.with_kind_of(Type::Character(0), *kind)?;
+                self.with_kind_of(Type::Character(None), *kind)?;
                 self.string_node(value.clone().into_bytes(), span)
             }
             ast::ExprKind::Boz(bits) => self.typeless_literal(*bits, span),
@@ -67,10 +67,6 @@ impl Checker<'_> {
         Err(Diagnostic::error(self.span(value), message)
             .help("give the upper bound of its last dimension in a section")
             .into())
-    }
-
-    pub fn is_assumed_size(&self, value: ExprId) -> bool {
-        matches!(self.kind(value), ExprKind::Var(var) if self.frame().facts[*var].assumed_size)
     }
 
     pub fn scalar_integer(&mut self, source: ast::ExprId) -> Checked<ExprId> {

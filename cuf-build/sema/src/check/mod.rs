@@ -20,6 +20,7 @@ mod intrinsics;
 mod node;
 mod object;
 mod procedure;
+mod query;
 mod scope;
 mod stmt;
 mod type_spec;
@@ -35,7 +36,7 @@ pub use units::check_file;
 
 use crate::interface::Modules;
 use crate::limits;
-use crate::typed::{Declarations, Name, Origin, Signature};
+use crate::typed::{Declarations, Name, Origin, Signature, Type};
 use crate::types::Types;
 use scope::{Frame, Scope, ScopeId};
 
@@ -98,6 +99,7 @@ struct Checker<'a> {
     file: &'a ast::File,
     sources: &'a SourceMap,
     modules: &'a dyn Modules,
+    options: crate::Options,
     /// The file's own modules, and the others that have been asked for.
     known_modules: HashMap<String, units::ModuleState<'a>>,
     /// The scope of each of the file's own modules.
@@ -119,6 +121,24 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
+    /// Whether the code being analyzed runs on the host. A specification part of a module does.
+    fn is_host(&self) -> bool {
+        !self.frame().device
+    }
+
+    fn default_integer(&self) -> Type {
+        Type::Integer(if self.options.integer8 { 8 } else { 4 })
+    }
+
+    fn default_logical(&self) -> Type {
+        Type::Logical(if self.options.integer8 { 8 } else { 4 })
+    }
+
+    /// The kind of a default real or complex.
+    fn real_kind(&self) -> u8 {
+        if self.options.real8 { 8 } else { 4 }
+    }
+
     /// Reports a failure, and hands back one that is silent.
     fn report<T>(&mut self, result: Checked<T>) -> Checked<T> {
         result.map_err(|failure| {

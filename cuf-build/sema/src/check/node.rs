@@ -303,11 +303,15 @@ pub fn children(kind: &ExprKind) -> Vec<ExprId> {
         items.iter().flat_map(of_item).collect()
     }
     match kind {
-        ExprKind::Constant(..) | ExprKind::Var(_) | ExprKind::Global(_) | ExprKind::Geometry(_) => {
-            Vec::new()
-        }
+        ExprKind::Constant(..)
+        | ExprKind::Var(_)
+        | ExprKind::Global(_)
+        | ExprKind::Geometry(_)
+        | ExprKind::Null
+        | ExprKind::Procedure(_) => Vec::new(),
         ExprKind::Component { base: operand, .. }
         | ExprKind::ComplexPart { base: operand, .. }
+        | ExprKind::HasType(operand, _)
         | ExprKind::Paren(operand)
         | ExprKind::Convert(operand)
         | ExprKind::Negate(operand)
@@ -323,6 +327,13 @@ pub fn children(kind: &ExprKind) -> Vec<ExprId> {
         ExprKind::Call(Call { args, .. }) | ExprKind::Intrinsic { args, .. } => {
             args.iter().flatten().copied().collect()
         }
+        ExprKind::Substring { base, first, last } => {
+            [Some(*base), *first, *last].into_iter().flatten().collect()
+        }
+        ExprKind::Let(bound, value) => {
+            bound.iter().map(|(_, value)| *value).chain([*value]).collect()
+        }
+        ExprKind::Choice { index, arms } => std::iter::once(index).chain(arms).copied().collect(),
         ExprKind::Array(items) => of_items(items),
         ExprKind::Structure(values) => values.clone(),
     }

@@ -83,7 +83,7 @@ impl<'a> Checker<'a> {
             (Some(ast::TypeSpec { kind: TypeKind::Character { .. }, .. }), _)
                 if !object.parameter =>
             {
-                Ok(Type::Character(0))
+                Ok(Type::Character(None))
             }
             (Some(ast::TypeSpec { kind: TypeKind::Character { .. }, .. }), Some(_)) => {
                 self.character_type(object.length, span)
@@ -183,9 +183,20 @@ impl<'a> Checker<'a> {
             initial = Some(self.initial_value(value, &ty, &dims, false)?);
         }
         let (name, volatile) = (self.qualify(name), object.has(&AttrKind::Volatile));
-        self.declarations
-            .globals
-            .insert(name.clone(), Global { origin, ty, dims, constant, volatile, initial });
+        self.declarations.globals.insert(
+            name.clone(),
+            Global {
+                origin,
+                ty,
+                dims,
+                deferred: None,
+                memory: memory.unwrap_or(Memory::Device),
+                home: crate::typed::Home::Own,
+                target: false,
+                volatile,
+                initial,
+            },
+        );
         Ok(Entity::Global {
             name,
             memory: memory.unwrap_or(Memory::Device),
@@ -311,11 +322,22 @@ impl<'a> Checker<'a> {
             optional,
             by_value: object.has(&AttrKind::Value),
             assumed_size,
+            assumed_rank: false,
             strided,
             memory,
         };
-        let variable =
-            Variable { name: name.to_owned(), span, ty: variable.ty, dims, storage, volatile };
+        let variable = Variable {
+            name: name.to_owned(),
+            span,
+            ty: variable.ty,
+            dims,
+            storage,
+            volatile,
+            length: None,
+            deferred: None,
+            memory: memory.unwrap_or(Memory::Device),
+            target: false,
+        };
         Ok(Entity::Local(self.add_variable(self.scope, variable, facts)))
     }
 

@@ -61,7 +61,12 @@ impl<'a> Checker<'a> {
         let own_name = self.qualify(source.name.as_str());
         let scope = self.add_scope(
             scope,
-            Frame { target: Some(target), quiet: target == Target::Host, ..Frame::default() },
+            Frame {
+                target: Some(target),
+                device: target != Target::Host,
+                quiet: target == Target::Host,
+                ..Frame::default()
+            },
         );
 
         self.within(scope, source.span, |this| {
@@ -201,6 +206,8 @@ impl<'a> Checker<'a> {
                 passing,
                 intent: facts.intent,
                 optional: facts.optional,
+                memory: declared.memory,
+                target: declared.target,
             });
             vars.push(var);
         }
@@ -213,6 +220,12 @@ impl<'a> Checker<'a> {
             elemental,
             dummies,
             result: returned,
+            deferred_result: None,
+            linkage: if name.module.is_some() {
+                typed::Linkage::Module
+            } else {
+                typed::Linkage::External
+            },
         });
         Ok(Header { signature, dummies: vars, result })
     }
@@ -320,6 +333,8 @@ impl<'a> Checker<'a> {
                 body: std::mem::take(&mut this.frame_mut().body),
                 dummies,
                 result,
+                internals: Vec::new(),
+                end: source.scope.end,
                 scope: typed::Scope { vars: std::mem::take(&mut this.here_mut().vars), stmts },
             })
         })

@@ -98,6 +98,10 @@ pub struct Frame {
     pub target: Option<Target>,
     /// Host code, which is not compiled and so has nothing to report.
     pub quiet: bool,
+    /// Whether it is analyzed as device code.
+    pub device: bool,
+    /// The text of each `format` statement, with its parentheses, by label.
+    pub formats: HashMap<u32, String>,
     pub no_inline: bool,
     pub shared_bytes: u64,
     pub flow: control::Flow,
@@ -111,6 +115,7 @@ pub struct Facts {
     pub optional: bool,
     pub by_value: bool,
     pub assumed_size: bool,
+    pub assumed_rank: bool,
     /// Whether it is an assumed-shape array that need not be contiguous.
     pub strided: bool,
     pub memory: Option<Memory>,
@@ -325,6 +330,10 @@ impl<'a> Checker<'a> {
             ty,
             dims: Vec::new(),
             storage,
+            length: None,
+            deferred: None,
+            memory: Memory::Device,
+            target: false,
             volatile: false,
         };
         self.add_variable(scope, variable, Facts::default())
@@ -343,6 +352,10 @@ impl<'a> Checker<'a> {
             ty,
             dims,
             storage: Storage::Local,
+            length: None,
+            deferred: None,
+            memory: Memory::Device,
+            target: false,
             volatile: false,
         };
         let var = self.frame_mut().body.vars.alloc(variable);
@@ -386,6 +399,7 @@ impl<'a> Checker<'a> {
             Entity::Constant(_) => "a constant",
             Entity::Global { .. } | Entity::Opaque { .. } | Entity::Local(_) => "a variable",
             Entity::Type(_) => "a type",
+            Entity::Namelist(_) => "a namelist group",
             Entity::Intrinsic(text) if intrinsics::is_variable(text) => "a variable",
             Entity::Procedure(_) | Entity::External(_) | Entity::Intrinsic(_) => "a procedure",
         };

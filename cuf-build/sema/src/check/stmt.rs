@@ -201,7 +201,7 @@ impl<'a> Checker<'a> {
             )?;
             self.expect_scalar(code)?;
         }
-        Ok(StmtKind::Stop { error, code })
+        Ok(StmtKind::Stop { error, code, quiet: None })
     }
 
     fn output(

@@ -46,8 +46,8 @@ impl<'a> Checker<'a> {
 
     pub fn character_type(&mut self, length: Option<ast::Length>, span: Span) -> Checked<Type> {
         match length {
-            None => Ok(Type::Character(1)),
-            Some(ast::Length::Assumed | ast::Length::Deferred) => Ok(Type::Character(0)),
+            None => Ok(Type::Character(Some(1))),
+            Some(ast::Length::Assumed | ast::Length::Deferred) => Ok(Type::Character(None)),
             Some(ast::Length::Expr(length)) => {
                 character_type(self.constant_integer(length)?.max(0) as u64, span)
             }
@@ -111,7 +111,7 @@ pub fn character_type(length: u64, span: Span) -> Checked<Type> {
             format!("a string may have at most {} characters", limits::CONSTANT_ELEMENTS),
         );
     }
-    Ok(Type::Character(length as u32))
+    Ok(Type::Character(Some(length as u32)))
 }
 
 /// The type of the same sort as `ty` that has this kind.
@@ -121,7 +121,7 @@ pub fn with_kind(ty: &Type, kind: i64, span: Span) -> Checked<Type> {
         Type::Real(_) => ("real", &[2, 4, 8], &[3, 10, 16]),
         Type::Complex(_) => ("complex", &[4, 8], &[2, 3, 10, 16]),
         Type::Logical(_) => ("logical", &[1, 2, 4, 8], &[16]),
-        Type::Character(_) | Type::Derived(_) => ("character", &[1], &[2, 4]),
+        _ => ("character", &[1], &[2, 4]),
     };
     if elsewhere.contains(&kind) {
         return unsupported(span, format!("`{sort}` of kind {kind}"));
@@ -136,6 +136,6 @@ pub fn with_kind(ty: &Type, kind: i64, span: Span) -> Checked<Type> {
         Type::Real(_) => Type::Real(kind as u8),
         Type::Complex(_) => Type::Complex(kind as u8),
         Type::Logical(_) => Type::Logical(kind as u8),
-        Type::Character(_) | Type::Derived(_) => ty.clone(),
+        _ => ty.clone(),
     })
 }

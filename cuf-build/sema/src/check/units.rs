@@ -20,11 +20,17 @@ pub enum ModuleState<'a> {
     Missing,
 }
 
-pub fn check_file(file: &ast::File, sources: &SourceMap, modules: &dyn Modules) -> Analysis {
+pub fn check_file(
+    file: &ast::File,
+    sources: &SourceMap,
+    modules: &dyn Modules,
+    options: crate::Options,
+) -> Analysis {
     let mut checker = Checker {
         file,
         sources,
         modules,
+        options,
         known_modules: HashMap::new(),
         module_scopes: HashMap::new(),
         scopes: Vec::new(),
@@ -125,6 +131,7 @@ impl<'a> Checker<'a> {
         Unit {
             procedures,
             declarations: Declarations { types, ..std::mem::take(&mut self.declarations) },
+            ..Unit::default()
         }
     }
 
@@ -195,6 +202,7 @@ impl<'a> Checker<'a> {
             types: Vec::new(),
             globals: Vec::new(),
             kernels: Vec::new(),
+            procedures: Vec::new(),
         };
         for &name in &self.here().order {
             let symbol = &self.here().symbols[name];

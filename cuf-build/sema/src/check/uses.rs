@@ -213,6 +213,7 @@ impl<'a> Checker<'a> {
                     .or_insert_with(|| definition.clone());
             }
             Entity::External(_)
+            | Entity::Namelist(_)
             | Entity::Intrinsic(_)
             | Entity::Unsupported(_)
             | Entity::Broken

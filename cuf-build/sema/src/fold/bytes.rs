@@ -101,6 +101,7 @@ fn read(ty: &Type, dims: &[Dim], bytes: &[u8], types: &Types) -> Result<Constant
             // Other bits would be lost on the way back.
             Type::Logical(_) if bits(bytes) > 1 => return Err(Fault::Domain),
             Type::Logical(_) => Scalar::Logical(bits(bytes) == 1),
+            Type::Class(_) | Type::Assumed | Type::Procedure => return Err(Fault::NotConstant),
             Type::Character(_) => Scalar::Character(bytes.to_vec()),
             Type::Derived(name) => Scalar::Derived(
                 (types.get(name).layout.components.iter())

@@ -61,9 +61,15 @@ impl<'a> Folder<'a> {
                 Some((_, value)) => Ok(Constant::scalar(ty.clone(), Scalar::Integer(*value))),
                 None => Err(Fault::NotConstant),
             },
-            ExprKind::Global(_) | ExprKind::Geometry(_) | ExprKind::Call(_) => {
-                Err(Fault::NotConstant)
-            }
+            ExprKind::Global(_)
+            | ExprKind::Geometry(_)
+            | ExprKind::Call(_)
+            | ExprKind::Substring { .. }
+            | ExprKind::Null
+            | ExprKind::Procedure(_)
+            | ExprKind::Let(..)
+            | ExprKind::Choice { .. }
+            | ExprKind::HasType(..) => Err(Fault::NotConstant),
             ExprKind::Component { base, index } => {
                 let base = self.evaluate(*base)?;
                 self.component(&base, *index, ty)
@@ -230,7 +236,10 @@ impl<'a> Folder<'a> {
                     .spend(read)
                     .and_then(|()| self.array_function(op, &args, ty, expr.shape.len())))
             }
-            Intrinsic::Device(_) | Intrinsic::Present => Ok(Err(Fault::NotConstant)),
+            Intrinsic::Device(_)
+            | Intrinsic::Present
+            | Intrinsic::Inquiry(_)
+            | Intrinsic::Text(_) => Ok(Err(Fault::NotConstant)),
         }
     }
 

@@ -119,7 +119,7 @@ pub fn convert(value: &Scalar, to: &Type) -> Result<Scalar, Fault> {
             let (x, y) = parts(*kind);
             finish(Scalar::Complex(x, y), *kind, &[value])
         }
-        (Scalar::Character(text), Type::Character(length)) => {
+        (Scalar::Character(text), Type::Character(Some(length))) => {
             let mut text = text.clone();
             text.resize(*length as usize, b' ');
             Ok(Scalar::Character(text))
@@ -158,6 +158,7 @@ pub fn binary(op: BinaryOp, a: &Scalar, b: &Scalar, kind: u8) -> Result<Scalar, 
         BinaryOp::Ge => order.is_some_and(Ordering::is_ge),
         BinaryOp::And => a.truth() && b.truth(),
         BinaryOp::Or => a.truth() || b.truth(),
+        BinaryOp::Concat => return Err(Fault::NotConstant),
         BinaryOp::Add
         | BinaryOp::Subtract
         | BinaryOp::Multiply

@@ -23,7 +23,7 @@ impl Project {
         if let Some(error) = errors.first() {
             panic!("{}", error.render(&sources, false));
         }
-        let analysis = analyze(&file, &sources, self);
+        let analysis = analyze(&file, &sources, self, cuf_sema::Options::default());
         let interfaces =
             analysis.interfaces.iter().map(|it| (it.name().to_owned(), Arc::new(it.clone())));
         self.modules.borrow_mut().extend(interfaces);

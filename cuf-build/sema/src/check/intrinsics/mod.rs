@@ -405,7 +405,7 @@ impl<'a> Checker<'a> {
             Returns::Of(row::REAL, kind) => Type::Real(kind),
             Returns::Of(row::COMPLEX, kind) => Type::Complex(kind),
             Returns::Of(row::LOGICAL, kind) => Type::Logical(kind),
-            Returns::Of(row::CHARACTER, _) => Type::Character(1),
+            Returns::Of(row::CHARACTER, _) => Type::Character(Some(1)),
             Returns::Of(_, kind) => Type::Integer(kind),
             Returns::Nothing => types::INTEGER,
         }
@@ -428,7 +428,9 @@ fn sort(ty: &Type) -> row::Sorts {
         Type::Complex(_) => row::COMPLEX,
         Type::Logical(_) => row::LOGICAL,
         Type::Character(_) => row::CHARACTER,
-        Type::Derived(_) => row::ANY & !row::INTRINSIC,
+        Type::Derived(_) | Type::Class(_) | Type::Assumed | Type::Procedure => {
+            row::ANY & !row::INTRINSIC
+        }
     }
 }
 
