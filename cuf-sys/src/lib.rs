@@ -86,6 +86,8 @@ macro_rules! include_cuf {
 #[doc(hidden)]
 pub mod __private {
     pub use cuf_abi::{CufBlock, CufCohort, CufRecord};
+    // Naming the crate also brings its symbols to the link.
+    pub use cuf_fortran as fortran;
 
     pub use crate::call::Call;
     pub use crate::image::*;

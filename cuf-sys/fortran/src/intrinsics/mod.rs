@@ -1,0 +1,1 @@
+//! The intrinsic procedures that compiled code calls instead of holding in line.
