@@ -60,6 +60,7 @@ impl Lowerer<'_> {
             BinaryOp::Ge => self.b.compare(Compare::Le, y, x).into(),
             BinaryOp::And => self.b.binary(Binary::And, x, y).into(),
             BinaryOp::Or => self.b.binary(Binary::Or, x, y).into(),
+            _ => unreachable!("only host code has this"),
         }
     }
 

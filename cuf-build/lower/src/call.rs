@@ -71,6 +71,8 @@ impl<'a> Lowerer<'a> {
             passing: Passing::Value,
             intent: None,
             optional: false,
+            memory: cuf_sema::typed::Memory::Device,
+            target: false,
         };
         let signature = Signature {
             name: Name {
@@ -79,6 +81,8 @@ impl<'a> Lowerer<'a> {
             },
             target: Target::Device,
             elemental: true,
+            linkage: cuf_sema::typed::Linkage::Module,
+            deferred_result: None,
             dummies: types.iter().map(dummy).collect(),
             result: Some((result.clone(), Vec::new())),
         };

@@ -73,7 +73,8 @@ impl<'a> Lowerer<'a> {
                 Intrinsic::Present => {
                     let present = args[0].and_then(|arg| self.presence(arg));
                     Array::scalar(ty, present.unwrap_or_else(|| self.b.flag(true)))
-                }
+                },
+                _ => unreachable!("only host code has this")
             },
             ExprKind::Array(items) => self.construct(items, expr),
             ExprKind::Structure(values) => {
@@ -84,7 +85,8 @@ impl<'a> Lowerer<'a> {
                     self.fill(&component, &value);
                 }
                 self.read(structure)
-            }
+            },
+            _ => unreachable!("only host code has this")
         }
     }
 
@@ -117,8 +119,9 @@ impl<'a> Lowerer<'a> {
                 Scalar::Complex(self.b.float(ty, re), self.b.float(ty, im))
             }
             typed::Scalar::Character(_) | typed::Scalar::Derived(_) => {
-                self.structure(&constant.ty, self.types.encode(constant))
-            }
+                self.structure(&constant.ty, self.types.encode(constant).bytes)
+            },
+            _ => unreachable!("only host code has this")
         }
     }
 

@@ -59,7 +59,7 @@ impl<'a> Lowerer<'a> {
             Some(Root::Var(var)) => {
                 self.dummy_of(var).is_none_or(|dummy| dummy.intent != Some(Intent::In))
             }
-            Some(Root::Global(name)) => !self.file.declarations.globals[name].constant,
+            Some(Root::Global(name)) => self.file.declarations.globals[name].memory != Memory::Constant,
             root => root.is_some(),
         }
     }
@@ -148,7 +148,8 @@ impl<'a> Lowerer<'a> {
             | ExprKind::Global(_)
             | ExprKind::Geometry(_)
             | ExprKind::Component { .. }
-            | ExprKind::ComplexPart { .. } => {}
+            | ExprKind::ComplexPart { .. } => {},
+            _ => unreachable!("only host code has this")
         }
         out
     }

@@ -8,6 +8,7 @@ mod array;
 mod assign;
 mod bits;
 mod call;
+pub mod convention;
 mod data;
 mod device;
 mod elemental;
@@ -44,16 +45,27 @@ pub struct Options {
     pub fuse: bool,
     /// Whether the file is one of the compiler's own, whose lines users should not be shown.
     pub built_in: bool,
+    /// Whether no binding can call the host code, so that a fault may end the process at once.
+    pub whole_program: bool,
+}
+
+/// The IR of one file.
+#[derive(Clone, Debug, Default)]
+pub struct Lowered {
+    /// Its kernels and device procedures.
+    pub device: cuf_ir::Unit,
+    /// Its host procedures, main program and host variables.
+    pub host: cuf_ir::Unit,
 }
 
 /// Lowers every procedure of a file.
-pub fn lower(typed: &typed::Unit, sources: &SourceMap, options: Options) -> cuf_ir::Unit {
+pub fn lower(typed: &typed::Unit, sources: &SourceMap, options: Options) -> Lowered {
     let mut unit = cuf_ir::Unit::default();
     let file = File { declarations: &typed.declarations, sources, options };
     for procedure in &typed.procedures {
         procedure::lower(file, procedure, &mut unit);
     }
-    unit
+    Lowered { device: unit, host: cuf_ir::Unit::default() }
 }
 
 /// The name in the IR of a procedure or a variable with static storage.

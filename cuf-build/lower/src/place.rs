@@ -72,7 +72,7 @@ impl<'a> Lowerer<'a> {
                 Place { volatile: global.volatile, ..self.fixed(address, &global.ty, &global.dims) }
             }
             ExprKind::Constant(constant, name) if !constant.dims.is_empty() => {
-                let address = self.table(self.types.encode(constant), name.as_deref());
+                let address = self.table(self.types.encode(constant).bytes, name.as_deref());
                 self.fixed(address, &constant.ty, &constant.dims)
             }
             ExprKind::Component { base, index } => {
@@ -122,6 +122,8 @@ impl<'a> Lowerer<'a> {
             space: Space::Table,
             layout,
             initial,
+            links: Vec::new(),
+            linkage: cuf_ir::Linkage::Private,
         })
     }
 

@@ -71,7 +71,7 @@ impl<'a> Lowerer<'a> {
             (Type::Real(kind) | Type::Complex(kind), _) => {
                 (CUF_ITEM_REAL, kind, double(self, value.one()))
             }
-            (Type::Character(length), _) => return self.log_text(line, value.one(), *length),
+            (Type::Character(length), _) => return self.log_text(line, value.one(), length.unwrap_or(0)),
             (Type::Derived(_), _) => {
                 for index in 0..self.types.components(ty).len() {
                     let component = self.component(Place::scalar(value.one(), ty), index);
@@ -82,13 +82,14 @@ impl<'a> Lowerer<'a> {
                     });
                 }
                 return;
-            }
+            },
+            _ => unreachable!("only host code has this")
         };
         self.log(line, tag, (*kind).into(), bits);
     }
 
     fn log_text(&mut self, line: Line, address: Value, length: u32) {
-        let text = Place::scalar(address, &Type::Character(length));
+        let text = Place::scalar(address, &Type::Character(Some(length)));
         for start in (0..length.max(1)).step_by(8) {
             let size = (length - start).min(8);
             let mut bits = self.b.long(0);
@@ -127,7 +128,7 @@ impl Types<'_> {
     fn log_items(self, ty: &Type) -> u64 {
         match ty {
             Type::Complex(_) => 2,
-            Type::Character(length) => length.div_ceil(8).max(1).into(),
+            Type::Character(length) => length.unwrap_or(0).div_ceil(8).max(1).into(),
             Type::Derived(_) => self
                 .components(ty)
                 .iter()

@@ -54,7 +54,8 @@ pub(crate) fn params(dummy: &Dummy) -> Vec<Ty> {
         Passing::Sequence { .. } => vec![Ty::Ptr, Ty::I64],
         Passing::AssumedShape { rank, .. } => {
             [Ty::Ptr].into_iter().chain([Ty::I64].repeat(2 * usize::from(rank))).collect()
-        }
+        },
+        _ => unreachable!("only host code has this")
     }
 }
 
@@ -102,6 +103,7 @@ impl Types<'_> {
             prototype: self.prototype(signature),
             no_inline: false,
             kernel,
+            host: None,
         }
     }
 
@@ -124,7 +126,8 @@ impl Types<'_> {
                         if contiguous { " contiguous" } else { "" },
                         vec![":"; rank.into()].join(",")
                     )
-                }
+                },
+                _ => unreachable!("only host code has this")
             };
             format!("{}{passing}{}", name(&dummy.ty), if dummy.optional { " optional" } else { "" })
         };

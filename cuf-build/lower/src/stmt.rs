@@ -20,7 +20,7 @@ impl<'a> Lowerer<'a> {
             StmtKind::Call(call) => self.call_subroutine(call),
             StmtKind::Intrinsic { op, args } => self.device_subroutine(*op, args),
             StmtKind::Print(items) => self.print(items),
-            StmtKind::Stop { error, code } => self.stop(*error, *code),
+            StmtKind::Stop { error, code, .. } => self.stop(*error, *code),
             StmtKind::If { arms, otherwise } => {
                 let after = self.b.block(&[]);
                 for (condition, body) in arms {
@@ -95,7 +95,8 @@ impl<'a> Lowerer<'a> {
             StmtKind::Goto(label) => {
                 let block = self.label(*label);
                 self.b.jump(block, &[]);
-            }
+            },
+            _ => unreachable!("only host code has this")
         }
     }
 

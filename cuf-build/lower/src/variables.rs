@@ -32,7 +32,8 @@ impl<'a> Lowerer<'a> {
                 Storage::Local | Storage::Shared => {
                     self.locate(var.span);
                     self.local(id)
-                }
+                },
+                _ => unreachable!("only host code has this")
             };
             place.volatile |= var.volatile;
             self.places.insert(id, place);
@@ -96,7 +97,8 @@ impl<'a> Lowerer<'a> {
                 } else {
                     place
                 }
-            }
+            },
+            _ => unreachable!("only host code has this")
         }
     }
 
@@ -170,6 +172,8 @@ impl<'a> Lowerer<'a> {
                 space: Space::Shared,
                 layout,
                 initial: Vec::new(),
+                links: Vec::new(),
+                linkage: cuf_ir::Linkage::Private,
             });
         }
         place
@@ -224,12 +228,14 @@ impl<'a> Lowerer<'a> {
                         && self.procedure.signature.dummies[position].intent == Some(Intent::Out)
                 }
                 Storage::Shared | Storage::Associate(_) => false,
+                _ => unreachable!("only host code has this"),
             };
             if !fresh {
                 continue;
             }
             self.locate(var.span);
-            if let Some(bytes) = self.types.default_value(&var.ty) {
+            if self.types.has_default(&var.ty) {
+                let bytes = self.types.default_value(&var.ty).bytes;
                 let value = Array::scalar(&var.ty, self.structure(&var.ty, bytes));
                 let present = self.present.get(&id).copied().unwrap_or_else(|| self.b.flag(true));
                 self.when(present, |l| l.fill(&place, &value));
