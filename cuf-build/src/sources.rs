@@ -11,15 +11,11 @@ use walkdir::{DirEntry, WalkDir};
 use crate::Error;
 
 const EXTENSIONS: [&str; 6] = ["cuf", "f90", "f95", "f03", "f08", "f18"];
-const FIXED_FORM: [&str; 5] = ["f", "for", "ftn", "f77", "fpp"];
 
 /// Checks a configuration, and adds the sources under `dirs` to its files.
 pub fn complete(config: &mut Config, dirs: &[PathBuf]) -> Result<(), Error> {
     if let Some((name, _)) = config.defines.iter().find(|(name, _)| !is_macro_name(name)) {
         return Err(Error::new(format!("cannot define {name:?}, which is not a macro's name")));
-    }
-    if let Some(path) = config.files.iter().find(|path| has_extension(path, &FIXED_FORM)) {
-        return Err(Error::file("compile", path, "fixed-form source is not supported yet"));
     }
     for folder in dirs.iter().chain(&config.includes) {
         let unreadable = |cause| Error::file("read the folder", folder, cause);
@@ -63,9 +59,9 @@ fn is_macro_name(name: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
-/// Whether a file is named as free-form Fortran is.
+/// Whether a file is named as Fortran is.
 pub fn is_source(path: &Path) -> bool {
-    has_extension(path, &EXTENSIONS)
+    has_extension(path, &EXTENSIONS) || has_extension(path, &cuf_syntax::FIXED_FORM_EXTENSIONS)
 }
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {
@@ -101,7 +97,10 @@ fn find(root: &Path, dir: &Path) -> Result<Vec<PathBuf>, Error> {
         }
     }
     if found.is_empty() {
-        let (dir, known) = (dir.display(), EXTENSIONS.join(", ."));
+        let (dir, known) = (
+            dir.display(),
+            [&EXTENSIONS[..], &cuf_syntax::FIXED_FORM_EXTENSIONS].concat().join(", ."),
+        );
         return Err(Error::new(format!("there are no source files (.{known}) under `{dir}`")));
     }
     Ok(found)
@@ -115,8 +114,11 @@ fn included<'a>(
     /// The parser recurses, and counts on as much room as the driver gives it.
     const STACK_BYTES: usize = 256 << 20;
     let scan = || {
-        let options =
-            Options { includes: config.includes.clone(), defines: config.defines.clone() };
+        let options = Options {
+            includes: config.includes.clone(),
+            defines: config.defines.clone(),
+            form: None,
+        };
         let mut included = HashSet::new();
         for path in files {
             let text = fs::read(config.root.join(path)).unwrap_or_default();

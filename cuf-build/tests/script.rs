@@ -284,7 +284,6 @@ fn a_mistake_in_the_setup_is_named() {
         ("dir docs", "there are no source files (.cuf, .f90"),
         ("dir missing", "cannot read the folder `missing`"),
         ("file missing.cuf", "cannot read `missing.cuf`"),
-        ("file old.f", "fixed-form source is not supported yet"),
         ("include missing", "cannot read the folder `missing`"),
         ("arch sm_35", "unknown GPU architecture \"sm_35\": choose from sm_70"),
         ("define N=3", "cannot define \"N=3\""),

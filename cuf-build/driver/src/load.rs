@@ -111,6 +111,7 @@ impl<'a> Sources<'a> {
             options = cuf_syntax::Options {
                 includes: config.includes.clone(),
                 defines: config.defines.clone(),
+                form: None,
             };
         }
         let mut hash = cache::hash(&(&name, self.map.contents(file), &options));

@@ -28,12 +28,11 @@ pub(crate) fn statements(lines: &mut Preprocessor<'_>) -> (Vec<Statement>, Vec<S
     while let Some(line) = lines.next_line(splitter.quote) {
         splitter.line(&line, lines);
     }
-    splitter.abandon(lines);
-    (splitter.done, splitter.openacc)
+    splitter.end(lines)
 }
 
 #[derive(Default)]
-struct Splitter {
+pub(crate) struct Splitter {
     done: Vec<Statement>,
     openacc: Vec<Span>,
     current: Statement,
@@ -52,7 +51,13 @@ enum Subject {
 }
 
 impl Splitter {
-    fn line(&mut self, line: &Text, lines: &mut Preprocessor<'_>) {
+    /// The statements and the `!$acc` lines, once the last line has been given.
+    pub fn end(mut self, lines: &mut Preprocessor<'_>) -> (Vec<Statement>, Vec<Span>) {
+        self.abandon(lines);
+        (self.done, self.openacc)
+    }
+
+    pub fn line(&mut self, line: &Text, lines: &mut Preprocessor<'_>) {
         let text = line.as_str();
         let (kind, start) = match sentinel(text) {
             Some((Sentinel::OpenAcc, _)) => {
@@ -168,7 +173,7 @@ impl Splitter {
 }
 
 /// Where the name is in `include 'name'`.
-fn included_name(lower: &str) -> Option<Range<usize>> {
+pub(crate) fn included_name(lower: &str) -> Option<Range<usize>> {
     let quoted = lower.trim_ascii().strip_prefix("include")?.trim_ascii_start();
     let quote = quoted.bytes().next().filter(|quote| matches!(quote, b'\'' | b'"'))?;
     let end = lower.trim_ascii_end().len();

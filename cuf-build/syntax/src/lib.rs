@@ -5,6 +5,8 @@
 
 pub mod ast;
 mod diagnostic;
+mod fixed_form;
+mod form;
 mod free_form;
 pub mod limits;
 mod parser;
@@ -17,6 +19,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 pub use diagnostic::{Diagnostic, Severity};
+pub use form::{FIXED_FORM_EXTENSIONS, Form};
 pub use source::{FileId, Position, SourceMap, Span};
 
 /// What the command line tells the preprocessor.
@@ -27,6 +30,8 @@ pub struct Options {
     pub includes: Vec<PathBuf>,
     /// Macros, as name and replacement. The name may carry parameters, as in `SQUARE(x)`.
     pub defines: Vec<(String, String)>,
+    /// The source form. `None` leaves it to the file's extension.
+    pub form: Option<Form>,
 }
 
 /// Preprocesses and parses `file`. Included files come from `read`, and are added to `sources`.
@@ -38,8 +43,15 @@ pub fn parse(
     options: &Options,
     read: &mut dyn FnMut(&Path) -> Option<Vec<u8>>,
 ) -> (ast::File, Vec<Diagnostic>) {
-    let mut lines = preprocess::Preprocessor::new(sources, file, options, read);
-    let (statements, openacc) = free_form::statements(&mut lines);
+    let form = options.form.unwrap_or_else(|| Form::of(sources.path(file)));
+    let mut lines = preprocess::Preprocessor::new(sources, file, form, options, read);
+    let (statements, openacc) = if form == Form::Free {
+        free_form::statements(&mut lines)
+    } else {
+        let (mut statements, openacc) = fixed_form::statements(&mut lines);
+        parser::separate_keywords(&mut statements);
+        (statements, openacc)
+    };
     let (mut diagnostics, is_whole) = lines.finish();
     let (tree, syntax_errors) = parser::parse(&statements);
     // A file that was cut short lacks its `end` statements through no fault of its own.

@@ -49,10 +49,34 @@ impl Text {
     }
 
     pub fn push(&mut self, string: &str, origin: Origin) {
-        if !string.is_empty() {
-            self.pieces.push((self.string.len(), origin));
-            self.string.push_str(string);
+        if string.is_empty() {
+            return;
         }
+        match (self.pieces.last_mut(), origin) {
+            (Some((_, Origin::Typed(last))), Origin::Typed(next))
+                if (last.file, last.end) == (next.file, next.start) =>
+            {
+                last.end = next.end;
+            }
+            _ => self.pieces.push((self.string.len(), origin)),
+        }
+        self.string.push_str(string);
+    }
+
+    /// Keeps the first `length` bytes.
+    pub fn truncate(&mut self, length: usize) {
+        self.string.truncate(length);
+        while self.pieces.pop_if(|(start, _)| *start >= length).is_some() {}
+        if let Some((start, origin)) = self.pieces.last_mut() {
+            *origin = origin.slice(0..length - *start);
+        }
+    }
+
+    /// A copy of a part.
+    pub fn slice(&self, range: Range<usize>) -> Text {
+        let mut part = Text::default();
+        part.append(self, range);
+        part
     }
 
     /// Appends a part of `other`.

@@ -49,7 +49,7 @@ pub(super) fn classify(cursor: &mut Cursor<'_>) -> Head {
 }
 
 /// Whether a variable and then `=` or `=>` are next.
-fn is_assignment(mut cursor: Cursor<'_>) -> bool {
+pub(super) fn is_assignment(mut cursor: Cursor<'_>) -> bool {
     while cursor.is_at_name() {
         cursor.advance(cursor.word().len());
         while cursor.skip_group() {}
@@ -92,7 +92,7 @@ fn has_more_than_group(mut cursor: Cursor<'_>) -> bool {
 }
 
 /// The keywords that start with `initial`, each before any that it starts with.
-fn keywords(initial: Option<u8>) -> &'static [(&'static str, Head)] {
+pub(super) fn keywords(initial: Option<u8>) -> &'static [(&'static str, Head)] {
     use Construct as C;
     use Head::{End, Image, Io, Open, Unsupported};
     match initial.unwrap_or_default() {

@@ -15,6 +15,7 @@ mod expr;
 mod literal;
 mod nesting;
 mod scope;
+mod separate;
 mod types;
 mod unit;
 
@@ -24,6 +25,7 @@ use crate::sentinel::Sentinel;
 use crate::{Diagnostic, Outcome, Span};
 use cursor::Cursor;
 use nesting::{Construct, Doubt, Open};
+pub(crate) use separate::separate_keywords;
 
 pub(crate) fn parse(statements: &[Statement]) -> (File, Vec<Diagnostic>) {
     let past_end = Statement::default();

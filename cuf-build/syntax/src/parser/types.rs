@@ -19,19 +19,21 @@ pub(super) enum Keyword {
     Class,
 }
 
+pub(super) const TYPE_KEYWORDS: &[(&str, Keyword)] = &[
+    ("integer", Keyword::Numeric(TypeKind::Integer)),
+    ("real", Keyword::Numeric(TypeKind::Real)),
+    ("complex", Keyword::Numeric(TypeKind::Complex)),
+    ("logical", Keyword::Numeric(TypeKind::Logical)),
+    ("character", Keyword::Character),
+    ("double precision", Keyword::DoublePrecision),
+    ("double complex", Keyword::DoubleComplex),
+    ("byte", Keyword::Byte),
+    ("type", Keyword::Type),
+    ("class", Keyword::Class),
+];
+
 pub(super) fn eat_type_keyword(cursor: &mut Cursor<'_>) -> Option<Keyword> {
-    cursor.eat_one_of(&[
-        ("integer", Keyword::Numeric(TypeKind::Integer)),
-        ("real", Keyword::Numeric(TypeKind::Real)),
-        ("complex", Keyword::Numeric(TypeKind::Complex)),
-        ("logical", Keyword::Numeric(TypeKind::Logical)),
-        ("character", Keyword::Character),
-        ("double precision", Keyword::DoublePrecision),
-        ("double complex", Keyword::DoubleComplex),
-        ("byte", Keyword::Byte),
-        ("type", Keyword::Type),
-        ("class", Keyword::Class),
-    ])
+    cursor.eat_one_of(TYPE_KEYWORDS)
 }
 
 impl Parser<'_> {

@@ -8,7 +8,7 @@ use crate::ast::{
 };
 use crate::{Diagnostic, Outcome, Span};
 
-const PREFIXES: &[(&str, PrefixKind)] = &[
+pub(super) const PREFIXES: &[(&str, PrefixKind)] = &[
     ("elemental", PrefixKind::Elemental),
     ("impure", PrefixKind::Impure),
     ("module", PrefixKind::Module),

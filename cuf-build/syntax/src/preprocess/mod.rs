@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use crate::sentinel::{Sentinel, sentinel};
 use crate::text::{Origin, Text, skip_blanks};
-use crate::{Diagnostic, FileId, Options, SourceMap, Span, limits};
+use crate::{Diagnostic, FileId, Form, Options, SourceMap, Span, limits};
 use define::Macros;
 use directive::Conditional;
 use expand::Context;
@@ -23,6 +23,7 @@ use token::{Kind, Scanner, Token};
 
 pub(crate) struct Preprocessor<'a> {
     sources: &'a mut SourceMap,
+    form: Form,
     options: &'a Options,
     read: &'a mut dyn FnMut(&Path) -> Option<Vec<u8>>,
     /// The files being read, innermost last. Emptied by an error that reading cannot go on from.
@@ -54,11 +55,13 @@ impl<'a> Preprocessor<'a> {
     pub fn new(
         sources: &'a mut SourceMap,
         file: FileId,
+        form: Form,
         options: &'a Options,
         read: &'a mut dyn FnMut(&Path) -> Option<Vec<u8>>,
     ) -> Preprocessor<'a> {
         let mut this = Preprocessor {
             sources,
+            form,
             options,
             read,
             frames: Vec::new(),
@@ -88,7 +91,7 @@ impl<'a> Preprocessor<'a> {
 
     /// The next line of Fortran. `quote` is that of a string which the line before left open.
     pub fn next_line(&mut self, quote: Option<u8>) -> Option<Text> {
-        let line = self.selected_line(true)?;
+        let line = self.selected_line(true, quote)?;
         let text = line.as_str();
         let (sentinel, start) = match sentinel(text) {
             Some((Sentinel::OpenAcc, _)) => return Some(line),
@@ -104,8 +107,7 @@ impl<'a> Preprocessor<'a> {
             return Some(line);
         }
         (self.sentinel, self.line_fuel) = (sentinel, limits::EXPANSION);
-        let mut expanded = Text::default();
-        expanded.append(&line, 0..start);
+        let mut expanded = line.slice(0..start);
         let tokens = self.tokens(line, Some((start, quote)));
         for token in self.expand(tokens, Context::Line, 0) {
             expanded.push(&token.text, token.origin);
@@ -187,7 +189,7 @@ impl<'a> Preprocessor<'a> {
     }
 
     /// The next line that is no directive and that the conditionals select.
-    fn selected_line(&mut self, leave_file: bool) -> Option<Text> {
+    fn selected_line(&mut self, leave_file: bool, quote: Option<u8>) -> Option<Text> {
         loop {
             let Some(line) = self.physical_line() else {
                 if !leave_file {
@@ -199,12 +201,14 @@ impl<'a> Preprocessor<'a> {
                 continue;
             };
             let text = line.as_str().trim_ascii_start();
-            if text.starts_with('#') {
+            if self.form.is_directive(line.as_str()) {
                 let line = self.splice(line);
                 let tokens = self.tokens(line, None);
                 self.line_fuel = limits::EXPANSION;
                 self.directive(&tokens);
             } else if self.is_selected() {
+                let (line, diagnostic) = self.form.card(line, quote);
+                self.diagnostics.extend(diagnostic);
                 return Some(line);
             } else if text.starts_with("/*") {
                 // The comment may hide directives.
@@ -279,7 +283,7 @@ impl<'a> Preprocessor<'a> {
     /// The tokens of the next line of a macro call, without the sentinel and `&` that start it.
     fn continuation(&mut self, quote: Option<u8>) -> Option<Vec<Token>> {
         loop {
-            let line = self.selected_line(false)?;
+            let line = self.selected_line(false, quote)?;
             let text = line.as_str();
             let start = sentinel(text)
                 .filter(|&(kind, _)| kind == Sentinel::Conditional || Some(kind) == self.sentinel)

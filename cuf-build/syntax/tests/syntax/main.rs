@@ -5,6 +5,7 @@
 //! `.stderr` file if it has one. `CUF_BLESS=1` rewrites the `.tree` and `.stderr` files.
 
 mod dump;
+mod fixed_form;
 mod robustness;
 
 use std::fs;
@@ -23,6 +24,7 @@ impl Parsed {
         let options = Options {
             includes: vec!["tests/include".into()],
             defines: vec![("GIVEN".into(), "7".into()), ("TWICE(x)".into(), "2*x".into())],
+            form: None,
         };
         let mut sources = SourceMap::new();
         let file = sources.add(path.to_owned(), bytes.into());

@@ -1,0 +1,2 @@
+c a comment
+      v = 1
