@@ -49,6 +49,9 @@ pub(crate) fn write(image: &Image, options: &Options, sites: &mut Sites) -> Stri
             Space::Constant => module.global(symbol, global, SET_BY_HOST, "zeroinitializer"),
             Space::Shared => module.global(symbol, global, "internal addrspace(3) global", "undef"),
             Space::Table => module.table(symbol, global, 1),
+            Space::Host | Space::Thread => {
+                unreachable!("the verifier keeps host data out of kernels")
+            }
         }
     }
     for (func, effects) in image.functions.values() {
@@ -207,6 +210,9 @@ impl Machine for Gpu {
             Space::Table => generic(w, 1, &name),
             Space::Shared => generic(w, 3, &name),
             Space::Constant => generic(w, 4, &name),
+            Space::Host | Space::Thread => {
+                unreachable!("the verifier keeps host data out of kernels")
+            }
         }
     }
 

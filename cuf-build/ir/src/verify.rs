@@ -59,7 +59,10 @@ fn verify_function(image: &Image, func: &Function) -> Result<(), VerifyError> {
     };
     for &block in &cfg.order {
         let available = |defined: &[bool], value: Value| match &func[value].op {
-            Op::Global(symbol) => image.globals.contains_key(symbol),
+            Op::Global(symbol) => image
+                .globals
+                .get(symbol)
+                .is_some_and(|global| !matches!(global.space, Space::Host | Space::Thread)),
             op if op.is_floating() => true,
             _ => {
                 defined[value.index()]

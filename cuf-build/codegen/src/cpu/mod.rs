@@ -185,6 +185,9 @@ impl Machine for Cpu {
                 env,
                 shared_globals(image).take_while(|&other| other != symbol).count(),
             ),
+            Space::Host | Space::Thread => {
+                unreachable!("the verifier keeps host data out of kernels")
+            }
             Space::Device | Space::Constant => {
                 let index = image.variables().take_while(|&(other, _)| other != symbol).count();
                 let table = w.field(&env.extra[0], offset_of!(CufBlock, variables), Ty::Ptr);
