@@ -30,7 +30,7 @@ pub(crate) fn entry_name(kernel: &Kernel, unit_stride: bool) -> String {
 
 pub(crate) fn write(image: &Image, options: &Options, sites: &mut Sites) -> String {
     // `LineTablesOnly` would mark the PTX as a debug build, which ptxas refuses to optimize.
-    let debug = Debug::with_lines("DebugDirectivesOnly", &image.files);
+    let debug = Debug::with_lines("DebugDirectivesOnly", &image.files, None);
     let mut module = Module::new(image, TRIPLE, options.checked, debug, sites);
     _ = writeln!(
         module.text,
@@ -155,7 +155,8 @@ pub(crate) fn compile(
             triple: TRIPLE,
             cpu,
             features,
-            passes: c"default<O3>",
+            passes: Some(c"default<O3>"),
+            pack_scalars: false,
             object: false,
         })?;
         // PTX 8.7 came with CUDA 12.8, and 8.6 with a 12.7 that had only a driver.

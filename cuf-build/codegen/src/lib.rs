@@ -1,15 +1,20 @@
-//! Compiles a verified image to PTX and to a host object, by way of LLVM IR as text.
+//! Compiles a verified image to PTX and to an object for the CPU, and verified host code to an
+//! object, by way of LLVM IR as text.
 //!
 //! LLVM is the library that rustc itself uses, opened at run time. Nothing here knows Fortran.
 
 mod cpu;
 mod gpu;
+mod host;
 mod llvm;
 mod module;
 mod text;
 
+use std::ffi::CStr;
+
 use cuf_ir::{Image, Kernel, Verified};
 
+pub use host::{HostText, link_name};
 pub use llvm::{Error, Llvm};
 pub use module::*;
 
@@ -39,6 +44,30 @@ pub struct Host {
     pub cpu: Option<String>,
     /// Whether to write line tables.
     pub debug: bool,
+    /// How much to optimize host procedures, from 0 to 3. Kernels always are.
+    pub opt_level: u8,
+}
+
+impl Host {
+    fn compile(
+        &self,
+        llvm: &Llvm,
+        text: &str,
+        passes: Option<&CStr>,
+        pack_scalars: bool,
+    ) -> Result<Vec<u8>, Error> {
+        let (cpu, features) = &match self.cpu.as_deref() {
+            Some("native") => llvm.native_cpu(),
+            Some(cpu) => (cpu.to_owned(), String::new()),
+            None => (if self.is_x86() { "x86-64" } else { "generic" }.to_owned(), String::new()),
+        };
+        let triple = &self.triple;
+        llvm.compile(&llvm::Job { text, triple, cpu, features, passes, pack_scalars, object: true })
+    }
+
+    fn is_x86(&self) -> bool {
+        self.triple.starts_with("x86_64")
+    }
 }
 
 /// The GPU architectures that [`Options::archs`] may name.

@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{HostHeader, Loc, Op, Symbol, Ty};
+use crate::{Behavior, HostHeader, Loc, Op, Symbol, Ty};
 
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident, $field:ident, $data:ty) => {
@@ -259,6 +259,13 @@ impl Function {
             Op::Const(bits) => Some(bits),
             _ => None,
         }
+    }
+
+    /// Whether a block has a call that never returns, so that its exit is never taken.
+    pub fn ends_process(&self, block: Block) -> bool {
+        self[block].insts.iter().any(
+            |&value| matches!(&self[value].op, Op::Invoke(abi) if abi.behavior == Behavior::Exits),
+        )
     }
 
     /// The size of all its slots together.

@@ -1,6 +1,7 @@
 //! The CUF IR: one SSA form for the GPU and the CPU, with its printer, verifier and passes.
 //!
-//! Lowering builds a [`Unit`] for each file. [`link`] gathers what a file's kernels reach into an
+//! Lowering builds a [`Unit`] of device code and one of host code for each file. [`link`]
+//! gathers what a file's kernels reach into an
 //! [`Image`], and [`lanes`] plans how the CPU runs several threads as one vector. Nothing here
 //! knows Fortran or LLVM.
 
@@ -23,6 +24,6 @@ pub use function::*;
 pub use host::*;
 pub use image::*;
 pub use op::*;
-pub use passes::{Effects, LinkError, link, simplify};
+pub use passes::{Effects, LinkError, adopt_library, link, settle_commons, simplify};
 pub use unit::*;
-pub use verify::{Verified, VerifyError, verify};
+pub use verify::{Verified, VerifyError, verify, verify_host};

@@ -234,7 +234,8 @@ pub enum Binary {
     FSub,
     FMul,
     FDiv,
-    /// As the GPU has it: a NaN loses to a number, and -0 is less than +0.
+    /// As the GPU has it: a NaN loses to a number, and -0 is less than +0. Host code may give
+    /// either zero.
     FMin,
     FMax,
     CopySign,
@@ -268,7 +269,8 @@ pub enum Cast {
     Float,
     /// Signed integer to float.
     ToFloat,
-    /// Float to signed integer: toward zero, saturating, and 0 for a NaN.
+    /// Float to signed integer: toward zero, saturating, and 0 for a NaN. Host code gives any value
+    /// for what is out of range.
     ToInt,
     /// The same bits, also between `Ptr` and `I64`.
     Bits,

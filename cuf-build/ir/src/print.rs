@@ -1,17 +1,14 @@
 //! The IR as text, for people to read.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
+use std::sync::Arc;
 
 use crate::*;
 
 impl Display for Image {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for (index, file) in self.files.iter().enumerate() {
-            writeln!(f, "file {index} {file:?}")?;
-        }
-        for (symbol, global) in &self.globals {
-            writeln!(f, "global @{symbol}: {:?}, {} bytes", global.space, global.layout.size)?;
-        }
+        write_tables(f, &self.files, &self.globals)?;
         for (func, _) in self.functions.values() {
             write!(f, "\nfunction {func}")?;
         }
@@ -23,6 +20,27 @@ impl Display for Image {
         }
         Ok(())
     }
+}
+
+impl Display for Unit {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write_tables(f, &self.files, &self.globals)?;
+        self.functions.iter().try_for_each(|func| write!(f, "\nfunction {func}"))
+    }
+}
+
+fn write_tables(
+    f: &mut Formatter<'_>,
+    files: &[Arc<str>],
+    globals: &BTreeMap<Symbol, Global>,
+) -> fmt::Result {
+    for (index, file) in files.iter().enumerate() {
+        writeln!(f, "file {index} {file:?}")?;
+    }
+    for (symbol, global) in globals {
+        writeln!(f, "global @{symbol}: {:?}, {} bytes", global.space, global.layout.size)?;
+    }
+    Ok(())
 }
 
 impl Display for Function {
@@ -72,6 +90,7 @@ impl Function {
             Op::Store(Access::Plain) => "store".into(),
             Op::Call(symbol) => format!("call @{symbol}"),
             Op::Check(site) => format!("check {:?}", site.message),
+            Op::Invoke(_) => "invoke".into(),
             Op::Alloca(_) => "alloca".into(),
             _ => lower(op),
         };

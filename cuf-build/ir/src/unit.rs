@@ -69,6 +69,13 @@ pub struct Global {
     pub linkage: Linkage,
 }
 
+impl Global {
+    /// Whether all of its initial value is zero.
+    pub fn is_zero(&self) -> bool {
+        self.links.is_empty() && self.initial.iter().all(|&byte| byte == 0)
+    }
+}
+
 /// Where a global lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Space {

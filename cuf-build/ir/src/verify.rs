@@ -1,13 +1,20 @@
-//! Checks an image once, so that back ends may index and match freely.
+//! Checks an image, or a file's host code, once, so that back ends may index and match freely.
 //!
 //! The rules:
 //! - a value's definition dominates its uses, and nothing jumps to the entry block
 //! - an edge brings a value of the right type for each parameter of its target
 //! - operands and results have the types that their operation needs
+//!
+//! In an image:
 //! - no address is loaded, stored or cast, so every address can be traced to its object
 //! - calls and globals name something in the image, and only kernels wait for other threads
 //! - no `Alloca` or `StackTop` is left
+//!
+//! In host code:
+//! - each function has the types of its `Abi`, and each symbol is defined once
+//! - there is no `Call`, `Check`, `Special` or operation with other threads
 
+use std::collections::HashSet;
 use std::fmt;
 use std::ops::Deref;
 
@@ -15,13 +22,13 @@ use cuf_abi::CUF_FAULT_VALUES;
 
 use crate::*;
 
-/// An image that passed [`verify`]. Nothing else can make one, and back ends take nothing else.
-#[derive(Clone, Copy)]
-pub struct Verified<'a>(&'a Image);
+/// An image that passed [`verify`], or host code that passed [`verify_host`]. Nothing else can make
+/// one, and back ends take nothing else.
+pub struct Verified<'a, T = Image>(&'a T);
 
-impl Deref for Verified<'_> {
-    type Target = Image;
-    fn deref(&self) -> &Image {
+impl<T> Deref for Verified<'_, T> {
+    type Target = T;
+    fn deref(&self) -> &T {
         self.0
     }
 }
@@ -45,12 +52,41 @@ pub fn verify(image: &Image) -> Result<Verified<'_>, VerifyError> {
     let kernels =
         image.kernels.iter().flat_map(|k| [&k.general, &k.check].into_iter().chain(&k.unit_stride));
     for func in image.functions.values().map(|(func, _)| func).chain(kernels) {
-        verify_function(image, func)?;
+        verify_function(Some(image), func)?;
     }
     Ok(Verified(image))
 }
 
-fn verify_function(image: &Image, func: &Function) -> Result<(), VerifyError> {
+/// Checks the host code of a file, after [`adopt_library`].
+pub fn verify_host(unit: &Unit) -> Result<Verified<'_, Unit>, VerifyError> {
+    let mut symbols: HashSet<_> = unit.globals.keys().collect();
+    for func in &unit.functions {
+        let Header { symbol, loc, params, result, host, .. } = &func.header;
+        let fail = |what| Err(VerifyError { loc: *loc, message: format!("`{symbol}` {what}") });
+        if host.as_ref().is_none_or(|host| host.abi.in_ir() != (params.clone(), *result)) {
+            return fail("does not have the types of its calling convention");
+        } else if !symbols.insert(symbol) {
+            return fail("is defined twice");
+        }
+        verify_function(None, func)?;
+    }
+    let is_sound = |global: &Global| {
+        let mut ends = global.links.iter().map(|link| link.0 + 8);
+        let starts = global.links.iter().skip(1).map(|link| link.0).chain([global.layout.size]);
+        matches!(global.space, Space::Table | Space::Host | Space::Thread)
+            && global.initial.len() as u64 <= global.layout.size
+            && starts.into_iter().all(|start| ends.next().is_none_or(|end| end <= start))
+    };
+    match unit.globals.iter().find(|(_, global)| !is_sound(global)) {
+        Some((symbol, _)) => {
+            Err(VerifyError { loc: Loc::NONE, message: format!("`{symbol}` is not well formed") })
+        }
+        None => Ok(Verified(unit)),
+    }
+}
+
+/// Host code has no image.
+fn verify_function(image: Option<&Image>, func: &Function) -> Result<(), VerifyError> {
     let cfg = Cfg::new(func);
     let homes = func.homes();
     let mut defined = vec![false; func.insts.len()];
@@ -59,10 +95,11 @@ fn verify_function(image: &Image, func: &Function) -> Result<(), VerifyError> {
     };
     for &block in &cfg.order {
         let available = |defined: &[bool], value: Value| match &func[value].op {
-            Op::Global(symbol) => image
-                .globals
-                .get(symbol)
-                .is_some_and(|global| !matches!(global.space, Space::Host | Space::Thread)),
+            Op::Global(symbol) => image.is_none_or(|image| {
+                let global = image.globals.get(symbol);
+                global.is_some_and(|global| !matches!(global.space, Space::Host | Space::Thread))
+            }),
+            Op::Special(_) => image.is_some(),
             op if op.is_floating() => true,
             _ => {
                 defined[value.index()]
@@ -80,9 +117,13 @@ fn verify_function(image: &Image, func: &Function) -> Result<(), VerifyError> {
                 );
             }
             if !well_typed(image, func, inst) {
-                return fail(inst.loc, format!("`{}` is not well formed", func.describe(value)));
+                let (text, types) = (func.describe(value), types(func, &inst.args));
+                return fail(inst.loc, format!("`{text}` is not well formed, with {types:?}"));
             }
             defined[value.index()] = true;
+        }
+        if matches!(data.exit, Exit::Return(_)) && func.ends_process(block) {
+            continue;
         }
         let edge_fits = |edge: &Edge| {
             edge.to != Block::ENTRY && types(func, &edge.args) == types(func, &func[edge.to].params)
@@ -106,12 +147,12 @@ fn types(func: &Function, values: &[Value]) -> Vec<Ty> {
     values.iter().map(|&value| func[value].ty).collect()
 }
 
-fn well_typed(image: &Image, func: &Function, inst: &Inst) -> bool {
+fn well_typed(image: Option<&Image>, func: &Function, inst: &Inst) -> bool {
     use Ty::*;
     let ty = inst.ty;
     let int = |ty| matches!(ty, I1 | I8 | I16 | I32 | I64);
     let real = |ty| matches!(ty, F32 | F64);
-    let stored = |ty| !matches!(ty, Void | Ptr);
+    let stored = |ty| ty != Void && (ty != Ptr || image.is_none());
     match (&inst.op, &types(func, &inst.args)[..]) {
         (Op::Unary(op), &[a]) => {
             let counts = matches!(
@@ -130,13 +171,30 @@ fn well_typed(image: &Image, func: &Function, inst: &Inst) -> bool {
         (Op::Cast(Cast::Float), &[a]) => a.is_float() && ty.is_float(),
         (Op::Cast(Cast::ToFloat), &[a]) => int(a) && real(ty),
         (Op::Cast(Cast::ToInt), &[a]) => real(a) && int(ty),
-        (Op::Cast(Cast::Bits), &[a]) => stored(a) && stored(ty) && a.bits() == ty.bits(),
+        (Op::Cast(Cast::Bits), &[a]) => {
+            stored(a)
+                && stored(ty)
+                && a.bits() == ty.bits()
+                && !matches!((a, ty), (Ptr, F64) | (F64, Ptr))
+        }
         (Op::Select, &[I1, a, b]) => a == ty && b == ty,
         (Op::Fma, &[a, b, c]) => real(ty) && [a, b, c] == [ty; 3],
         (Op::Offset, &[Ptr, I64]) => ty == Ptr,
         (Op::Load(_), &[Ptr]) => stored(ty),
         (Op::Store(_), &[Ptr, value]) => stored(value),
         (Op::Copy(_), &[Ptr, Ptr, I64]) | (Op::Clear(_), &[Ptr, I64]) => true,
+        (Op::Invoke(abi), [Ptr, args @ ..]) => {
+            image.is_none() && abi.in_ir() == (args.to_vec(), ty)
+        }
+        _ => image.is_some_and(|image| well_typed_on_device(image, func, inst)),
+    }
+}
+
+fn well_typed_on_device(image: &Image, func: &Function, inst: &Inst) -> bool {
+    use Ty::*;
+    let ty = inst.ty;
+    let int = |ty| matches!(ty, I1 | I8 | I16 | I32 | I64);
+    match (&inst.op, &types(func, &inst.args)[..]) {
         (Op::Check(_), [I1, values @ ..]) => {
             values.len() <= CUF_FAULT_VALUES as usize && values.iter().all(|&v| v == I64)
         }

@@ -13,11 +13,10 @@ use cuf_abi::CufBlock;
 use cuf_ir::lanes::Plan;
 use cuf_ir::*;
 
-use crate::llvm::Job;
 use crate::text::{self, Body, Debug, Env, Machine, Module, Reg, Sites, Writer, line, mangle};
 use crate::{CpuEntries, Error, Host, Llvm, Options};
 
-const ATTRIBUTES: &str = "uwtable \"probe-stack\"=\"inline-asm\"";
+pub(crate) const ATTRIBUTES: &str = "uwtable \"probe-stack\"=\"inline-asm\"";
 
 /// x86-64-v3, which the runtime tests for. A gather as one instruction is far less code than a
 /// branch for each lane.
@@ -31,7 +30,7 @@ pub(crate) fn write(
 ) -> (String, Vec<CpuEntries>) {
     let host = &options.host;
     let debug = if host.debug {
-        Debug::with_lines("LineTablesOnly", &image.files)
+        Debug::with_lines("LineTablesOnly", &image.files, None)
     } else {
         Debug::default()
     };
@@ -40,7 +39,7 @@ pub(crate) fn write(
     {
         module.table(symbol, global, 0);
     }
-    let x86 = host.triple.starts_with("x86_64");
+    let x86 = host.is_x86();
     let narrow = Cpu { suffix: "$$narrow", attributes: ATTRIBUTES.to_owned(), x86 };
     let mut wide = Cpu { suffix: "$$wide", attributes: ATTRIBUTES.to_owned(), x86 };
     if x86 {
@@ -77,22 +76,7 @@ pub(crate) fn write(
 }
 
 pub(crate) fn compile(llvm: &Llvm, text: &str, host: &Host) -> Result<Vec<u8>, Error> {
-    let (cpu, features) = match host.cpu.as_deref() {
-        Some("native") => llvm.native_cpu(),
-        Some(cpu) => (cpu.to_owned(), String::new()),
-        None => (
-            if host.triple.starts_with("x86_64") { "x86-64" } else { "generic" }.to_owned(),
-            String::new(),
-        ),
-    };
-    llvm.compile(&Job {
-        text,
-        triple: &host.triple,
-        cpu: &cpu,
-        features: &features,
-        passes: c"default<O2>",
-        object: true,
-    })
+    host.compile(llvm, text, Some(c"default<O2>"), false)
 }
 
 fn shared_globals(image: &Image) -> impl Iterator<Item = &Symbol> {

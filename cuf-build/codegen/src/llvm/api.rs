@@ -9,6 +9,7 @@ pub(super) type Ref = *mut c_void;
 type Message = *mut *mut c_char;
 
 pub(super) const RETURN_STATUS: c_int = 2;
+pub(super) const OPT_NONE: c_int = 0;
 pub(super) const OPT_AGGRESSIVE: c_int = 3;
 pub(super) const RELOC_PIC: c_int = 2;
 pub(super) const CODE_MODEL_DEFAULT: c_int = 0;
@@ -59,6 +60,7 @@ api! {
     fn LLVMDisposeTargetData(Ref);
     fn LLVMCreatePassBuilderOptions() -> Ref;
     fn LLVMDisposePassBuilderOptions(Ref);
+    fn LLVMPassBuilderOptionsSetSLPVectorization(Ref, c_int);
     fn LLVMRunPasses(Ref, *const c_char, Ref, Ref) -> Ref;
     fn LLVMGetErrorMessage(Ref) -> *mut c_char;
     fn LLVMDisposeErrorMessage(*mut c_char);

@@ -43,7 +43,10 @@ pub(crate) struct Job<'a> {
     pub triple: &'a str,
     pub cpu: &'a str,
     pub features: &'a str,
-    pub passes: &'a CStr,
+    /// The optimizer's pipeline, if it is to run.
+    pub passes: Option<&'a CStr>,
+    /// Whether to make vectors of straight-line code too.
+    pub pack_scalars: bool,
     pub object: bool,
 }
 
@@ -142,7 +145,7 @@ impl Llvm {
                 triple.as_ptr(),
                 cpu.as_ptr(),
                 features.as_ptr(),
-                api::OPT_AGGRESSIVE,
+                if job.passes.is_some() { api::OPT_AGGRESSIVE } else { api::OPT_NONE },
                 api::RELOC_PIC,
                 api::CODE_MODEL_DEFAULT,
             );
@@ -166,7 +169,10 @@ impl Llvm {
 
             let options =
                 Owned((api.LLVMCreatePassBuilderOptions)(), api.LLVMDisposePassBuilderOptions);
-            let error = (api.LLVMRunPasses)(module, job.passes.as_ptr(), machine.0, options.0);
+            (api.LLVMPassBuilderOptionsSetSLPVectorization)(options.0, job.pack_scalars.into());
+            let error = job.passes.map_or(null_mut(), |passes| {
+                (api.LLVMRunPasses)(module, passes.as_ptr(), machine.0, options.0)
+            });
             if !error.is_null() {
                 let message = (api.LLVMGetErrorMessage)(error);
                 let text = CStr::from_ptr(message).to_string_lossy().into_owned();

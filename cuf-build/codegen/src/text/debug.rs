@@ -19,14 +19,16 @@ pub(crate) struct Debug {
 
 impl Debug {
     /// Metadata with line tables of this `emissionKind`.
-    pub fn with_lines(kind: &str, files: &[Arc<str>]) -> Debug {
+    ///
+    /// Only host code has a `folder`, where a debugger looks for the files.
+    pub fn with_lines(kind: &str, files: &[Arc<str>], folder: Option<&str>) -> Debug {
         let mut debug = Debug::default();
         for file in files {
             // ptxas reads only ASCII, and takes no escape for anything else.
-            let name: String =
-                file.chars().map(|c| if matches!(c, ' '..='~') { c } else { '?' }).collect();
-            let node = debug
-                .node(format!("!DIFile(filename: {}, directory: \"\")", quote(name.as_bytes())));
+            let readable = |c| if folder.is_some() || matches!(c, ' '..='~') { c } else { '?' };
+            let name: String = file.chars().map(readable).collect();
+            let [name, folder] = [&name, folder.unwrap_or("")].map(|text| quote(text.as_bytes()));
+            let node = debug.node(format!("!DIFile(filename: {name}, directory: {folder})"));
             debug.files.push(node);
         }
         let unit = format!(
@@ -46,15 +48,20 @@ impl Debug {
     }
 
     /// The scope of a function, unless it is built in or there are no line tables.
-    pub fn function(&mut self, name: &str, symbol: &str, loc: Loc) -> Option<usize> {
+    ///
+    /// A debugger shows the `symbol`, if there is one, in place of the name.
+    pub fn function(&mut self, name: &str, symbol: Option<&str>, loc: Loc) -> Option<usize> {
         let unit = self.unit.filter(|_| loc != Loc::NONE)?;
         let file = self.files[loc.file as usize];
-        Some(self.node(format!(
-            "distinct !DISubprogram(name: {}, linkageName: \"{symbol}\", file: !{file}, line: {}, type: !DISubroutineType(types: !{{}}), \
-             spFlags: DISPFlagDefinition | DISPFlagOptimized, unit: !{unit})",
+        // Two functions with the same text must not share a node.
+        self.nodes.push(format!(
+            "distinct !DISubprogram(name: {}, linkageName: \"{}\", file: !{file}, line: {line}, scopeLine: {line}, \
+             type: !DISubroutineType(types: !{{}}), spFlags: DISPFlagDefinition | DISPFlagOptimized, unit: !{unit})",
             quote(name.as_bytes()),
-            loc.line
-        )))
+            symbol.unwrap_or(""),
+            line = loc.line
+        ));
+        Some(self.nodes.len() - 1)
     }
 
     /// A line within a function. Inlined code may come from another file than the function.

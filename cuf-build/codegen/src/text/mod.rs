@@ -1,7 +1,9 @@
-//! Writes LLVM IR as text: what the GPU and the CPU have in common.
+//! Writes LLVM IR as text: what kernels on the GPU, kernels on the CPU and host code have in common.
 
 mod debug;
 mod env;
+mod flow;
+mod memory;
 mod plain;
 mod pure;
 mod writer;
@@ -14,14 +16,19 @@ use cuf_ir::{Global, Image, Loc, Site, Symbol};
 
 pub(crate) use debug::Debug;
 pub(crate) use env::{Env, Fault};
+pub(crate) use flow::{Flow, write_blocks};
 pub(crate) use plain::{Body, Machine, callee};
-pub(crate) use writer::{Reg, Var, Writer, line};
+pub(crate) use writer::{Reg, Var, Writer, line, llvm_type};
 
 /// A module that is being written.
 pub(crate) struct Module<'a> {
     pub image: &'a Image,
     pub gpu: bool,
+    /// Whether it is host code, which need not give a GPU's bits.
+    pub host: bool,
     pub checked: bool,
+    /// Whether the optimizer must be kept from making use of a load that is undefined.
+    pub freezes: bool,
     pub sites: &'a mut Sites,
     pub debug: Debug,
     pub text: String,
@@ -40,7 +47,9 @@ impl<'a> Module<'a> {
         Module {
             image,
             gpu: triple.starts_with("nvptx"),
+            host: false,
             checked,
+            freezes: checked,
             sites,
             debug,
             text,

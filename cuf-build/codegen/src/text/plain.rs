@@ -3,12 +3,10 @@
 //!
 //! A callee that can fault also returns whether it did, and its caller then returns at once.
 
-use std::collections::HashMap;
-
 use cuf_ir::*;
 
-use super::writer::{Var, list, llvm_type};
-use super::{Env, Fault, Module, Reg, Writer, line, mangle};
+use super::writer::{list, llvm_type};
+use super::{Env, Fault, Flow, Module, Reg, Writer, line, mangle, write_blocks};
 
 /// What differs between the GPU and the CPU.
 pub(crate) trait Machine {
@@ -79,36 +77,6 @@ fn result_type(result: Ty, faults: bool) -> String {
     }
 }
 
-/// The sums and products that subscripts are made of, with opcodes that say they do not overflow.
-///
-/// Unchecked code may assume so, and LLVM can then step an address instead of computing it anew.
-/// Other arithmetic still wraps, as hashes and random number generators need.
-fn subscript_arithmetic(func: &Function) -> HashMap<Value, &'static str> {
-    let sources = func.sources();
-    let mut work: Vec<_> = func
-        .code()
-        .filter(|inst| inst.op == Op::Cast(Cast::Index))
-        .map(|inst| inst.args[0])
-        .collect();
-    let mut seen = vec![false; func.insts.len()];
-    let mut exact = HashMap::new();
-    while let Some(value) = work.pop() {
-        if std::mem::replace(&mut seen[value.index()], true) {
-            continue;
-        }
-        work.extend(&sources[value.index()]);
-        let opcode = match func[value].op {
-            Op::Binary(Binary::Add) => "add nsw",
-            Op::Binary(Binary::Sub) => "sub nsw",
-            Op::Binary(Binary::Mul) => "mul nsw",
-            _ => continue,
-        };
-        exact.insert(value, opcode);
-        work.extend(&func[value].args);
-    }
-    exact
-}
-
 /// What a function's body is written with.
 pub(crate) struct Body<'a> {
     pub machine: &'a dyn Machine,
@@ -126,61 +94,7 @@ impl Body<'_> {
         leave: impl Fn(&mut Writer<'_, '_>, Option<Reg>, bool),
     ) {
         let fault = Fault::new(w);
-        let mut regs: Vec<Option<Reg>> = vec![None; func.insts.len()];
-        let mut vars: Vec<Option<Var>> = vec![None; func.insts.len()];
-        for value in func.block_ids().flat_map(|block| func.uses(block)) {
-            match func[value].op {
-                _ if regs[value.index()].is_some() => {}
-                Op::Slot(slot) => {
-                    regs[value.index()] =
-                        Some(w.alloca(&format!("[{} x i8]", func[slot].size), func[slot].align))
-                }
-                _ => regs[value.index()] = self.floating(w, &func[value]),
-            }
-        }
-        for &param in func.blocks.iter().flat_map(|block| &block.params) {
-            vars[param.index()] = Some(w.var(func[param].ty, 1));
-        }
-        let exact = if w.module.checked { HashMap::new() } else { subscript_arithmetic(func) };
-        w.goto("b0");
-        for block in Cfg::new(func).order {
-            w.label(&format!("b{}", block.index()));
-            for param in &func[block].params {
-                regs[param.index()] = vars[param.index()].as_ref().map(|var| w.get(var));
-            }
-            for &value in &func[block].insts {
-                let inst = &func[value];
-                let args: Vec<_> =
-                    inst.args.iter().filter_map(|arg| regs[arg.index()].clone()).collect();
-                w.locate(inst.loc);
-                if let Op::Check(site) = &inst.op {
-                    let site = w.module.sites.number(site, inst.loc);
-                    w.unless(&args[0], |w, _| fault.raise(w, site, &args[1..]));
-                } else if let Some(opcode) = exact.get(&value) {
-                    regs[value.index()] = Some(w.binary(opcode, &args[0], &args[1]));
-                } else {
-                    regs[value.index()] = Some(self.inst(w, value, inst, &args));
-                }
-            }
-            w.locate(func[block].loc);
-            let exit = &func[block].exit;
-            let operand = exit.operand().and_then(|value| regs[value.index()].clone());
-            let labels = [w.fresh("edge"), w.fresh("edge")];
-            match (exit, operand) {
-                (Exit::Return(_), result) => leave(w, result, false),
-                (_, Some(condition)) => w.branch(&condition, &labels[0], &labels[1]),
-                (_, None) => w.goto(&labels[0]),
-            }
-            for (edge, label) in exit.edges().iter().zip(&labels) {
-                w.label(label);
-                for (param, arg) in func[edge.to].params.iter().zip(&edge.args) {
-                    if let (Some(var), Some(reg)) = (&vars[param.index()], &regs[arg.index()]) {
-                        w.set(var, reg);
-                    }
-                }
-                w.goto(&format!("b{}", edge.to.index()));
-            }
-        }
+        write_blocks(w, func, &Thread { body: self, fault: &fault, leave: &leave });
         if self.faults {
             w.locate(func.header.loc);
             let place = (0..3).map(Special::ThreadIdx).chain((0..3).map(Special::BlockIdx));
@@ -213,43 +127,9 @@ impl Body<'_> {
     /// Any instruction but a `Check`, for one thread.
     pub fn inst(&self, w: &mut Writer<'_, '_>, value: Value, inst: &Inst, args: &[Reg]) -> Reg {
         let ty = inst.ty;
-        let volatile = |access| if access == Access::Volatile { "volatile " } else { "" };
         match (&inst.op, args) {
-            (Op::Load(access), [address]) => {
-                let loaded = w.def(
-                    ty,
-                    1,
-                    format_args!(
-                        "load {}{}, {address}, align {}",
-                        volatile(*access),
-                        llvm_type(ty, 1),
-                        ty.bytes()
-                    ),
-                );
-                // To LLVM a load that races, or of unset shared memory, may differ at each use.
-                if w.module.checked {
-                    w.def(ty, 1, format_args!("freeze {loaded}"))
-                } else {
-                    loaded
-                }
-            }
-            (Op::Store(access), [address, value]) => w.def(
-                ty,
-                1,
-                format_args!(
-                    "store {}{value}, {address}, align {}",
-                    volatile(*access),
-                    value.ty.bytes()
-                ),
-            ),
-            (Op::Copy(align), [to, from, bytes]) => {
-                w.declare("declare void @llvm.memmove.p0.p0.i64(ptr, ptr, i64, i1)".to_owned());
-                let (to, from) = (&to.name, &from.name);
-                w.def(ty, 1, format_args!("call void @llvm.memmove.p0.p0.i64(ptr align {align} {to}, ptr align {align} {from}, {bytes}, i1 false)"))
-            }
-            (Op::Clear(align), [to, bytes]) => {
-                w.declare("declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)".to_owned());
-                w.def(ty, 1, format_args!("call void @llvm.memset.p0.i64(ptr align {align} {}, i8 0, {bytes}, i1 false)", to.name))
+            (Op::Load(_) | Op::Store(_) | Op::Copy(_) | Op::Clear(_), _) => {
+                w.memory(&inst.op, args, ty)
             }
             (Op::Atomic(op), _) => w.atomic(*op, args),
             (Op::Call(symbol), _) => self.call(w, symbol, args, ty),
@@ -281,6 +161,29 @@ impl Body<'_> {
             w.unless(&fine, |w, _| w.goto("abandon"));
         }
         result
+    }
+}
+
+struct Thread<'a> {
+    body: &'a Body<'a>,
+    fault: &'a Fault,
+    leave: &'a dyn Fn(&mut Writer<'_, '_>, Option<Reg>, bool),
+}
+
+impl Flow for Thread<'_> {
+    fn floating(&self, w: &mut Writer<'_, '_>, inst: &Inst) -> Option<Reg> {
+        self.body.floating(w, inst)
+    }
+
+    fn inst(&self, w: &mut Writer<'_, '_>, value: Value, inst: &Inst, args: &[Reg]) -> Reg {
+        let Op::Check(site) = &inst.op else { return self.body.inst(w, value, inst, args) };
+        let site = w.module.sites.number(site, inst.loc);
+        w.unless(&args[0], |w, _| self.fault.raise(w, site, &args[1..]));
+        Reg::named(Ty::Void, "")
+    }
+
+    fn leave(&self, w: &mut Writer<'_, '_>, result: Option<Reg>) {
+        (self.leave)(w, result, false);
     }
 }
 

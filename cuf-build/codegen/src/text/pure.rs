@@ -61,8 +61,12 @@ impl Writer<'_, '_> {
             Binary::FSub => self.binary("fsub", a, b),
             Binary::FMul => self.binary("fmul", a, b),
             Binary::FDiv => self.binary("fdiv", a, b),
-            Binary::FMin if self.module.gpu => self.overloaded("minnum", &[a, b]),
-            Binary::FMax if self.module.gpu => self.overloaded("maxnum", &[a, b]),
+            Binary::FMin if self.module.gpu || self.module.host => {
+                self.overloaded("minnum", &[a, b])
+            }
+            Binary::FMax if self.module.gpu || self.module.host => {
+                self.overloaded("maxnum", &[a, b])
+            }
             Binary::FMin => self.extremum("fcmp olt", "or", a, b),
             Binary::FMax => self.extremum("fcmp ogt", "and", a, b),
             Binary::CopySign => self.overloaded("copysign", &[a, b]),
@@ -71,7 +75,7 @@ impl Writer<'_, '_> {
 
     /// Divides by 1 where the divisor is 0 or the quotient overflows, which is the wrapped result.
     fn divide(&mut self, opcode: &str, a: &Reg, b: &Reg) -> Reg {
-        if self.module.gpu && !self.module.checked {
+        if (self.module.gpu || self.module.host) && !self.module.checked {
             return self.binary(opcode, a, b);
         }
         let zero = self.compare("icmp eq", b, &b.filled(0));
@@ -124,6 +128,12 @@ impl Writer<'_, '_> {
                 self.convert(if ty.bits() > a.ty.bits() { "fpext" } else { "fptrunc" }, a, ty)
             }
             Cast::ToFloat => self.convert("sitofp", a, ty),
+            Cast::Bits if ty == Ty::Ptr => self.convert("inttoptr", a, ty),
+            Cast::Bits if a.ty == Ty::Ptr => self.convert("ptrtoint", a, ty),
+            Cast::ToInt if self.module.host => {
+                let whole = self.convert("fptosi", a, ty);
+                self.freeze(&whole)
+            }
             Cast::Bits => self.convert("bitcast", a, ty),
             Cast::ToInt if self.module.gpu && ty.bits() >= 32 => self.truncate_on_gpu(a, ty),
             Cast::ToInt => self.truncate(a, ty),

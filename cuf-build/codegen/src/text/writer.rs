@@ -35,7 +35,8 @@ impl Reg {
                 Ty::F16 => format!("0xH{:04X}", bits as u16),
                 Ty::F32 => format!("bitcast (i32 {} to float)", bits as i32),
                 Ty::F64 => format!("0x{bits:016X}"),
-                Ty::Ptr => "null".to_owned(),
+                Ty::Ptr if bits == 0 => "null".to_owned(),
+                Ty::Ptr => format!("inttoptr (i64 {bits} to ptr)"),
                 _ => ty.wrap(bits).to_string(),
             },
         )
@@ -68,7 +69,7 @@ impl Display for Reg {
     }
 }
 
-pub(super) fn llvm_type(ty: Ty, lanes: u32) -> String {
+pub(crate) fn llvm_type(ty: Ty, lanes: u32) -> String {
     let scalar = match ty {
         Ty::Void => "void",
         Ty::I1 => "i1",
@@ -102,6 +103,7 @@ pub(crate) struct Writer<'m, 'a> {
     pub module: &'m mut Module<'a>,
     symbol: String,
     scope: Option<usize>,
+    loc: Loc,
     location: String,
     allocas: String,
     body: String,
@@ -110,10 +112,19 @@ pub(crate) struct Writer<'m, 'a> {
 
 impl<'m, 'a> Writer<'m, 'a> {
     pub fn new(module: &'m mut Module<'a>, symbol: &str, header: &Header) -> Self {
-        let scope = module.debug.function(&header.name, symbol, header.loc);
+        let scope =
+            module.debug.function(&header.name, (!module.host).then_some(symbol), header.loc);
         let (location, allocas, body) = Default::default();
-        let mut writer =
-            Writer { module, symbol: symbol.to_owned(), scope, location, allocas, body, names: 0 };
+        let mut writer = Writer {
+            module,
+            symbol: symbol.to_owned(),
+            scope,
+            loc: Loc::NONE,
+            location,
+            allocas,
+            body,
+            names: 0,
+        };
         writer.locate(header.loc);
         writer
     }
@@ -130,7 +141,8 @@ impl<'m, 'a> Writer<'m, 'a> {
 
     /// Gives the instructions that follow this line of source.
     pub fn locate(&mut self, loc: Loc) {
-        if let Some(scope) = self.scope.filter(|_| loc != Loc::NONE) {
+        if let Some(scope) = self.scope.filter(|_| loc != Loc::NONE && loc != self.loc) {
+            self.loc = loc;
             self.location = format!(", !dbg !{}", self.module.debug.location(scope, loc));
         }
     }
@@ -226,8 +238,13 @@ impl<'m, 'a> Writer<'m, 'a> {
     }
 
     pub fn offset(&mut self, address: &Reg, bytes: &Reg) -> Reg {
-        // A GPU thread forms only addresses that it may use. A vector also has idle lanes.
-        let flag = if self.module.gpu { "inbounds " } else { "" };
+        // A GPU thread forms only addresses that it may use, and unchecked host code is trusted to.
+        // A vector also has idle lanes.
+        let flag = if self.module.gpu || (self.module.host && !self.module.checked) {
+            "inbounds "
+        } else {
+            ""
+        };
         self.def(
             Ty::Ptr,
             address.lanes.max(bytes.lanes),

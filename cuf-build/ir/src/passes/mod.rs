@@ -5,6 +5,7 @@ mod copy;
 mod effects;
 mod launch;
 mod link;
+mod link_host;
 mod poll;
 mod promote;
 mod prune;
@@ -13,6 +14,7 @@ mod stack;
 pub use effects::Effects;
 pub(crate) use effects::{Root, roots};
 pub use link::{LinkError, link};
+pub use link_host::{adopt_library, settle_commons};
 
 use crate::Function;
 
