@@ -17,6 +17,7 @@ mod designator;
 mod expr;
 mod generic;
 mod intrinsics;
+mod io;
 mod node;
 mod object;
 mod procedure;
