@@ -3,16 +3,17 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use cuf_build::tool::is_source;
 
 use crate::cargo::Flags;
 use crate::device;
+use crate::files::is_linker_input;
 
 const CARGO_FLAGS: &str =
     "Every other flag, and all after `--`, goes to cargo: --release, -p, --features and the rest.";
-const FILES_OR_CRATE: &str =
-    "Without files it works on the crate, as its build script sets it up, and takes cargo's flags.";
+const FILES_OR_CRATE: &str = "Without files it works on the crate, as its build script sets it up, and takes cargo's flags.\n\
+     With files, --release optimizes host code and leaves out the run-time checks.";
 
 #[derive(Parser)]
 #[command(name = "cargo-cuf", bin_name = "cargo cuf", version, about)]
@@ -25,15 +26,15 @@ struct Cli {
 pub enum Action {
     /// Make a crate with a CUDA Fortran kernel and a test
     New(New),
-    /// Compile the crate
-    #[command(after_help = CARGO_FLAGS)]
-    Build(Launch),
+    /// Compile the crate, or make an executable of Fortran files
+    #[command(after_help = FILES_OR_CRATE)]
+    Build(Build),
     /// Run the crate's tests
     #[command(after_help = CARGO_FLAGS)]
     Test(Launch),
-    /// Run the crate's program
-    #[command(after_help = CARGO_FLAGS)]
-    Run(Launch),
+    /// Run the crate's program, or the Fortran program in some files
+    #[command(after_help = FILES_OR_CRATE)]
+    Run(Program),
     /// Run the crate's program on the simulator, and count what its kernels do
     #[command(after_help = CARGO_FLAGS)]
     Profile(Profile),
@@ -75,6 +76,36 @@ pub struct Launch {
 }
 
 #[derive(Args)]
+pub struct Program {
+    #[command(flatten)]
+    pub launch: Launch,
+    #[command(flatten)]
+    pub sources: Files,
+    #[command(flatten)]
+    pub code: Code,
+}
+
+#[derive(Args)]
+pub struct Build {
+    #[command(flatten)]
+    pub program: Program,
+    /// The executable to make [default: named after the first file]
+    #[arg(short, value_name = "EXE", requires = "files")]
+    pub output: Option<PathBuf>,
+}
+
+/// How files are compiled. With cargo's `--release` they are optimized and not checked.
+#[derive(Args, Default)]
+pub struct Code {
+    /// Keep the run-time checks of files, even with --release
+    #[arg(long, requires = "files")]
+    pub checked: bool,
+    /// The processor to compile files for, by LLVM's name [default: native for run, else any]
+    #[arg(long, value_name = "CPU", requires = "files")]
+    pub target_cpu: Option<String>,
+}
+
+#[derive(Args)]
 pub struct Profile {
     /// How many source lines to show for each kernel
     #[arg(long, value_name = "N", default_value_t = 8)]
@@ -86,7 +117,7 @@ pub struct Profile {
 
 #[derive(Args)]
 pub struct Files {
-    /// Free-form sources, or folders of them, in any order
+    /// Fortran sources or folders of them, in any order, and .o, .a and .so files to link
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// Look for included files in this folder
@@ -95,6 +126,25 @@ pub struct Files {
     /// Define a preprocessor macro
     #[arg(short = 'D', value_name = "NAME[=VALUE]", requires = "files")]
     pub defines: Vec<String>,
+    /// Link a library
+    #[arg(short = 'l', value_name = "NAME", requires = "files")]
+    pub libraries: Vec<String>,
+    /// Look for libraries in this folder
+    #[arg(short = 'L', value_name = "DIR", requires = "files")]
+    pub library_dirs: Vec<PathBuf>,
+    /// Give default reals 8 bytes. Also spelt -r8
+    #[arg(long, requires = "files")]
+    pub r8: bool,
+    /// Give default integers and logicals 8 bytes. Also spelt -i8
+    #[arg(long, requires = "files")]
+    pub i8: bool,
+    /// Read every file as fixed form, with lines of this many columns
+    #[arg(long, value_name = "COLUMNS", requires = "files", value_parser = ["72", "132"])]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "72")]
+    pub fixed_form: Option<String>,
+    /// Read every file as free form
+    #[arg(long, requires = "files", conflicts_with = "fixed_form")]
+    pub free_form: bool,
 }
 
 #[derive(Args)]
@@ -104,12 +154,8 @@ pub struct Emit {
     pub stage: Stage,
     #[command(flatten)]
     pub sources: Files,
-    /// For files, leave out the run-time checks. For a crate, use the release profile
-    #[arg(long, short)]
-    pub release: bool,
-    /// Keep the run-time checks of files, even with --release
-    #[arg(long, requires = "files")]
-    pub checked: bool,
+    #[command(flatten)]
+    pub code: Code,
     /// The GPU architecture [default: the crate's highest, or the oldest that serves]
     #[arg(long, value_name = "sm_NN", value_parser = architecture)]
     pub arch: Option<u32>,
@@ -119,7 +165,7 @@ pub struct Emit {
 pub enum Stage {
     /// The optimized code for the GPU
     Ptx,
-    /// LLVM IR for the GPU and for the host, before it is optimized
+    /// LLVM IR for kernels and for host code, before it is optimized
     Llvm,
     /// The compiler's own IR
     Ir,
@@ -137,14 +183,10 @@ pub fn parse() -> (Action, Flags) {
     let mut cli = Cli::command();
     cli.build();
     let forwards =
-        |command: &&mut clap::Command| !matches!(command.get_name(), "new" | "doctor" | "help");
-    if let Some(command) =
-        args.peek().and_then(|name| cli.find_subcommand_mut(name)).filter(forwards)
-    {
+        |command: &&clap::Command| !matches!(command.get_name(), "new" | "doctor" | "help");
+    if let Some(command) = args.peek().and_then(|name| cli.find_subcommand(name)).filter(forwards) {
         ours.extend(args.next());
-        if let Err(feature) = divide(command, &mut args, &mut ours, &mut flags) {
-            command.error(ErrorKind::InvalidValue, feature).exit();
-        }
+        divide(command, &mut args, &mut ours, &mut flags);
     }
     (Cli::parse_from(ours.into_iter().chain(args)).action, flags)
 }
@@ -155,26 +197,22 @@ fn divide(
     args: &mut impl Iterator<Item = OsString>,
     ours: &mut Vec<OsString>,
     flags: &mut Flags,
-) -> Result<(), String> {
+) {
     let name = command.get_name();
-    let takes_files = command.get_positionals().next().is_some();
     let runs_a_program = matches!(name, "run" | "profile");
+    let mut takes_files = matches!(name, "check" | "emit" | "build");
     while let Some(arg) = args.next() {
         let text = arg.to_string_lossy().into_owned();
         let is_flag = text.starts_with('-') && text != "-";
-        if text == "-r8" || text.starts_with("-l") || text.starts_with("-L") {
-            return Err(format!("`{text}` is not supported yet"));
-        } else if takes_files && (text == "--" || !is_flag) {
+        // Any other word after `run` starts the arguments of the crate's program.
+        let path = Path::new(&arg);
+        takes_files |= name == "run" && !is_flag && (is_source(path) || is_linker_input(path));
+        if matches!(&*text, "-r8" | "-i8") {
+            ours.push(format!("-{text}").into());
+        } else if text == "--" && matches!(name, "check" | "emit") {
+            return ours.push(arg);
+        } else if takes_files && !is_flag {
             ours.push(arg);
-            if text == "--" {
-                break;
-            }
-        } else if !is_flag && name != "test" && cuf_build::tool::is_source(Path::new(&arg)) {
-            return Err(format!(
-                "building or running a Fortran `program` from files is not supported yet\n\n  \
-                 To launch the kernels of `{text}` from Rust, make a crate with `cargo cuf new`.\n  \
-                 To look for errors in it, use `cargo cuf check {text}`."
-            ));
         } else if text == "--" || (!is_flag && runs_a_program) {
             flags.set_rest(std::iter::once(arg).chain(&mut *args));
         } else if let Some(wants_value) = own_option(command, &text) {
@@ -184,7 +222,6 @@ fn divide(
             flags.push(arg, args);
         }
     }
-    Ok(())
 }
 
 /// If this is an option of ours, whether its value is the next argument.
@@ -197,7 +234,7 @@ fn own_option(command: &clap::Command, text: &str) -> Option<bool> {
             option.get_short().and_then(|short| text.strip_prefix('-')?.strip_prefix(short));
         let after = after_long.filter(|after| after.is_empty() || after.starts_with('='));
         let after = after.or(after_short.filter(|after| after.is_empty() || takes_value))?;
-        Some(takes_value && after.is_empty())
+        Some(takes_value && after.is_empty() && !option.is_require_equals_set())
     })
 }
 

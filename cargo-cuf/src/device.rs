@@ -7,7 +7,8 @@ use anyhow::{Result, anyhow};
 use cuf_sys::Device;
 
 use crate::cargo::Flags;
-use crate::{shell, simulator};
+use crate::library::SIMULATOR;
+use crate::shell;
 
 const VARIABLE: &str = "CUF_DEVICE";
 
@@ -21,6 +22,15 @@ pub fn parse(text: &str) -> Result<String, &'static str> {
 /// Whether `CUF_DEVICE` asks for the simulator.
 pub fn is_simulated() -> bool {
     asked().split(':').next() == Some("sim")
+}
+
+/// Readies the device for a whole program. Most need none, so it is not opened here.
+pub fn pass_on(flag: Option<&str>, command: &mut Command, flags: &Flags) -> Result<()> {
+    command.envs(flag.map(|device| (VARIABLE, device)));
+    if flag.map_or_else(is_simulated, |device| device == "sim") {
+        command.env(SIMULATOR.variable, SIMULATOR.find(flags)?);
+    }
+    Ok(())
 }
 
 /// What `Device::best` will give the program.
@@ -57,7 +67,7 @@ impl Choice {
     pub fn apply(&self, command: &mut Command, flags: &Flags) -> Result<()> {
         match self {
             Choice::Simulator => {
-                command.env(simulator::VARIABLE, simulator::library(flags)?);
+                command.env(SIMULATOR.variable, SIMULATOR.build(flags)?);
                 shell::status("Device", "sim (interprets the GPU's code, and checks it)");
             }
             Choice::Real(device) => shell::status("Device", device),

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use cuf_sys::Device;
 
 use crate::source::{self, Source};
-use crate::{cargo, device, shell, simulator};
+use crate::{cache, cargo, device, shell};
 
 const INSTALL_RUST: &str = "install stable Rust, and put its `bin` folder on PATH";
 
@@ -27,7 +27,7 @@ pub fn run() -> Result<ExitCode> {
         ("archiver", version(archiver()).context("install binutils, or set AR")),
         ("GPU", gpus()),
         ("device", default_device()),
-        ("cache", simulator::cache().map(|folder| folder.display().to_string())),
+        ("cache", cache::folder().map(|folder| folder.display().to_string())),
     ];
     let mut text = String::new();
     for (name, found) in &checks {

@@ -1,43 +1,37 @@
 //! `check` and `emit`, for files or for a crate.
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow, bail, ensure};
-use cuf_build::tool;
-use cuf_driver::{Config, Program};
+use anyhow::{Result, ensure};
+use cuf_driver::Config;
 
 use crate::cargo::{self, Flags, Show};
-use crate::cli::{Emit, Files, Stage};
-use crate::{launch, shell};
+use crate::cli::{Code, Emit, Files, Stage};
+use crate::{files, launch, shell};
 
 pub fn check(args: &Files, flags: &Flags) -> Result<ExitCode> {
     if args.files.is_empty() {
         let passed = launch::compile("check", flags)? == ExitCode::SUCCESS;
         return Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE });
     }
-    analyze(&files_config(args, flags)?).map(|_| ExitCode::SUCCESS)
+    // As a library, the files may hold any number of main programs.
+    let config = Config { whole_program: false, ..files::config(args, &Code::default(), flags)? };
+    files::analyze(&config, None).map(|_| ExitCode::SUCCESS)
 }
 
 pub fn emit(args: &Emit, flags: &Flags) -> Result<ExitCode> {
     let configs = if args.sources.files.is_empty() {
-        let Some(configs) =
-            crate_configs(&if args.release { flags.with("--release") } else { flags.clone() })?
-        else {
-            return Ok(ExitCode::FAILURE);
-        };
+        let Some(configs) = crate_configs(flags)? else { return Ok(ExitCode::FAILURE) };
         configs
     } else {
-        vec![Config {
-            checked: args.checked || !args.release,
-            ..files_config(&args.sources, flags)?
-        }]
+        let whole_program = !matches!(args.stage, Stage::Rust | Stage::Ptx);
+        vec![Config { whole_program, ..files::config(&args.sources, &args.code, flags)? }]
     };
-    let jobs = std::thread::available_parallelism().map_or(1, usize::from);
+    let jobs = files::jobs();
     let mut text = String::new();
     for mut config in configs {
         config.archs = args.arch.map_or(config.archs, |arch| vec![arch]);
-        let program = analyze(&config)?;
+        let program = files::analyze(&config, None)?;
         text += &match args.stage {
             Stage::Ptx => program.ptx(&cuf_driver::open_llvm()?, jobs)?.join("\n"),
             Stage::Llvm => program.llvm_ir()?,
@@ -52,39 +46,6 @@ pub fn emit(args: &Emit, flags: &Flags) -> Result<ExitCode> {
     }
     shell::print(&text)?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn analyze(config: &Config) -> Result<Program> {
-    let analysis = cuf_driver::analyze(config, None)?;
-    analysis.messages.iter().map(shell::diagnostic_text).for_each(shell::line);
-    analysis
-        .program
-        .ok_or_else(|| anyhow!("aborting due to {}", tool::previous_errors(&analysis.messages)))
-}
-
-fn files_config(args: &Files, flags: &Flags) -> Result<Config> {
-    if let Some(flag) = flags.other_than(&["--color", "--quiet"]) {
-        bail!("unexpected argument `{flag}`: with files, only the options in --help apply");
-    }
-    let plain = |error: cuf_build::Error| anyhow!("{}", error.summary());
-    let (dirs, files): (Vec<_>, _) = args.files.iter().cloned().partition(|path| path.is_dir());
-    let defines = args.defines.iter().map(|define| define.split_once('=').unwrap_or((define, "1")));
-    let this_machine = format!("{}-unknown-{}-gnu", std::env::consts::ARCH, std::env::consts::OS);
-    let mut config = Config {
-        name: "kernels".to_owned(),
-        prefix: "kernels".to_owned(),
-        root: PathBuf::from("."),
-        files,
-        includes: args.includes.clone(),
-        defines: defines.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
-        checked: true,
-        fuse: true,
-        archs: Vec::new(),
-        host: tool::portable_host(&this_machine).map_err(plain)?,
-        warn_of_programs: true,
-    };
-    tool::complete(&mut config, &dirs).map_err(plain)?;
-    Ok(config)
 }
 
 /// How the chosen packages' build scripts set up their libraries, or nothing if one of them failed.

@@ -1,4 +1,4 @@
-//! `build`, `test`, `run` and `profile`.
+//! `build`, `test`, `run` and `profile`, for a crate.
 //!
 //! What runs a program takes two steps. Cargo first only compiles, where we can see its output. Then
 //! cargo itself runs the program, with the terminal, the signals and the exit code all its own.
@@ -11,11 +11,12 @@ use anyhow::{Context, Result};
 use crate::cargo::{self, Built, Flags, Show};
 use crate::cli::{Launch, Profile};
 use crate::device::Choice;
-use crate::{profile, simulator};
+use crate::library::SIMULATOR;
+use crate::profile;
 
 pub fn build(args: &Launch, flags: &Flags) -> Result<ExitCode> {
     if args.device.as_deref() == Some("sim") {
-        simulator::library(flags)?;
+        SIMULATOR.build(flags)?;
     }
     compile("build", flags)
 }

@@ -1,18 +1,23 @@
-//! `cargo cuf`: makes, builds, tests and profiles crates that launch CUDA Fortran kernels.
+//! `cargo cuf`: makes, builds, tests and profiles crates that launch CUDA Fortran kernels, and
+//! builds and runs whole Fortran programs.
 //!
 //! Crates are always built by cargo, through their own build scripts. Only files named on the command
 //! line, and the stage that `emit` prints, are compiled in this process.
 
+mod cache;
 mod cargo;
 mod cli;
 mod device;
 mod doctor;
+mod files;
 mod inspect;
 mod launch;
+mod library;
+mod linker;
 mod new;
 mod profile;
+mod program;
 mod shell;
-mod simulator;
 mod source;
 
 use std::process::ExitCode;
@@ -24,9 +29,13 @@ fn main() -> ExitCode {
     shell::configure(&flags);
     let result = match action {
         Action::New(args) => new::run(&args),
-        Action::Build(args) => launch::build(&args, &flags),
+        Action::Build(args) if args.program.sources.files.is_empty() => {
+            launch::build(&args.program.launch, &flags)
+        }
+        Action::Build(args) => program::build(&args, &flags),
         Action::Test(args) => launch::test(&args, &flags),
-        Action::Run(args) => launch::run(&args, &flags),
+        Action::Run(args) if args.sources.files.is_empty() => launch::run(&args.launch, &flags),
+        Action::Run(args) => program::run(&args, &flags),
         Action::Profile(args) => launch::profile(&args, &flags),
         Action::Check(args) => inspect::check(&args, &flags),
         Action::Emit(args) => inspect::emit(&args, &flags),

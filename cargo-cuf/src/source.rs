@@ -1,4 +1,4 @@
-//! Where this tool came from, so that new crates and the simulator come from there too.
+//! Where this tool came from, so that new crates, the runtime and the simulator come from there too.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

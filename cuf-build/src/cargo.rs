@@ -32,6 +32,8 @@ impl Cargo {
             host: Host {
                 cpu: target_cpu(&optional("CARGO_ENCODED_RUSTFLAGS")),
                 debug: !matches!(&*optional("DEBUG"), "" | "false" | "0" | "none"),
+                // `s` and `z` ask for small code.
+                opt_level: text("OPT_LEVEL").map_or(0, |level| level.parse().unwrap_or(1)),
                 ..tool::portable_host(&text("TARGET")?)?
             },
             jobs: optional("NUM_JOBS").parse().unwrap_or(1),

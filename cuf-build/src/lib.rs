@@ -1,4 +1,5 @@
-//! Compiles CUDA Fortran from a build script, and writes safe Rust bindings for its kernels.
+//! Compiles CUDA Fortran from a build script, and writes safe Rust bindings for its kernels and
+//! host procedures.
 //!
 //! ```no_run
 //! // In build.rs:
@@ -16,7 +17,8 @@
 //! | `CUF_LLVM` | the path of a shared `libLLVM` to use in place of rustc's |
 //! | `AR`, `ARFLAGS` | the archiver, as for the `cc` crate |
 //!
-//! Cargo's target, its `debug` setting and `-C target-cpu` apply to the native code.
+//! Cargo's target, its `debug` setting and `-C target-cpu` apply to the native code, and its
+//! `opt-level` to host procedures.
 
 mod cargo;
 mod error;
@@ -47,6 +49,7 @@ pub struct Build {
     defines: Vec<(String, String)>,
     archs: Vec<String>,
     fuse: bool,
+    real8: bool,
     checked: bool,
 }
 
@@ -66,6 +69,7 @@ impl Build {
             defines: Vec::new(),
             archs: Vec::new(),
             fuse: true,
+            real8: false,
             checked: true,
         }
     }
@@ -121,11 +125,17 @@ impl Build {
         self
     }
 
+    /// Sets whether a `real` or `complex` with no kind has kind 8, as under a Fortran compiler's `-r8`.
+    pub fn r8(&mut self, r8: bool) -> &mut Build {
+        self.real8 = r8;
+        self
+    }
+
     /// Leaves out the run-time checks, which are otherwise on in every profile.
     ///
     /// # Safety
     ///
-    /// The bindings stay safe functions. So no launch that the crate lets anyone make may do what a
+    /// The bindings stay safe functions. So no call or launch that the crate lets anyone make may do what a
     /// check would have caught, such as a subscript out of bounds or an integer division by zero.
     /// Arithmetic in a subscript must not overflow either.
     ///
@@ -193,9 +203,7 @@ impl Build {
 
     fn config(&self, name: &str, cargo: &Cargo) -> Result<Config, Error> {
         let mut config = Config {
-            name: name.to_owned(),
             prefix: cargo.symbol_prefix(name),
-            root: cargo.root.clone(),
             files: self.files.clone(),
             includes: self.includes.clone(),
             defines: self.defines.clone(),
@@ -206,8 +214,8 @@ impl Build {
                 .iter()
                 .map(|arch| tool::architecture(arch))
                 .collect::<Result<_, _>>()?,
-            host: cargo.host.clone(),
-            warn_of_programs: false,
+            real8: self.real8,
+            ..Config::new(name, cargo.root.clone(), cargo.host.clone())
         };
         config.archs.sort_unstable();
         config.archs.dedup();

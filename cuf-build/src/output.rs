@@ -74,7 +74,7 @@ impl Folder {
         if !ran.status.success() {
             let said = String::from_utf8_lossy(&ran.stderr);
             return Err(Error::file(
-                "archive the kernels with",
+                "archive the objects with",
                 program,
                 format!("{}\n{said}", ran.status),
             ));

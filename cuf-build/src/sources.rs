@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use cuf_driver::Config;
-use cuf_syntax::{Options, SourceMap};
+use cuf_syntax::SourceMap;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::Error;
@@ -114,11 +114,7 @@ fn included<'a>(
     /// The parser recurses, and counts on as much room as the driver gives it.
     const STACK_BYTES: usize = 256 << 20;
     let scan = || {
-        let options = Options {
-            includes: config.includes.clone(),
-            defines: config.defines.clone(),
-            form: None,
-        };
+        let options = config.syntax();
         let mut included = HashSet::new();
         for path in files {
             let text = fs::read(config.root.join(path)).unwrap_or_default();

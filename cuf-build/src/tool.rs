@@ -55,7 +55,7 @@ pub fn architecture(name: &str) -> Result<u32, Error> {
 pub fn portable_host(triple: &str) -> Result<Host, Error> {
     match triple.split('-').collect::<Vec<_>>()[..] {
         ["x86_64" | "aarch64", _, "linux"] | ["x86_64" | "aarch64", _, "linux", "gnu" | "musl"] => {
-            Ok(Host { triple: triple.to_owned(), cpu: None, debug: false })
+            Ok(Host { triple: triple.to_owned(), cpu: None, debug: false, opt_level: 0 })
         }
         _ => Err(Error::new(format!(
             "the target `{triple}` is not supported: CUDA Fortran is compiled for Linux on x86-64 or AArch64"

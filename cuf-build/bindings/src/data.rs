@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use cuf_sema::typed::{
-    Component, Constant, DerivedType, Dim, Global, Name, NamedConstant, Scalar, Type,
+    Component, Constant, DerivedType, Dim, Global, Memory, Name, NamedConstant, Scalar, Type,
 };
 
 use crate::names::Names;
@@ -73,7 +73,7 @@ pub(crate) fn variable(
     global: &Global,
     table: &str,
 ) -> String {
-    let kind = if global.constant { "constant" } else { "device" };
+    let kind = if global.memory == Memory::Constant { "constant" } else { "device" };
     let doc = docs::item(
         &global.origin,
         &format!("The `{kind}` variable `{}`, to `read` and `write`", name.name),
@@ -164,6 +164,6 @@ fn scalar(types: &Types<'_>, here: Option<&str>, ty: &Type, value: &Scalar) -> S
                 .collect();
             format!("{} {{ {} }}", types.spell(ty, here), fields.join(", "))
         }
-        (Scalar::Derived(_), _) => unreachable!("a structure has a derived type"),
+        _ => unreachable!("only plain data is bound"),
     }
 }

@@ -76,6 +76,9 @@ fn argument(element: &str, dummy: &Dummy, name: &str, mutable: bool) -> (String,
         Passing::Sequence { rank } => ("Contiguous", "sequence", rank),
         Passing::AssumedShape { rank, contiguous: false } => ("Strided", "strided", rank),
         Passing::AssumedShape { rank, contiguous: true } => ("Strided", "contiguous_strided", rank),
+        Passing::Deferred(_) | Passing::AssumedRank { .. } => {
+            unreachable!("a kernel takes no descriptor")
+        }
     };
     let (borrow, kind_end, method_end) =
         if mutable { ("&mut ", "Mut", "_mut") } else { ("&", "", "") };

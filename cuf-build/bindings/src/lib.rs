@@ -199,6 +199,9 @@ impl<'a> Types<'a> {
             Type::Logical(4) => "::cuf_sys::Logical".to_owned(),
             Type::Logical(kind) => format!("::cuf_sys::Logical{kind}"),
             Type::Character(_) => "&str".to_owned(),
+            Type::Class(_) | Type::Assumed | Type::Procedure => {
+                unreachable!("only plain data is bound")
+            }
             Type::Derived(name) => match name.module.as_deref() {
                 module if module == here => self.names[name].clone(),
                 Some(module) => {

@@ -67,7 +67,7 @@ impl<'a> Tables<'a> {
     fn variable_number(&mut self, symbol: &Symbol, describe: impl FnOnce() -> Global) -> usize {
         let next = self.variables.len();
         *self.variables.entry(symbol.clone()).or_insert_with(|| {
-            let Global { name, space, layout, initial } = describe();
+            let Global { name, space, layout, initial, .. } = describe();
             _ = writeln!(
                 self.text,
                 "\npub static VARIABLE_{next}: Variable = Variable {{

@@ -5,6 +5,7 @@
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -21,6 +22,18 @@ impl Cache {
         let executable = fs::metadata(std::env::current_exe().ok()?).ok()?;
         fs::create_dir_all(&folder).ok()?;
         Some(Cache { folder, compiler: hash(&(executable.modified().ok()?, executable.len())) })
+    }
+
+    /// Empties the folder if another compiler filled it, or if it was last emptied a month ago.
+    pub fn sweep(&self) {
+        const MONTH: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+        let mark = self.folder.join(format!("swept-{:016x}", self.compiler));
+        let age = fs::metadata(&mark).and_then(|mark| mark.modified()).map(|time| time.elapsed());
+        if !age.is_ok_and(|age| age.unwrap_or_default() < MONTH) {
+            let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+            entries.for_each(|entry| _ = fs::remove_file(entry.path()));
+            _ = fs::write(mark, "");
+        }
     }
 
     /// The entry for `slot`, if it was made from `key` and is whole.

@@ -1,8 +1,9 @@
-//! Takes each file alone to its interfaces and its device IR, after the files that it uses.
+//! Takes each file alone to its interfaces and its IR, after the files that it uses.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use cuf_lower::Lowered;
 use cuf_sema::typed::Declarations;
 use cuf_sema::{Interface, Modules};
 use cuf_syntax::Diagnostic;
@@ -15,8 +16,15 @@ use crate::{Cache, Config, Message, cache, guard};
 pub(crate) struct Compiled {
     pub name: Arc<str>,
     pub built_in: bool,
+    pub code: Code,
+}
+
+/// What a file with no errors becomes.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Code {
     pub declarations: Declarations,
-    pub ir: cuf_ir::Unit,
+    pub device: cuf_ir::Unit,
+    pub host: cuf_ir::Unit,
 }
 
 /// What is kept of a file between builds.
@@ -24,7 +32,7 @@ pub(crate) struct Compiled {
 struct Entry {
     interfaces: Vec<Arc<Interface>>,
     messages: Vec<Message>,
-    code: Option<(Declarations, cuf_ir::Unit)>,
+    code: Option<Code>,
 }
 
 #[derive(Clone, Copy)]
@@ -67,8 +75,11 @@ impl<'a> Front<'a> {
 
     /// Every file in module order, and the math library if any needs it, unless some file has errors.
     pub fn finish(mut self, sources: &mut Sources<'_>) -> Option<Vec<Compiled>> {
-        let mut imports = self.compiled.iter().flat_map(|file| &file.ir.imports);
-        if imports.any(|import| import.symbol.starts_with(cuf_lower::MATH_LIBRARY)) {
+        let units = self.compiled.iter().flat_map(|file| [&file.code.device, &file.code.host]);
+        if units
+            .flat_map(|unit| &unit.imports)
+            .any(|import| import.symbol.starts_with(cuf_lower::MATH_LIBRARY))
+        {
             sources.load_math();
             self.compile(sources);
         }
@@ -114,18 +125,23 @@ impl<'a> Front<'a> {
             checked: self.config.checked && !built_in,
             fuse: self.config.fuse && !built_in,
             built_in,
+            whole_program: self.config.whole_program,
         };
-        let (slot, key) = (("front", &name), cache::hash(&(parsed.hash, used, options)));
+        let kinds = cuf_sema::Options {
+            real8: self.config.real8 && !built_in,
+            integer8: self.config.integer8 && !built_in,
+        };
+        let (slot, key) = (("front", &name), cache::hash(&(parsed.hash, used, options, kinds)));
         let entry = self.cache.and_then(|cache| cache.get(&slot, key)).unwrap_or_else(|| {
-            let analysis = cuf_sema::analyze(&parsed.tree, &sources.map, self, cuf_sema::Options::default());
+            let analysis = cuf_sema::analyze(&parsed.tree, &sources.map, self, kinds);
             let shown =
                 analysis.diagnostics.iter().filter(|diagnostic| diagnostic.is_error() || !built_in);
             let entry = Entry {
                 interfaces: analysis.interfaces.into_iter().map(Arc::new).collect(),
                 messages: shown.map(|diagnostic| Message::new(diagnostic, &sources.map)).collect(),
                 code: analysis.unit.map(|unit| {
-                    let ir = cuf_lower::lower(&unit, &sources.map, options);
-                    (unit.declarations, ir)
+                    let Lowered { device, host } = cuf_lower::lower(&unit, &sources.map, options);
+                    Code { declarations: unit.declarations, device, host }
                 }),
             };
             // A file with errors may point into other files, which its key does not cover.
@@ -139,12 +155,7 @@ impl<'a> Front<'a> {
         self.interfaces.extend(
             entry.interfaces.into_iter().map(|interface| (interface.name().to_owned(), interface)),
         );
-        self.compiled.extend(entry.code.map(|(declarations, ir)| Compiled {
-            name,
-            built_in,
-            declarations,
-            ir,
-        }));
+        self.compiled.extend(entry.code.map(|code| Compiled { name, built_in, code }));
         hash
     }
 }

@@ -1,11 +1,12 @@
 //! Runs the compiler's stages over a set of files. It knows the file system, but not cargo.
 //!
-//! [`analyze`] takes each file alone to an interface and device IR, in module order, and links each
+//! [`analyze`] takes each file alone to an interface and IR, in module order, and links each
 //! file's kernels. It needs no LLVM. [`Program::compile`] makes the code and the bindings.
 
 mod cache;
 mod front;
 mod guard;
+mod host;
 mod link;
 mod load;
 mod output;
@@ -17,6 +18,8 @@ use serde::{Deserialize, Serialize};
 
 pub use cache::Cache;
 pub use cuf_codegen::{Host, Llvm, architectures};
+pub use cuf_syntax::Form;
+pub use host::Reference;
 pub use output::{Artifact, Output};
 pub use report::{Error, Message};
 
@@ -35,7 +38,7 @@ pub struct Config {
     pub includes: Vec<PathBuf>,
     /// Preprocessor macros and their values.
     pub defines: Vec<(String, String)>,
-    /// Whether kernels check subscripts and the like.
+    /// Whether code checks subscripts and the like.
     pub checked: bool,
     /// Whether `a*b + c` is rounded once.
     pub fuse: bool,
@@ -43,8 +46,43 @@ pub struct Config {
     pub archs: Vec<u32>,
     /// The machine that runs the host objects.
     pub host: Host,
-    /// Whether to warn that a `program` unit is parsed but not otherwise checked or compiled.
-    pub warn_of_programs: bool,
+    /// The source form of every file. `None` leaves it to each file's extension.
+    pub form: Option<Form>,
+    /// Whether default `real` and `complex` have kind 8.
+    pub real8: bool,
+    /// Whether default `integer` and `logical` have kind 8.
+    pub integer8: bool,
+    /// Whether the files make an executable. Otherwise they make a library with bindings, and a main
+    /// program among them is only checked.
+    pub whole_program: bool,
+}
+
+impl Config {
+    /// A checked library with no files.
+    pub fn new(name: &str, root: PathBuf, host: Host) -> Config {
+        Config {
+            name: name.to_owned(),
+            prefix: name.to_owned(),
+            root,
+            files: Vec::new(),
+            includes: Vec::new(),
+            defines: Vec::new(),
+            checked: true,
+            fuse: true,
+            archs: Vec::new(),
+            host,
+            form: None,
+            real8: false,
+            integer8: false,
+            whole_program: false,
+        }
+    }
+
+    /// What the parser needs for the user's files.
+    pub fn syntax(&self) -> cuf_syntax::Options {
+        let (includes, defines) = (self.includes.clone(), self.defines.clone());
+        cuf_syntax::Options { includes, defines, form: self.form }
+    }
 }
 
 /// What [`analyze`] found.
@@ -71,7 +109,8 @@ pub fn analyze(config: &Config, cache: Option<&Cache>) -> Result<Analysis, Error
         sources.load_user_files()?;
         let mut front = front::Front::new(config, cache);
         front.compile(&mut sources);
-        let program = front.finish(&mut sources).and_then(|files| link::link(files, &mut sources));
+        let program =
+            front.finish(&mut sources).and_then(|files| link::link(files, config, &mut sources));
         let (messages, inputs) = sources.finish();
         let program = program.filter(|_| !messages.iter().any(|message| message.is_error));
         Ok(Analysis {
@@ -80,6 +119,11 @@ pub fn analyze(config: &Config, cache: Option<&Cache>) -> Result<Analysis, Error
             program: program.map(|files| Program { config: config.clone(), files }),
         })
     })
+}
+
+/// Opens an LLVM that [`open_llvm`] once found, which saves asking rustc.
+pub fn reopen_llvm(path: &Path) -> Result<Llvm, Error> {
+    Ok(Llvm::open(Some(path), "rustc".as_ref())?)
 }
 
 /// Opens the LLVM that `CUF_LLVM` names, or else the one that `RUSTC` or `rustc` links.

@@ -1,37 +1,58 @@
-//! Links each file's kernels, and reports what shows only across files.
+//! Links each file's kernels and host code, and reports what shows only across files.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use cuf_ir::Image;
+use cuf_ir::{Image, Linkage, Unit};
 use cuf_sema::typed::{Declarations, Intent, Passing};
 use cuf_syntax::Diagnostic;
 
 use crate::front::Compiled;
-use crate::guard;
 use crate::load::Sources;
+use crate::{Config, guard, host};
 
-/// One of the user's files, with its kernels linked.
+/// A file, with its kernels linked.
 pub(crate) struct Linked {
     pub name: Arc<str>,
+    /// If so, it has no images and gets no bindings.
+    pub built_in: bool,
     pub declarations: Declarations,
     pub images: Vec<Image>,
+    pub host: Unit,
 }
 
-pub(crate) fn link(files: Vec<Compiled>, sources: &mut Sources<'_>) -> Option<Vec<Linked>> {
-    if !definitions_are_unique(&files, sources) {
+pub(crate) fn link(
+    mut files: Vec<Compiled>,
+    config: &Config,
+    sources: &mut Sources<'_>,
+) -> Option<Vec<Linked>> {
+    for file in files.iter_mut().filter(|_| !config.whole_program) {
+        file.code.host.functions.retain(|func| *func.header.symbol != *host::MAIN);
+    }
+    let users = || files.iter().filter(|file| !file.built_in).map(|file| &file.code);
+    if !definitions_are_unique(users().map(|code| &code.device), sources)
+        || !definitions_are_unique(users().map(|code| &code.host), sources)
+    {
         return None;
     }
-    let units: Vec<_> = files.iter().map(|file| &file.ir).collect();
+    let mut hosts: Vec<_> =
+        files.iter_mut().map(|file| std::mem::take(&mut file.code.host)).collect();
+    cuf_ir::settle_commons(&mut hosts);
+    let units: Vec<_> = files.iter().map(|file| &file.code.device).collect();
     let mut errors = Vec::new();
     let mut linked = Vec::new();
-    for file in files.iter().filter(|file| !file.built_in) {
+    for (file, mut host) in files.iter().zip(hosts) {
         guard::working_on(&file.name);
-        match cuf_ir::link(&file.ir, &units) {
+        if !host.imports.is_empty() {
+            cuf_ir::adopt_library(&mut host, &units);
+        }
+        match if file.built_in { Ok(Vec::new()) } else { cuf_ir::link(&file.code.device, &units) } {
             Ok(images) => linked.push(Linked {
                 name: file.name.clone(),
-                declarations: file.declarations.clone(),
+                built_in: file.built_in,
+                declarations: file.code.declarations.clone(),
                 images,
+                host,
             }),
             Err(found) => errors.extend(found),
         }
@@ -48,21 +69,34 @@ pub(crate) fn link(files: Vec<Compiled>, sources: &mut Sources<'_>) -> Option<Ve
     errors.is_empty().then_some(linked)
 }
 
-fn definitions_are_unique(files: &[Compiled], sources: &mut Sources<'_>) -> bool {
+fn definitions_are_unique<'a>(
+    units: impl Iterator<Item = &'a Unit>,
+    sources: &mut Sources<'_>,
+) -> bool {
     let mut defined = HashMap::new();
     let mut unique = true;
-    for unit in files.iter().filter(|file| !file.built_in).map(|file| &file.ir) {
-        for header in unit.functions.iter().map(|func| &func.header) {
-            let here = (&unit.files[header.loc.file as usize], header.loc.line);
-            if let Some(first) = defined.insert(&header.symbol, here) {
+    let mut reported = HashSet::new();
+    for unit in units {
+        let headers = unit.functions.iter().map(|func| &func.header);
+        for header in
+            headers.filter(|h| h.host.as_ref().is_none_or(|h| h.linkage == Linkage::Public))
+        {
+            let Some(file) = unit.files.get(header.loc.file as usize) else { continue };
+            let here = (file, header.loc.line);
+            // A procedure may have several entries.
+            if let Some(first) =
+                defined.insert(&header.symbol, here).filter(|_| reported.insert(here))
+            {
                 let [here, first] = [here, first].map(|(file, line)| sources.line(file, line));
-                sources.report(
-                    &Diagnostic::error(
-                        here,
-                        format!("procedure `{}` is defined twice", header.name),
-                    )
-                    .label(first, "first defined here"),
-                );
+                let error = if *header.symbol == *host::MAIN {
+                    Diagnostic::error(here, "there is more than one main program")
+                        .label(first, "the first is here")
+                        .help("leave one of the files out, and build it by itself")
+                } else {
+                    Diagnostic::error(here, format!("procedure `{}` is defined twice", header.name))
+                        .label(first, "first defined here")
+                };
+                sources.report(&error);
                 unique = false;
             }
         }

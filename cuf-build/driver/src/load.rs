@@ -106,14 +106,7 @@ impl<'a> Sources<'a> {
         let (config, name) = (self.config, self.map.name(file));
         guard::working_on(&name);
         // The user's macros must not reach into our own modules.
-        let mut options = cuf_syntax::Options::default();
-        if !built_in {
-            options = cuf_syntax::Options {
-                includes: config.includes.clone(),
-                defines: config.defines.clone(),
-                form: None,
-            };
-        }
+        let options = if built_in { cuf_syntax::Options::default() } else { config.syntax() };
         let mut hash = cache::hash(&(&name, self.map.contents(file), &options));
         let (tree, mut diagnostics) =
             cuf_syntax::parse(&mut self.map, file, &options, &mut |path| {
@@ -141,15 +134,6 @@ impl<'a> Sources<'a> {
         }
         if let Some(&span) = tree.openacc.first() {
             diagnostics.push(Diagnostic::warning(span, "OpenACC directives are not acted on"));
-        }
-        for unit in &tree.units {
-            if let (ast::Unit::Program(program), true) = (unit, config.warn_of_programs) {
-                diagnostics.push(
-                    Diagnostic::unsupported(program.span, "a `program`")
-                        .into_warning()
-                        .note("only its syntax was checked"),
-                );
-            }
         }
         diagnostics.iter().for_each(|diagnostic| self.report(diagnostic));
         let has_errors = diagnostics.iter().any(Diagnostic::is_error);

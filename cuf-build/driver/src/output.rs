@@ -1,20 +1,24 @@
 //! What a checked program can be turned into.
 
+use std::hash::Hash;
 use std::path::Path;
+use std::sync::Arc;
 
 use cuf_codegen::{Module, Options, Text};
-use cuf_ir::Image;
+use cuf_ir::{Image, VerifyError};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::link::Linked;
 use crate::{Cache, Error, Llvm, Program, cache, guard};
 
-/// Everything that a crate needs to launch a program's kernels.
+/// Everything that a crate needs to call a library, or the linker to make a whole program.
 pub struct Output {
-    /// The Rust bindings.
+    /// The Rust bindings. A whole program has none.
     pub bindings: String,
     /// The PTX files, which the bindings include.
     pub ptx: Vec<Artifact>,
-    /// The host objects, for the static library that the bindings link.
+    /// The objects, for the linker or for the static library that the bindings link.
     pub objects: Vec<Artifact>,
 }
 
@@ -27,18 +31,29 @@ pub struct Artifact {
 }
 
 impl Program {
-    /// The linked IR of each file of kernels.
+    /// The linked IR of each file of kernels, and then of each file's host code.
     pub fn ir(&self) -> String {
-        self.images().iter().map(|(file, _, image)| format!("; {}\n{image}\n", file.name)).collect()
+        let kernels =
+            self.images().into_iter().map(|(file, _, image)| format!("; {}\n{image}\n", file.name));
+        let hosts = self.hosts().into_iter().filter(|file| !file.built_in);
+        kernels
+            .chain(hosts.map(|file| format!("; {}, host code\n{}\n", file.name, file.host)))
+            .collect()
     }
 
-    /// The LLVM IR of each file of kernels, for the GPU and for the host, before it is optimized.
+    /// The LLVM IR of each file of kernels, for the GPU and for the CPU, and then of each file's
+    /// host code, before it is optimized.
     pub fn llvm_ir(&self) -> Result<String, Error> {
         let both = guard::map(&self.images(), 1, |&(file, _, image)| {
             let (name, Text { gpu, host, .. }) = (&file.name, self.text(file, image)?);
             Ok(format!("; {name}, for the GPU\n{gpu}\n; {name}, for the host\n{host}\n"))
         })?;
-        Ok(both.concat())
+        let mut files = self.hosts();
+        files.retain(|file| !file.built_in);
+        let hosts = guard::map(&files, 1, |file| {
+            Ok(format!("; {}, host code\n{}\n", file.name, self.host_text(file)?.0))
+        })?;
+        Ok([both, hosts].concat().concat())
     }
 
     /// The PTX of each file of kernels, for the highest architecture that was asked for.
@@ -49,8 +64,8 @@ impl Program {
         })
     }
 
-    /// Compiles on up to `jobs` threads. With a cache, kernels are compiled again only if something
-    /// that they reach has changed. `started` is told of each file that LLVM is run on.
+    /// Compiles on up to `jobs` threads. With a cache, code is compiled again only if its linked IR
+    /// has changed. `started` is told of each file that LLVM is run on.
     pub fn compile(
         &self,
         llvm: &Llvm,
@@ -60,32 +75,22 @@ impl Program {
     ) -> Result<Output, Error> {
         let (images, options) = (self.images(), self.options());
         let native = (options.host.cpu.as_deref() == Some("native")).then(|| llvm.native_cpu());
+        let setup = cache::hash(&(&options, native, llvm.path(), llvm.version()));
+        let backend = Backend { llvm, cache, jobs, started, setup };
         let modules: Vec<Module> = guard::map(&images, jobs, |&(file, index, image)| {
-            let key = cache::hash(&(
-                cache::encode(image),
-                &options,
-                &native,
-                llvm.path(),
-                llvm.version(),
-            ));
-            let slot = ("back", &file.name, index);
-            if let Some(module) = cache.and_then(|cache| cache.get(&slot, key)) {
-                return Ok(module);
-            }
-            started(&file.name);
-            let module = self.text(file, image)?.compile(llvm, &options)?;
-            cache.inspect(|cache| cache.put(&slot, key, &module));
-            Ok(module)
+            backend.cached(&file.name, index, image, || {
+                Ok(self.text(file, image)?.compile(llvm, &options)?)
+            })
         })?;
-        guard::run(|| Ok(self.package(&modules)))
+        let hosts = self.host_objects(&backend)?;
+        guard::run(|| Ok(self.package(&modules, hosts)))
     }
 
-    fn package(&self, modules: &[Module]) -> Output {
-        let (mut ptx, mut objects, mut files) = (Vec::new(), Vec::new(), Vec::new());
+    fn package(&self, modules: &[Module], mut objects: Vec<Artifact>) -> Output {
+        let (mut ptx, mut files) = (Vec::new(), Vec::new());
         let mut modules = modules.iter().enumerate();
-        for file in &self.files {
-            let stem = Path::new(&*file.name).file_stem().unwrap_or_default().to_string_lossy();
-            let stem = stem.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        for file in self.files.iter().filter(|file| !file.built_in) {
+            let stem = stem(file);
             let mut describe = |(number, code): (usize, &Module)| {
                 let base = format!("{}.cuf/{number}-{stem}", self.config.name);
                 objects.push(Artifact { path: format!("{base}.o"), bytes: code.object.clone() });
@@ -107,7 +112,12 @@ impl Program {
                 modules,
             });
         }
-        Output { bindings: cuf_bindings::generate(&self.config.name, &files), ptx, objects }
+        let bindings = if self.config.whole_program {
+            String::new()
+        } else {
+            cuf_bindings::generate(&self.config.name, &files)
+        };
+        Output { bindings, ptx, objects }
     }
 
     fn images(&self) -> Vec<(&Linked, usize, &Image)> {
@@ -119,7 +129,7 @@ impl Program {
             .collect()
     }
 
-    fn options(&self) -> Options {
+    pub(crate) fn options(&self) -> Options {
         let config = &self.config;
         Options {
             prefix: config.prefix.clone(),
@@ -131,10 +141,47 @@ impl Program {
 
     fn text(&self, file: &Linked, image: &Image) -> Result<Text, Error> {
         guard::working_on(&file.name);
-        let verified = cuf_ir::verify(image).map_err(|error| {
-            let file = image.files.get(error.loc.file as usize).unwrap_or(&file.name);
-            Error::Internal(format!("at {file}:{}, {error}", error.loc.line))
-        })?;
+        let verified =
+            cuf_ir::verify(image).map_err(|error| unsound(&error, &image.files, file))?;
         Ok(Text::new(verified, &self.options()))
     }
+}
+
+/// LLVM, and the cache in front of it.
+pub(crate) struct Backend<'a> {
+    pub llvm: &'a Llvm,
+    pub jobs: usize,
+    cache: Option<&'a Cache>,
+    started: &'a (dyn Fn(&str) + Sync),
+    /// A hash of all but the IR that decides what LLVM makes.
+    setup: u64,
+}
+
+impl Backend<'_> {
+    /// What `compile` makes of `input`, which is one `part` of a file.
+    pub fn cached<T: Serialize + DeserializeOwned>(
+        &self,
+        file: &str,
+        part: impl Hash,
+        input: &impl Serialize,
+        compile: impl FnOnce() -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let (slot, key) = (("back", file, part), cache::hash(&(cache::encode(input), self.setup)));
+        if let Some(code) = self.cache.and_then(|cache| cache.get(&slot, key)) {
+            return Ok(code);
+        }
+        (self.started)(file);
+        compile().inspect(|code| _ = self.cache.inspect(|cache| cache.put(&slot, key, code)))
+    }
+}
+
+/// A file's name as part of the name of another.
+pub(crate) fn stem(file: &Linked) -> String {
+    let stem = Path::new(&*file.name).file_stem().unwrap_or_default().to_string_lossy();
+    stem.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+}
+
+pub(crate) fn unsound(error: &VerifyError, files: &[Arc<str>], file: &Linked) -> Error {
+    let file = files.get(error.loc.file as usize).unwrap_or(&file.name);
+    Error::Internal(format!("at {file}:{}, {error}", error.loc.line))
 }

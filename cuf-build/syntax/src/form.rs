@@ -10,7 +10,7 @@ use crate::sentinel::{Sentinel, sentinel};
 use crate::text::{Origin, Text, skip_blanks};
 
 /// How the lines of a file, and of all that it includes, are laid out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Form {
     /// Statements start anywhere, and `&` continues them.
     Free,

@@ -224,6 +224,15 @@ unsafe extern "C" fn on_diagnostic(info: Ref, collected: *mut c_void) {
 unsafe extern "C" fn on_fatal_error(reason: *const c_char) {
     // SAFETY: LLVM passes a NUL-terminated string.
     let reason = unsafe { CStr::from_ptr(reason) }.to_string_lossy();
-    eprintln!("error: internal error in cargo-cuf, not in your code: LLVM stopped with: {reason}");
+    // LLVM has named the processor, and gone on with one that has no features.
+    if reason.starts_with("64-bit code requested") {
+        eprintln!(
+            "error: unknown target CPU: `rustc --print target-cpus` lists those that are known"
+        );
+    } else {
+        eprintln!(
+            "error: internal error in cargo-cuf, not in your code: LLVM stopped with: {reason}"
+        );
+    }
     std::process::exit(1);
 }

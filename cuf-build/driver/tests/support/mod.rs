@@ -9,19 +9,9 @@ pub fn llvm() -> &'static Llvm {
 }
 
 pub fn config(root: &Path, files: &[PathBuf]) -> Config {
-    Config {
-        name: "test".into(),
-        prefix: "test".into(),
-        root: root.to_owned(),
-        files: files.to_vec(),
-        includes: Vec::new(),
-        defines: Vec::new(),
-        checked: true,
-        fuse: true,
-        archs: Vec::new(),
-        host: Host { triple: "x86_64-unknown-linux-gnu".into(), cpu: None, debug: true },
-        warn_of_programs: false,
-    }
+    let triple = "x86_64-unknown-linux-gnu".into();
+    let host = Host { triple, cpu: None, debug: true, opt_level: 0 };
+    Config { files: files.to_vec(), ..Config::new("test", root.to_owned(), host) }
 }
 
 pub fn assemble(output: &Output) {

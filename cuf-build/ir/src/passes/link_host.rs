@@ -55,7 +55,7 @@ fn adopt(unit: &mut Unit, home: &Unit, callee: &Function) -> Arc<Abi> {
 ///
 /// The linker would keep the size of the copy that has the values, and would not take that copy out
 /// of an archive at all while another could stand in for it.
-pub fn settle_commons(units: &mut [&mut Unit]) {
+pub fn settle_commons(units: &mut [Unit]) {
     let mut merged = BTreeMap::<Symbol, (usize, Global)>::new();
     for (index, unit) in units.iter().enumerate() {
         for (symbol, own) in unit.globals.iter().filter(|(_, g)| g.linkage == Linkage::Common) {

@@ -1,0 +1,68 @@
+//! Sets the compiler up for the files on a command line, and reports what it finds in them.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use cuf_build::tool;
+use cuf_driver::{Cache, Config, Form, Host, Program};
+
+use crate::cargo::Flags;
+use crate::cli::{Code, Files};
+use crate::shell;
+
+/// Whether a file goes to the linker as it is.
+pub fn is_linker_input(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| ["o", "a", "so"].iter().any(|it| extension == *it))
+}
+
+/// The settings for a whole program.
+pub fn config(args: &Files, code: &Code, flags: &Flags) -> Result<Config> {
+    if let Some(flag) = flags.other_than(&["--color", "--quiet", "--release", "--offline"]) {
+        bail!("unexpected argument `{flag}`: with files, only the options in --help apply");
+    }
+    let plain = |error: cuf_build::Error| anyhow!("{}", error.summary());
+    let sources = args.files.iter().filter(|path| !is_linker_input(path));
+    let (dirs, files): (Vec<_>, Vec<_>) = sources.cloned().partition(|path| path.is_dir());
+    ensure!(dirs.len() + files.len() > 0, "none of the files is a Fortran source");
+    let defines = args.defines.iter().map(|define| define.split_once('=').unwrap_or((define, "1")));
+    let this_machine = format!("{}-unknown-{}-gnu", std::env::consts::ARCH, std::env::consts::OS);
+    let release = flags.has("--release");
+    let host = Host {
+        cpu: code.target_cpu.clone(),
+        debug: !release,
+        opt_level: if release { 3 } else { 0 },
+        ..tool::portable_host(&this_machine).map_err(plain)?
+    };
+    let root = std::env::current_dir().context("cannot find the current folder")?;
+    let mut config = Config {
+        files,
+        includes: args.includes.clone(),
+        defines: defines.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+        checked: code.checked || !release,
+        form: match args.fixed_form.as_deref() {
+            Some("132") => Some(Form::Extended),
+            Some(_) => Some(Form::Fixed),
+            None => args.free_form.then_some(Form::Free),
+        },
+        real8: args.r8,
+        integer8: args.i8,
+        whole_program: true,
+        ..Config::new("kernels", root, host)
+    };
+    tool::complete(&mut config, &dirs).map_err(plain)?;
+    Ok(config)
+}
+
+/// Shows the diagnostics, and fails if one is an error.
+pub fn analyze(config: &Config, cache: Option<&Cache>) -> Result<Program> {
+    let analysis = cuf_driver::analyze(config, cache)?;
+    analysis.messages.iter().map(shell::diagnostic_text).for_each(shell::line);
+    analysis
+        .program
+        .ok_or_else(|| anyhow!("aborting due to {}", tool::previous_errors(&analysis.messages)))
+}
+
+/// How many threads to compile on.
+pub fn jobs() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}

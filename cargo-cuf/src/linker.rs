@@ -1,0 +1,98 @@
+//! Links a whole program, and words the linker's failures in Fortran's terms.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+use cuf_driver::{Host, Program, Reference};
+
+use crate::shell;
+
+/// What Rust's standard library needs.
+const SYSTEM_LIBRARIES: [&str; 5] = ["-lgcc_s", "-lutil", "-lrt", "-lpthread", "-ldl"];
+
+pub enum Runtime {
+    /// Quick to link, for a program that runs at once.
+    Shared(PathBuf),
+    /// For an executable that needs nothing of ours.
+    Static(PathBuf),
+}
+
+pub struct Link<'a> {
+    /// Objects and libraries, by path.
+    pub inputs: Vec<PathBuf>,
+    pub libraries: &'a [String],
+    pub library_dirs: &'a [PathBuf],
+    pub runtime: Runtime,
+    /// The path of rustc's LLVM, which has rustc's linker near it.
+    pub llvm: &'a Path,
+    pub host: &'a Host,
+}
+
+impl Link<'_> {
+    pub fn run(&self, output: &Path, program: &Program) -> Result<()> {
+        let ran = self.command(output)?.output().context(
+            "cannot run the linker `cc`, which comes with your system's C toolchain (gcc or clang)",
+        )?;
+        let said = String::from_utf8_lossy(&ran.stderr);
+        if ran.status.success() {
+            said.lines().for_each(shell::line);
+            return Ok(());
+        }
+        let undefined: BTreeSet<_> = said.lines().filter_map(undefined_symbol).collect();
+        let references: Option<Vec<_>> = undefined.iter().map(|it| program.reference(it)).collect();
+        let Some(references) = references.filter(|found| !found.is_empty()) else {
+            bail!("cannot link the program:\n{}", said.trim_end());
+        };
+        for (Reference { name, file, line }, symbol) in references.iter().zip(&undefined) {
+            shell::error(format_args!(
+                "{file}:{line}: `{name}` is used here, but no file or library defines it (as `{symbol}`)"
+            ));
+        }
+        bail!("cannot link the program: add the files that are missing, or a library with -l")
+    }
+
+    fn command(&self, output: &Path) -> Result<Command> {
+        let mut cc = Command::new("cc");
+        // Its messages are read back.
+        cc.env("LC_ALL", "C")
+            .arg("-o")
+            .arg(output)
+            .args(["-Wl,--gc-sections", "-Wl,-z,noexecstack"]);
+        let lld = self.llvm.with_file_name("rustlib").join(&self.host.triple).join("bin/gcc-ld");
+        if lld.is_dir() {
+            cc.arg("-fuse-ld=lld").arg(joined("-B", &lld));
+        }
+        for input in &self.inputs {
+            cc.arg(std::path::absolute(input)?);
+        }
+        cc.args(self.library_dirs.iter().map(|dir| joined("-L", dir)));
+        cc.args(self.libraries.iter().map(|name| format!("-l{name}")));
+        match &self.runtime {
+            Runtime::Shared(runtime) => {
+                cc.arg(runtime);
+                for dir in self.library_dirs {
+                    cc.arg("-Xlinker").arg(joined("-rpath=", &std::path::absolute(dir)?));
+                }
+            }
+            Runtime::Static(runtime) => {
+                _ = cc.arg(runtime).arg("-Wl,--as-needed").args(SYSTEM_LIBRARIES)
+            }
+        }
+        cc.arg("-lm");
+        Ok(cc)
+    }
+}
+
+fn joined(option: &str, path: &Path) -> OsString {
+    [option.as_ref(), path.as_os_str()].into_iter().collect()
+}
+
+/// The symbol that a line from lld or from GNU ld says is missing.
+fn undefined_symbol(line: &str) -> Option<&str> {
+    let starts = ["undefined symbol: ", "undefined hidden symbol: ", "undefined reference to `"];
+    let (_, rest) = starts.iter().find_map(|start| line.split_once(start))?;
+    Some(rest.trim_end_matches('\''))
+}

@@ -1,0 +1,80 @@
+//! Compiles each file's host code to an object, and tells where it uses a symbol.
+
+use std::sync::Arc;
+
+use cuf_codegen::{HostText, link_name};
+use cuf_ir::{FOREIGN, Op};
+
+use crate::link::Linked;
+use crate::output::{Backend, stem, unsound};
+use crate::{Artifact, Error, Program, guard};
+
+/// The symbol of a main program.
+pub(crate) const MAIN: &str = "=main";
+
+/// Where host code first uses something.
+pub struct Reference {
+    /// Its name in Fortran, or its `bind(c)` label.
+    pub name: String,
+    /// The file.
+    pub file: Arc<str>,
+    /// The line in that file.
+    pub line: u32,
+}
+
+impl Program {
+    /// Whether one of its files has a main program.
+    pub fn has_main(&self) -> bool {
+        self.files.iter().any(|file| file.declarations.program.is_some())
+    }
+
+    /// The first use of what the linker knows by this name.
+    pub fn reference(&self, linked_as: &str) -> Option<Reference> {
+        let mut functions =
+            self.files.iter().flat_map(|file| file.host.functions.iter().map(move |f| (file, f)));
+        functions.find_map(|(file, func)| {
+            let uses = func.code().flat_map(|inst| inst.args.iter().map(|&arg| (inst.loc, arg)));
+            uses.into_iter().find_map(|(loc, arg)| match &func[arg].op {
+                Op::Global(symbol) if link_name(&self.config.prefix, symbol) == linked_as => {
+                    let name = match symbol.strip_prefix(FOREIGN) {
+                        Some(exact) => exact.strip_suffix('_').unwrap_or(exact),
+                        None => symbol.split('.').nth(1).unwrap_or(symbol),
+                    };
+                    let file = file.host.files.get(loc.file as usize)?.clone();
+                    Some(Reference { name: name.to_owned(), file, line: loc.line })
+                }
+                _ => None,
+            })
+        })
+    }
+
+    /// The files that have host code or host data.
+    pub(crate) fn hosts(&self) -> Vec<&Linked> {
+        let is_empty =
+            |file: &Linked| file.host.functions.is_empty() && file.host.globals.is_empty();
+        self.files.iter().filter(|file| !is_empty(file)).collect()
+    }
+
+    pub(crate) fn host_text(&self, file: &Linked) -> Result<HostText, Error> {
+        guard::working_on(&file.name);
+        let verified = cuf_ir::verify_host(&file.host)
+            .map_err(|error| unsound(&error, &file.host.files, file))?;
+        Ok(HostText::new(verified, &self.options(), &self.config.root.to_string_lossy()))
+    }
+
+    pub(crate) fn host_objects(&self, backend: &Backend<'_>) -> Result<Vec<Artifact>, Error> {
+        let (files, options) = (self.hosts(), self.options());
+        let objects = guard::map(&files, backend.jobs, |file| {
+            // A built-in file has no lines, and so is the same for programs in any folder.
+            let root = Some(&self.config.root).filter(|_| !file.built_in);
+            backend.cached(&file.name, "host", &(&file.host, root.map(|r| r.as_os_str())), || {
+                Ok(self.host_text(file)?.compile(backend.llvm, &options)?)
+            })
+        })?;
+        let artifact = |(number, (file, bytes))| Artifact {
+            path: format!("{}.cuf/host{number}-{}.o", self.config.name, stem(file)),
+            bytes,
+        };
+        Ok(files.into_iter().zip(objects).enumerate().map(artifact).collect())
+    }
+}
