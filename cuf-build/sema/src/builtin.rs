@@ -6,6 +6,8 @@ pub fn builtin_module(name: &str) -> Option<&'static str> {
         "cudadevice" => include_str!("../modules/cudadevice.cuf"),
         "cudafor" => include_str!("../modules/cudafor.cuf"),
         "ieee_arithmetic" => include_str!("../modules/ieee_arithmetic.cuf"),
+        "ieee_exceptions" => include_str!("../modules/ieee_exceptions.cuf"),
+        "ieee_features" => include_str!("../modules/ieee_features.cuf"),
         "iso_c_binding" => include_str!("../modules/iso_c_binding.cuf"),
         "iso_fortran_env" => include_str!("../modules/iso_fortran_env.cuf"),
         _ => return None,
@@ -15,7 +17,7 @@ pub fn builtin_module(name: &str) -> Option<&'static str> {
 /// Whether other CUDA Fortran compilers, or libraries often used with them, have this module.
 pub(crate) fn is_well_known(name: &str) -> bool {
     "cooperative_groups cublas cublas_v2 cublasxt cudnn cufft curand curand_device cusolver cusolverdn \
-     cusparse cutensor cutensorex ieee_exceptions ieee_features libm mpi mpi_f08 nccl nvshmem nvtx \
+     cusparse cutensor cutensorex libm mpi mpi_f08 nccl nvshmem nvtx \
      omp_lib omp_lib_kinds openacc sort wmma"
         .split(' ')
         .any(|known| known == name)

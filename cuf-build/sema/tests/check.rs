@@ -83,7 +83,15 @@ fn constant_expressions_have_the_right_values() {
 #[test]
 fn the_built_in_modules_and_the_math_library_are_clean() {
     let project = Project::default();
-    let built_in = ["iso_c_binding", "iso_fortran_env", "ieee_arithmetic", "cudafor", "cudadevice"];
+    let built_in = [
+        "iso_c_binding",
+        "iso_fortran_env",
+        "ieee_exceptions",
+        "ieee_arithmetic",
+        "ieee_features",
+        "cudafor",
+        "cudadevice",
+    ];
     let built_in = built_in.map(|name| (name, cuf_sema::builtin_module(name).unwrap()));
     for (name, text) in built_in.iter().chain(cuf_sema::MATH_SOURCES) {
         assert!(project.add_clean(name, text).unit.is_some(), "{name}");

@@ -276,6 +276,9 @@ impl Checker<'_> {
         right: ExprId,
         span: Span,
     ) -> Checked<ExprId> {
+        if let Some(comparison) = self.compare_handles(op, [left, right], span)? {
+            return Ok(comparison);
+        }
         let common = self.operand_type(&[left, right]);
         if let (Operator::Concat, Some(Type::Character(_))) = (op, &common) {
             return self.string_node([self.string(left)?, self.string(right)?].concat(), span);

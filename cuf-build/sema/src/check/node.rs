@@ -106,6 +106,7 @@ impl Checker<'_> {
         match foldable.then(|| self.folder(most).evaluate(id)) {
             Some(Ok(value)) => {
                 let expr = &mut self.frame_mut().body.exprs[id];
+                expr.ty = value.ty.clone();
                 (expr.shape, expr.kind) = (shape_of(&value.dims), ExprKind::Constant(value, None));
             }
             Some(Err(stop)) if has_text && stop.0 != Fault::NotConstant => {

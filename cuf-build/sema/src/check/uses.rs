@@ -259,7 +259,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn adopt_type(&mut self, ty: &Type, span: Span) -> Checked<()> {
+    pub fn adopt_type(&mut self, ty: &Type, span: Span) -> Checked<()> {
         let Type::Derived(name) = ty else { return Ok(()) };
         if self.types.table.contains_key(name) {
             return Ok(());

@@ -20,6 +20,8 @@ impl Folder<'_> {
         let optional = |index: usize| args.get(index).and_then(Option::as_ref);
         let required = |index: usize| optional(index).ok_or(Fault::NotConstant);
         let array = required(0)?;
+        let is_of_array = *ty == Type::Character(None) && op != ArrayOp::Transfer;
+        let ty = if is_of_array { &array.ty } else { ty };
         let (extents, kind) = (array.extents(), kind_of(ty));
         let conforming = |index: usize, extents: &[u64]| match optional(index) {
             Some(other) if !other.dims.is_empty() && other.extents() != extents => {
@@ -74,7 +76,9 @@ impl Folder<'_> {
                     let mut found = found.into_iter();
                     let best =
                         match optional(3) {
-                            Some(value) => found.find(|(_, element)| *element == value.at(0)),
+                            Some(value) => found.find(|(_, element)| {
+                                number::compare(element, value.at(0)).is_some_and(Ordering::is_eq)
+                            }),
                             None => found.reduce(|best, next| {
                                 if beats(next.1, best.1, wanted) { next } else { best }
                             }),
@@ -198,6 +202,7 @@ impl Folder<'_> {
                 })
             }
             ArrayOp::Transfer => {
+                let ty = optional(2).map_or(ty, |mold| &mold.ty);
                 let (have, each) =
                     (self.types.bytes(&array.ty, &array.dims), self.types.size_of(ty));
                 let length = [match optional(1) {
@@ -278,6 +283,10 @@ fn reduce(reduction: Reduction, values: Vec<&Scalar>, ty: &Type) -> Result<Scala
         }
         (Reduction::MinVal, _) if !values.is_empty() => {
             elemental(Elemental::Min, &values, &[kind], ty)
+        }
+        (Reduction::MaxVal | Reduction::MinVal, Type::Character(length)) => {
+            let byte = if reduction == Reduction::MaxVal { u8::MIN } else { u8::MAX };
+            Ok(Scalar::Character(vec![byte; length.ok_or(Fault::NotConstant)? as usize]))
         }
         (Reduction::MaxVal, Type::Real(_)) => Ok(Scalar::Real(-RealModel::of(kind).huge())),
         (Reduction::MinVal, Type::Real(_)) => Ok(Scalar::Real(RealModel::of(kind).huge())),

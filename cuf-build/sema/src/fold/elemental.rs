@@ -44,10 +44,13 @@ pub fn elemental(
         Elemental::Dim => number::binary(BinaryOp::Subtract, args[0], args[1], kind),
         Elemental::Min | Elemental::Max => {
             let wanted = if op == Elemental::Min { Ordering::Less } else { Ordering::Greater };
-            Ok(args
+            let best = args
                 .iter()
-                .fold(args[0], |best, next| if beats(next, best, wanted) { next } else { best })
-                .clone())
+                .fold(args[0], |best, next| if beats(next, best, wanted) { next } else { best });
+            match args.iter().map(|arg| arg.text().len() as u32).max() {
+                longest @ Some(1..) => number::convert(best, &Type::Character(longest)),
+                _ => Ok(best.clone()),
+            }
         }
         Elemental::Mod | Elemental::Modulo => {
             let rest = int(0).checked_rem(int(1)).ok_or(Fault::DivisionByZero)?;

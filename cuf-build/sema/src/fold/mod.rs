@@ -8,6 +8,8 @@ mod bytes;
 mod complex;
 mod elemental;
 pub mod number;
+mod runtime;
+mod text;
 
 use std::sync::Arc;
 
@@ -15,7 +17,8 @@ pub use bytes::real_from_bits;
 
 use crate::limits;
 use crate::typed::{
-    Body, Constant, Counter, Dim, ExprId, ExprKind, Intrinsic, Item, Scalar, Subscript, Type, VarId,
+    Body, Call, Constant, Counter, Dim, ExprId, ExprKind, Inquiry, Intrinsic, Item, Linkage,
+    Scalar, Subscript, Type, VarId,
 };
 use crate::types::{Types, element_count, kind_of, trip_count};
 
@@ -61,15 +64,29 @@ impl<'a> Folder<'a> {
                 Some((_, value)) => Ok(Constant::scalar(ty.clone(), Scalar::Integer(*value))),
                 None => Err(Fault::NotConstant),
             },
+            ExprKind::Call(Call { callee, args, .. })
+                if callee.linkage == (Linkage::Runtime { pure: true }) =>
+            {
+                let args: Vec<_> = args.iter().flatten().copied().collect();
+                self.map(&args, ty, |args| runtime::function(&callee.name.name, args))?
+            }
             ExprKind::Global(_)
+            | ExprKind::Null
             | ExprKind::Geometry(_)
             | ExprKind::Call(_)
-            | ExprKind::Substring { .. }
-            | ExprKind::Null
             | ExprKind::Procedure(_)
             | ExprKind::Let(..)
-            | ExprKind::Choice { .. }
             | ExprKind::HasType(..) => Err(Fault::NotConstant),
+            ExprKind::Substring { base, first, last } => {
+                let [first, last] =
+                    [first, last].map(|it| it.map(|it| self.integer(it)).transpose());
+                let (first, last) = (first?, last?);
+                self.map(&[*base], ty, |args| text::substring(args[0].text(), first, last))?
+            }
+            ExprKind::Choice { index, arms } => {
+                let arm = arms.get((self.integer(*index)? as usize).wrapping_sub(1));
+                Ok(self.evaluate(*arm.ok_or((Fault::Domain, id))?)?)
+            }
             ExprKind::Component { base, index } => {
                 let base = self.evaluate(*base)?;
                 self.component(&base, *index, ty)
@@ -108,11 +125,8 @@ impl<'a> Folder<'a> {
                     elements.extend_from_slice(&value.elements);
                     Ok(())
                 })?;
-                Ok(Constant {
-                    ty: ty.clone(),
-                    dims: unit_dims(&[elements.len() as u64]),
-                    elements: elements.into(),
-                })
+                let dims = unit_dims(&[elements.len() as u64]);
+                with_length(ty, dims, elements)
             }
             ExprKind::Structure(values) => {
                 let values = values
@@ -236,10 +250,17 @@ impl<'a> Folder<'a> {
                     .spend(read)
                     .and_then(|()| self.array_function(op, &args, ty, expr.shape.len())))
             }
-            Intrinsic::Device(_)
-            | Intrinsic::Present
-            | Intrinsic::Inquiry(_)
-            | Intrinsic::Text(_) => Ok(Err(Fault::NotConstant)),
+            Intrinsic::Text(op) => {
+                self.map(&present, ty, |args| text::function(op, args, kind_of(ty)))
+            }
+            Intrinsic::Inquiry(Inquiry::Length) => {
+                let length = self.types.size_of(&self.evaluate(present[0])?.ty);
+                Ok(number::integer(length.into(), kind_of(ty))
+                    .map(|it| Constant::scalar(ty.clone(), it)))
+            }
+            Intrinsic::Device(_) | Intrinsic::Present | Intrinsic::Inquiry(_) => {
+                Ok(Err(Fault::NotConstant))
+            }
         }
     }
 
@@ -295,8 +316,14 @@ impl<'a> Folder<'a> {
         let dims = unit_dims(extents);
         let count = element_count(&dims);
         self.reserve(ty, count)?;
-        let elements = (0..count as usize).map(element).collect::<Result<_, _>>()?;
-        Ok(Constant { ty: ty.clone(), dims, elements })
+        let mut elements = Vec::new();
+        for element in (0..count as usize).map(element) {
+            elements.push(element?);
+            if let (Type::Character(None), [first]) = (ty, &elements[..]) {
+                self.reserve(&Type::Character(Some(first.text().len() as u32)), count)?;
+            }
+        }
+        with_length(ty, dims, elements)
     }
 
     fn integer(&mut self, id: ExprId) -> Result<i64, Stop> {
@@ -330,6 +357,17 @@ impl<'a> Folder<'a> {
     }
 }
 
+/// A constant, in which text of no given length has that of its first element.
+fn with_length(ty: &Type, dims: Vec<Dim>, mut elements: Vec<Scalar>) -> Result<Constant, Fault> {
+    let mut ty = ty.clone();
+    if ty == Type::Character(None) {
+        let length = elements.first().ok_or(Fault::NotConstant)?.text().len();
+        ty = Type::Character(Some(length as u32));
+        elements = elements.iter().map(|it| number::convert(it, &ty)).collect::<Result<_, _>>()?;
+    }
+    Ok(Constant { ty, dims, elements: elements.into() })
+}
+
 pub fn unit_dims(extents: &[u64]) -> Vec<Dim> {
     extents.iter().map(|extent| Dim { lower: 1, extent: *extent }).collect()
 }
@@ -359,6 +397,10 @@ impl Constant {
 impl Scalar {
     pub(crate) fn integer(&self) -> i64 {
         if let Scalar::Integer(value) = self { *value } else { self.truth().into() }
+    }
+
+    pub(crate) fn text(&self) -> &[u8] {
+        if let Scalar::Character(text) = self { text } else { &[] }
     }
 
     pub(crate) fn truth(&self) -> bool {

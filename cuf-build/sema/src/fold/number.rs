@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::{Fault, complex};
+use super::{Fault, complex, text};
 use crate::typed::{BinaryOp, Scalar, Type};
 
 /// What the standard's inquiry functions say of a real kind.
@@ -141,7 +141,7 @@ pub fn compare(a: &Scalar, b: &Scalar) -> Option<Ordering> {
     match (a, b) {
         (Scalar::Integer(a), Scalar::Integer(b)) => Some(a.cmp(b)),
         (Scalar::Real(a), Scalar::Real(b)) => a.partial_cmp(b),
-        (Scalar::Character(a), Scalar::Character(b)) => Some(a.cmp(b)),
+        (Scalar::Character(a), Scalar::Character(b)) => Some(text::compare(a, b)),
         _ => (a == b).then_some(Ordering::Equal),
     }
 }
@@ -158,7 +158,7 @@ pub fn binary(op: BinaryOp, a: &Scalar, b: &Scalar, kind: u8) -> Result<Scalar, 
         BinaryOp::Ge => order.is_some_and(Ordering::is_ge),
         BinaryOp::And => a.truth() && b.truth(),
         BinaryOp::Or => a.truth() || b.truth(),
-        BinaryOp::Concat => return Err(Fault::NotConstant),
+        BinaryOp::Concat => return Ok(Scalar::Character([a.text(), b.text()].concat())),
         BinaryOp::Add
         | BinaryOp::Subtract
         | BinaryOp::Multiply

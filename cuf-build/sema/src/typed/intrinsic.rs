@@ -211,7 +211,8 @@ pub enum ArrayOp {
     Pack,
     /// `(vector, mask, field)`.
     Unpack,
-    /// `(source, [size])`. The expression's type and rank are the mold's.
+    /// `(source, [size])`. The expression's type and rank are the mold's. A mold that is text of no
+    /// constant length follows as a third argument, for its length alone.
     Transfer,
 }
 

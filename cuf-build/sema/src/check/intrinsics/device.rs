@@ -6,7 +6,7 @@ use super::row::Op::{
 };
 use super::row::*;
 use crate::typed::DeviceOp::{self as D, Atomic, Shuffle};
-use crate::typed::{Atomic as A, Elemental as E, Scalar, Shuffle as S, Subroutine as Sub};
+use crate::typed::{Atomic as A, Elemental as E, Shuffle as S, Subroutine as Sub};
 
 const PRED: Arg = arg("pred", LOGICAL | INTEGER).scalar().role(Role::Predicate);
 const MASK: Arg = lane("mask");
@@ -29,7 +29,6 @@ const FLOAT: Arg = FLOATS[0];
 const DOUBLE: Arg = DOUBLES[0];
 const BOTH: &[Arg] =
     &[arg("x", REAL), arg("s", REAL).role(Role::Same(0)), arg("c", REAL).role(Role::Same(0))];
-const NOTHING: Returns = Returns::Nothing;
 
 const fn lane(keyword: &'static str) -> Arg {
     arg(keyword, INTEGER).scalar().role(Role::Integer4)
@@ -77,7 +76,6 @@ pub static ROWS: &[Row] = &[
     row("__shfl_xor_sync", &[MASK, WORD, lane("lanemask"), WIDTH], Returns::Like(1), Device(Shuffle(S::Xor))),
     row("clock", &[], INTEGER4, Device(D::Clock)),
     row("clock64", &[], INTEGER8, Device(D::Clock)),
-    row("on_device", &[], LOGICAL4, Function(|checker, call| Ok(checker.scalar_node(call.ty.clone(), Scalar::Logical(true), call.span)))),
 
     row("__popc __popcll", BITS, INTEGER4, Each(E::PopCount)),
     row("__clz __clzll", BITS, INTEGER4, Each(E::LeadingZeros)),

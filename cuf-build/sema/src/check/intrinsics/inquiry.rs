@@ -1,12 +1,25 @@
 //! The intrinsic functions that are answered at compile time wherever they can be.
 
 use super::row::Matched;
-use crate::check::type_spec::character_type;
-use crate::check::{Checked, Checker, error, unsupported};
+use crate::check::{Checked, Checker, error};
 use crate::fold::number::{self, RealModel, integer_huge, integer_range};
 use crate::fold::unit_dims;
-use crate::typed::{ArrayOp, BinaryOp, Constant, ExprId, ExprKind, Intrinsic, Scalar, Type};
+use crate::typed::{
+    ArrayOp, BinaryOp, Constant, Elemental, ExprId, ExprKind, Inquiry, Intrinsic, Scalar,
+    Subscript, Type,
+};
 use crate::types::{describe, kind_of, shape_count};
+
+const LONG: Type = Type::Integer(8);
+
+impl Checker<'_> {
+    /// The bytes in each element of a value, if its declared type settles that.
+    pub(super) fn fixed_bytes(&self, value: ExprId) -> Option<u64> {
+        let varies =
+            matches!(self.ty(value), Type::Character(None) | Type::Class(_) | Type::Assumed);
+        (!varies).then(|| self.types.size_of(self.ty(value)))
+    }
+}
 
 /// The answer as a constant: a scalar, or else a list.
 fn answer(
@@ -40,6 +53,9 @@ fn at_run_time(checker: &mut Checker<'_>, call: &Matched<'_>, op: Intrinsic, lis
 /// `size`, `shape`, `lbound` and `ubound`.
 pub fn bounds(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
     let (array, dim) = (call.values[0], call.dim);
+    if checker.is_assumed_rank(array) {
+        return bounds_of_any_rank(checker, call);
+    }
     let (shape, bounds) = (checker.shape(array).clone(), checker.bounds(array));
     let dims = dim.map_or(0..shape.len(), |dim| dim..dim + 1);
     let assumed_size = checker.is_assumed_size(array);
@@ -74,17 +90,30 @@ pub fn bounds(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> 
     }
 }
 
+fn bounds_of_any_rank(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
+    let (dim, ty) = (call.values.get(1), call.ty.clone());
+    let (op, shape) = match call.name {
+        "size" if dim.is_none() => (ArrayOp::Size(None), Vec::new()),
+        "lbound" => (ArrayOp::LowerBound(None), vec![None]),
+        "ubound" => (ArrayOp::UpperBound(None), vec![None]),
+        _ => (ArrayOp::Shape, vec![None]),
+    };
+    let all = ExprKind::Intrinsic { op: Intrinsic::Array(op), args: vec![call.args[0]] };
+    let base = checker.leaf(all, ty.clone(), shape, call.span);
+    let Some(dim) = dim else { return Ok(base) };
+    let one = ExprKind::Index { base, subscripts: vec![Subscript::Element(*dim)] };
+    Ok(checker.leaf(one, ty, Vec::new(), call.span))
+}
+
 pub fn is_contiguous(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
     Ok(at_run_time(checker, call, Intrinsic::Array(ArrayOp::IsContiguous), false))
 }
 
 pub fn present(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
-    match checker.kind(call.values[0]) {
-        ExprKind::Var(var) if checker.frame().facts[*var].optional => {
-            Ok(at_run_time(checker, call, Intrinsic::Present, false))
-        }
-        _ => error(checker.span(call.values[0]), "`present` needs an optional dummy argument"),
+    if !checker.is_optional(call.values[0]) {
+        return error(checker.span(call.values[0]), "`present` needs an optional dummy argument");
     }
+    Ok(at_run_time(checker, call, Intrinsic::Present, false))
 }
 
 /// What depends only on the argument's type and rank.
@@ -93,6 +122,17 @@ pub fn model(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
     let (kind, bytes) = (kind_of(&ty), i128::from(checker.types.size_of(&ty)));
     let real = RealModel::of(kind);
     let value = match (call.name, &ty) {
+        ("rank", _) if checker.is_assumed_rank(call.values[0]) => {
+            return Ok(checker.inquire(Inquiry::Rank, &call.values, call));
+        }
+        ("len", Type::Character(None)) => {
+            return Ok(checker.inquire(Inquiry::Length, &call.values, call));
+        }
+        ("storage_size", _) if checker.fixed_bytes(call.values[0]).is_none() => {
+            let bits = checker.integer_node(&call.ty, 8, call.span);
+            let bytes = checker.inquire(Inquiry::ElementBytes, &call.values, call);
+            return checker.binary(BinaryOp::Multiply, bytes, bits, call.span);
+        }
         ("huge", Type::Integer(_)) => integer_huge(kind).into(),
         ("huge" | "tiny" | "epsilon", _) => {
             let value = match call.name {
@@ -119,94 +159,76 @@ pub fn model(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
 }
 
 pub fn size_in_bytes(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
-    let count = bounds(
-        checker,
-        &Matched {
-            name: "size",
-            args: call.args.clone(),
-            values: call.values.clone(),
-            ty: call.ty.clone(),
-            ..*call
-        },
-    )?;
-    let each = checker.types.size_of(checker.ty(call.values[0])) as i64;
-    let each = checker.integer_node(&call.ty, each, call.span);
+    let count = bounds(checker, &Matched { name: "size", ..call.clone() })?;
+    let each = match checker.fixed_bytes(call.values[0]) {
+        Some(bytes) => checker.integer_node(&call.ty, bytes as i64, call.span),
+        None => checker.inquire(Inquiry::ElementBytes, &call.values, call),
+    };
     checker.binary(BinaryOp::Multiply, count, each, call.span)
 }
 
+/// Kind 16 is an answer, as with other compilers, and is refused only where it is used.
 pub fn selected_kind(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
-    let mut asked = [0, 0, 2];
-    for (asked, arg) in asked.iter_mut().zip(&call.args) {
-        if let Some(arg) = arg {
-            let Some(value) = checker.known_integer(*arg) else {
-                return unsupported(
-                    call.span,
-                    format!("`{}` of a value that is not constant", call.name),
-                );
-            };
-            *asked = value;
-        }
+    let &[precision, range, radix] = &call.args[..] else {
+        return match call.name {
+            "selected_int_kind" => {
+                least_kind(checker, call.args[0], &[1, 2, 4, 8, 16], integer_range, -1, call)
+            }
+            _ => least_kind(
+                checker,
+                call.args[0],
+                &[1, 2, 4, 8],
+                |kind| 8 * i64::from(kind),
+                -1,
+                call,
+            ),
+        };
+    };
+    if call.values.is_empty() {
+        return error(call.span, format!("`{}` needs an argument", call.name));
     }
-    // Kind 16 is an answer, as with other compilers, and is refused only where it is used.
-    let first = |kinds: &[u8], fits: &dyn Fn(u8) -> bool| {
-        kinds.iter().copied().find(|kind| fits(*kind)).map(i128::from)
-    };
-    let [wanted, range, radix] = asked;
-    let kind = match call.name {
-        "selected_int_kind" => {
-            first(&[1, 2, 4, 8, 16], &|kind| integer_range(kind) >= wanted).unwrap_or(-1)
-        }
-        "selected_logical_kind" => {
-            first(&[1, 2, 4, 8], &|kind| 8 * i64::from(kind) >= wanted).unwrap_or(-1)
-        }
-        _ if call.args[..2] == [None, None] && call.args[2].is_none() => {
-            return error(call.span, format!("`{}` needs an argument", call.name));
-        }
-        _ if radix != 2 => -5,
-        _ => {
-            let (precise, wide) = (
-                |kind| RealModel::of(kind).precision >= wanted,
-                |kind| RealModel::of(kind).range >= range,
-            );
-            first(&[4, 8, 16], &|kind| precise(kind) && wide(kind))
-                .unwrap_or(-i128::from(!precise(16)) - 2 * i128::from(!wide(16)))
-        }
-    };
-    answer(checker, call, &[kind], false)
+    // A need that no kind meets counts 100 or 200, so that the larger answer is the one that serves both.
+    let (kinds, ty, span) = ([4, 8, 16], &call.ty, call.span);
+    let precise =
+        least_kind(checker, precision, &kinds, |it| RealModel::of(it).precision, 100, call)?;
+    let wide = least_kind(checker, range, &kinds, |it| RealModel::of(it).range, 200, call)?;
+    let kind = checker.reuse(precise, |checker, precise| {
+        checker.reuse(wide, |checker, wide| {
+            let [minus_hundred, zero] =
+                [-100, 0].map(|value| checker.integer_node(ty, value, span));
+            let sum = checker.binary(BinaryOp::Add, precise, wide, span)?;
+            let failure = checker.binary(BinaryOp::Divide, sum, minus_hundred, span)?;
+            let is_met = checker.binary(BinaryOp::Eq, failure, zero, span)?;
+            let kind = checker.elemental(Elemental::Max, &[precise, wide], ty, span)?;
+            checker.elemental(Elemental::Merge, &[kind, failure, is_met], ty, span)
+        })
+    })?;
+    let Some(radix) = radix else { return Ok(kind) };
+    let two = checker.integer_node(&checker.ty(radix).clone(), 2, span);
+    let choices =
+        [kind, checker.integer_node(ty, -5, span), checker.binary(BinaryOp::Eq, radix, two, span)?];
+    checker.elemental(Elemental::Merge, &choices, ty, span)
 }
 
-/// The functions of strings, which are all constants.
-pub fn text(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
-    let number = |index: usize| match checker.known_integer(call.values[index]) {
-        Some(number) => Ok(number),
-        None => unsupported(call.span, "character expressions that are not constant"),
-    };
-    let text = match call.name {
-        "new_line" => b"\n".to_vec(),
-        "char" | "achar" => match u8::try_from(number(0)?) {
-            Ok(code) => vec![code],
-            Err(_) => return error(call.span, "a character's code must be from 0 to 255"),
-        },
-        "repeat" => {
-            let text = checker.string(call.values[0])?;
-            let Ok(copies) = u64::try_from(number(1)?) else {
-                return error(call.span, "`ncopies` cannot be negative");
-            };
-            character_type(copies.saturating_mul(text.len() as u64), call.span)?;
-            text.repeat(copies as usize)
-        }
-        "ichar" | "iachar" => match checker.string(call.values[0])?[..] {
-            [code] => return answer(checker, call, &[code.into()], false),
-            _ => return error(call.span, format!("`{}` needs a single character", call.name)),
-        },
-        _ => {
-            let mut text = checker.string(call.values[0])?;
-            text.truncate(text.iter().rposition(|byte| *byte != b' ').map_or(0, |last| last + 1));
-            if call.name == "len_trim" {
-                return answer(checker, call, &[text.len() as i128], false);
-            }
-            text
-        }
-    };
-    checker.string_node(text, call.span)
+/// The first of `kinds` that `offers` as much as is wanted, or else `failure`.
+fn least_kind(
+    checker: &mut Checker<'_>,
+    wanted: Option<ExprId>,
+    kinds: &[u8],
+    offers: fn(u8) -> i64,
+    failure: i64,
+    call: &Matched<'_>,
+) -> Checked<ExprId> {
+    let (ty, span) = (&call.ty, call.span);
+    let Some(wanted) = wanted else { return Ok(checker.integer_node(ty, kinds[0].into(), span)) };
+    let wanted = checker.convert(wanted, &LONG)?;
+    checker.reuse(wanted, |checker, wanted| {
+        let failure = checker.integer_node(ty, failure, span);
+        kinds.iter().rev().try_fold(failure, |otherwise, &kind| {
+            let offer = checker.integer_node(&LONG, offers(kind), span);
+            let serves = checker.binary(BinaryOp::Le, wanted, offer, span)?;
+            let choices = [checker.integer_node(ty, kind.into(), span), otherwise, serves];
+            checker.elemental(Elemental::Merge, &choices, ty, span)
+        })
+    })
 }

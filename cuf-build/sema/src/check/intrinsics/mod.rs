@@ -1,27 +1,33 @@
 //! Intrinsic procedures: one matcher checks a call against the rows of the table, and builds its node.
 
+mod choice;
 mod device;
+mod host;
+mod ieee;
 mod inquiry;
+mod matching;
+mod objects;
 mod rewrite;
 mod row;
+mod runtime;
 mod shapes;
 mod standard;
+mod text;
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use cuf_syntax::{Diagnostic, Span, ast};
+use cuf_syntax::{Span, ast};
 
-use super::assign::Change;
 use super::call::Actual;
-use super::type_spec::with_kind;
 use super::{Checked, Checker, Failure, error, unsupported};
 use crate::interface::Entity;
 use crate::typed::{
-    DeviceOp, Elemental, ExprId, ExprKind, Geometry, Intrinsic, StmtKind, Storage, Type,
+    ArrayOp, BinaryOp, DeviceOp, Elemental, ExprId, ExprKind, Geometry, Intrinsic, Name, StmtKind,
+    Storage, Type,
 };
-use crate::types::{self, describe, describe_rank, kind_of};
-use row::{Arg, Matched, Op, Rank, Returns, Role, Row};
+use matching::{Fit, is_handle};
+use row::{Arg, Matched, Op, Returns, Row};
 
 pub const WARP_SIZE: i64 = 32;
 
@@ -34,17 +40,34 @@ struct Entry {
     /// What an old specific name asks of every argument.
     only: Option<Arg>,
     converted: Option<Returns>,
+    home: Home,
+}
+
+/// Which code an intrinsic procedure is meant for.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Home {
+    #[default]
+    Any,
+    /// Device code may use it only where it folds.
+    Host,
+    /// In host code the name is free for an external procedure.
+    Device,
 }
 
 static TABLE: LazyLock<BTreeMap<&'static str, Entry>> = LazyLock::new(|| {
     let mut table = BTreeMap::<_, Entry>::new();
-    for row in standard::ROWS.iter().chain(device::ROWS) {
-        for generic in row.names.split(' ') {
-            table
-                .entry(generic)
-                .or_insert_with(|| Entry { generic, ..Entry::default() })
-                .rows
-                .push(row);
+    let tables = [
+        (standard::ROWS, Home::Any),
+        (host::ROWS, Home::Host),
+        (ieee::ROWS, Home::Host),
+        (device::ROWS, Home::Device),
+    ];
+    for (rows, home) in tables {
+        for row in rows {
+            for generic in row.names.split(' ') {
+                let new = || Entry { generic, home, ..Entry::default() };
+                table.entry(generic).or_insert_with(new).rows.push(row);
+            }
         }
     }
     for (only, pairs) in standard::SPECIFICS {
@@ -58,12 +81,9 @@ static TABLE: LazyLock<BTreeMap<&'static str, Entry>> = LazyLock::new(|| {
             Entry { only: Some(*only), converted: Some(*result), ..table[generic].clone() },
         );
     }
-    table.extend(
-        standard::PENDING
-            .split(' ')
-            .chain(device::PENDING.split(' '))
-            .map(|name| (name, Entry::default())),
-    );
+    for (names, home) in [(standard::PENDING, Home::Any), (device::PENDING, Home::Device)] {
+        table.extend(names.split(' ').map(|name| (name, Entry { home, ..Entry::default() })));
+    }
     table
 });
 
@@ -87,7 +107,8 @@ pub fn is_known(name: &str) -> bool {
 
 /// Whether this is an intrinsic procedure that needs no `use`.
 pub fn is_global(name: &str) -> bool {
-    is_known(name) && !is_variable(name) && !name.starts_with("ieee_") && !name.starts_with("c_")
+    let in_module = ["ieee_", "c_", "compiler_"].iter().any(|prefix| name.starts_with(prefix));
+    is_known(name) && !is_variable(name) && !in_module
 }
 
 pub fn is_pending(name: &str) -> bool {
@@ -131,8 +152,11 @@ impl<'a> Checker<'a> {
             };
         }
         let actuals = actuals.map_or_else(|| self.actuals(args), Ok)?;
-        let (op, call) = self.match_rows(name, entry, &actuals, span)?;
-        let value = self.build(op, &call)?;
+        let fit = self.match_rows(name, entry, true, &actuals, span)?;
+        let value = self.every_form(&fit)?;
+        if entry.home == Home::Host {
+            self.host_only(value, name)?;
+        }
         match entry.converted {
             Some(result) => self.convert(value, &self.result_type(result, &[])),
             None => Ok(value),
@@ -147,21 +171,78 @@ impl<'a> Checker<'a> {
         span: Span,
     ) -> Checked<StmtKind> {
         let entry = entry(name, false, span)?;
+        if entry.home == Home::Host && !self.is_host() {
+            return not_on_device(name, span);
+        }
         let actuals = actuals.map_or_else(|| self.actuals(args), Ok)?;
-        match self.match_rows(name, entry, &actuals, span)? {
-            (Op::Subroutine(op), call) => Ok(StmtKind::Intrinsic { op, args: call.values }),
-            (Op::Statement(rewrite), call) => rewrite(self, &call),
+        let fit = self.match_rows(name, entry, false, &actuals, span)?;
+        let call = self.converted(&fit)?;
+        match fit.row.op {
+            Op::Subroutine(_) if self.is_host() => {
+                self.device_only(&call).and_then(|it| self.discard(it))
+            }
+            Op::Subroutine(op) => Ok(StmtKind::Intrinsic { op, args: call.values }),
+            Op::Statement(rewrite) => rewrite(self, &call),
+            Op::Runtime => Ok(StmtKind::Call(runtime::described(&fit.wanted, &call, None))),
+            Op::Status => self.runtime_status(&fit.wanted, &call),
             _ => Err(Failure::Reported),
         }
     }
 
-    fn build(&mut self, op: Op, call: &Matched<'static>) -> Checked<ExprId> {
+    /// `==` or `/=`, if both operands have a built-in module's type that can be compared.
+    pub fn compare_handles(
+        &mut self,
+        op: &ast::Operator,
+        operands: [ExprId; 2],
+        span: Span,
+    ) -> Checked<Option<ExprId>> {
+        let [left, right] = operands;
+        let op = match op {
+            ast::Operator::Eq => BinaryOp::Eq,
+            ast::Operator::Ne => BinaryOp::Ne,
+            _ => return Ok(None),
+        };
+        let comparable = "ieee_class_type ieee_round_type c_ptr c_funptr c_devptr";
+        if self.ty(left) != self.ty(right) || !is_handle(self.ty(left), comparable) {
+            return Ok(None);
+        }
+        let (left, right) = (self.handle_number(left)?, self.handle_number(right)?);
+        self.binary(op, left, right, span).map(Some)
+    }
+
+    fn host_only(&self, value: ExprId, name: &str) -> Checked<()> {
+        let is_fine = self.is_host() || self.known(value).is_some();
+        if is_fine { Ok(()) } else { not_on_device(name, self.span(value)) }
+    }
+
+    fn one_form(&mut self, fit: &Fit) -> Checked<ExprId> {
+        let call = self.converted(fit)?;
+        let value = self.build(fit, &call)?;
+        let Returns::Handle(module, name) = fit.row.result else { return Ok(value) };
+        let ty = Type::Derived(Name { module: Some(module.into()), name: name.into() });
+        self.adopt_type(&ty, fit.span)?;
+        let kind = match self.rank(value) {
+            0 => ExprKind::Structure(vec![value]),
+            1 => {
+                let op = Intrinsic::Array(ArrayOp::Transfer);
+                ExprKind::Intrinsic { op, args: vec![Some(value), None] }
+            }
+            _ => return unsupported(fit.span, format!("`{}` of a rank above 1", fit.name)),
+        };
+        self.node(kind, ty, self.shape(value).clone(), fit.span)
+    }
+
+    fn build(&mut self, fit: &Fit, call: &Matched<'static>) -> Checked<ExprId> {
+        let op = fit.row.op;
         let Matched { name, args, values, ty, span, dim } = call;
         let (ty, span) = (ty.clone(), *span);
         match op {
             Op::Elemental(op @ Elemental::Whole(_)) => {
                 let whole = self.elemental(op, values, &self.ty(values[0]).clone(), span)?;
                 self.convert(whole, &ty)
+            }
+            Op::Elemental(op @ (Elemental::Max | Elemental::Min)) => {
+                self.elemental(op, values, &ty, span)
             }
             Op::Elemental(op) => self.elementwise(
                 ExprKind::Intrinsic { op: Intrinsic::Elemental(op), args: args.clone() },
@@ -171,6 +252,7 @@ impl<'a> Checker<'a> {
             Op::Math if *name == "atan" && values.len() == 2 => {
                 self.math("atan2", values, &ty, span)
             }
+            Op::Math if *name == "ieee_scalb" => self.math("scale", values, &ty, span),
             Op::Math => self.math(
                 name.strip_prefix("__").and_then(|name| name.strip_suffix('f')).unwrap_or(name),
                 values,
@@ -186,6 +268,9 @@ impl<'a> Checker<'a> {
                 }
             },
             Op::Array(op) => self.array_function(op(*dim), call),
+            Op::Text(op) => self.text_function(op, call),
+            Op::Runtime => self.runtime_function(&fit.wanted, call),
+            Op::Device(_) | Op::Maskless(_) if self.is_host() => self.device_only(call),
             Op::Device(device) | Op::Maskless(device) => {
                 if matches!(device, DeviceOp::Atomic(_) | DeviceOp::CompareAndSwap)
                     && let ExprKind::Var(var) = self.kind(self.root(values[0]))
@@ -207,7 +292,7 @@ impl<'a> Checker<'a> {
                 ))
             }
             Op::Function(build) | Op::Inquiry(build) => build(self, call),
-            Op::Subroutine(_) | Op::Statement(_) => Err(Failure::Reported),
+            Op::Subroutine(_) | Op::Statement(_) | Op::Status => Err(Failure::Reported),
         }
     }
 
@@ -238,210 +323,17 @@ impl<'a> Checker<'a> {
         )?;
         self.convert(wide, ty)
     }
-
-    /// Finds the first row that fits. If none does, the mistake is that of the row that fitted longest.
-    fn match_rows(
-        &mut self,
-        name: &str,
-        entry: &'static Entry,
-        actuals: &[Actual<'a>],
-        span: Span,
-    ) -> Checked<(Op, Matched<'static>)> {
-        let mut closest = (0, Failure::Reported);
-        for row in &entry.rows {
-            let mut wanted = row.args.to_vec();
-            let numbered: Vec<_> = match standard::VARIADIC.contains(&entry.generic) {
-                true => (3..=actuals.len()).map(|number| format!("a{number}")).collect(),
-                false => Vec::new(),
-            };
-            let mut keywords: Vec<_> =
-                wanted.iter().map(|arg| (arg.keyword, arg.optional)).collect();
-            keywords.extend(numbered.iter().map(|keyword| (keyword.as_str(), false)));
-            wanted.extend(numbered.iter().filter_map(|_| row.args.last()));
-
-            let (progress, failure) =
-                match self.associate(&format!("`{name}`"), "argument", &keywords, actuals, span) {
-                    Err(failure) => (1, failure),
-                    Ok(args) => {
-                        let misfit = |index: usize| {
-                            let value = args[index]?;
-                            let old_name = entry.only.filter(|_| wanted[index].role != Role::Kind);
-                            let reason = old_name.and_then(|only| self.misfit(value, &only, &args));
-                            Some((
-                                index,
-                                value,
-                                reason.or_else(|| self.misfit(value, &wanted[index], &args))?,
-                            ))
-                        };
-                        match (0..args.len()).find_map(misfit) {
-                            None => {
-                                return Ok((
-                                    row.op,
-                                    self.converted(entry.generic, row, &wanted, args, span)?,
-                                ));
-                            }
-                            Some((index, value, reason)) => {
-                                let message = format!(
-                                    "argument `{}` of `{name}` must be {reason}",
-                                    keywords[index].0
-                                );
-                                (2 + index, Diagnostic::error(self.span(value), message).into())
-                            }
-                        }
-                    }
-                };
-            if progress > closest.0 {
-                closest = (progress, failure);
-            }
-        }
-        Err(closest.1)
-    }
-
-    /// What an argument should be and is not.
-    fn misfit(&self, value: ExprId, wanted: &Arg, args: &[Option<ExprId>]) -> Option<String> {
-        let (ty, rank) = (self.ty(value), self.rank(value));
-        let wrong_kind =
-            wanted.kinds != 15 && wanted.kinds & kind_of(ty) == 0 && !self.is_typeless(value);
-        let other = match wanted.role {
-            Role::Same(index) | Role::Widened(index) | Role::Mixed(index) => args[index],
-            _ => None,
-        };
-        let other = other
-            .filter(|other| !self.is_typeless(*other) && !self.is_typeless(value))
-            .map(|other| self.ty(other));
-        let expected = match (wanted.role, other, wanted.rank) {
-            _ if wanted.sorts & sort(ty) == 0 || wrong_kind => describe_sorts(wanted),
-            (Role::Same(_), Some(other), _) if other != ty => describe(other),
-            (Role::Widened(_), Some(other), _) if sort(other) != sort(ty) => describe(other),
-            (Role::Mixed(_), Some(other), _) if types::common_type(other, ty).is_none() => {
-                describe(other)
-            }
-            (.., Rank::Array) if rank == 0 => return Some("an array, not a scalar".to_owned()),
-            (.., Rank::Exactly(exactly)) if rank != exactly => {
-                return Some(format!("{}, not {}", describe_rank(exactly), describe_rank(rank)));
-            }
-            _ => return None,
-        };
-        Some(format!("{expected}, not {}", describe(ty)))
-    }
-
-    fn converted(
-        &mut self,
-        name: &'static str,
-        row: &Row,
-        wanted: &[Arg],
-        mut args: Vec<Option<ExprId>>,
-        span: Span,
-    ) -> Checked<Matched<'static>> {
-        let in_group = |index: &usize| {
-            *index == 0
-                || matches!(wanted[*index].role, Role::Same(_) | Role::Widened(_) | Role::Mixed(_))
-        };
-        let group: Vec<_> =
-            (0..args.len()).filter(in_group).filter_map(|index| args[index]).collect();
-        let common = self.operand_type(&group).filter(|_| group.len() > 1);
-        let (mut kind, mut dim) = (None, None);
-        for (index, arg) in wanted.iter().enumerate() {
-            let Some(value) = args[index] else { continue };
-            if index > 0 || !matches!(row.op, Op::Inquiry(_)) {
-                self.check_sized(value)?;
-            }
-            let ty = match arg.role {
-                Role::Stored => args[0].map(|first| self.ty(first).clone()),
-                Role::Integer4 => Some(types::INTEGER),
-                Role::Predicate if sort(self.ty(value)) == row::INTEGER => Some(types::LOGICAL),
-                Role::Changed => {
-                    self.check_definable(value, Change::Argument(arg.keyword)).map(|()| None)?
-                }
-                Role::Kind => {
-                    kind = Some((self.constant(value)?.at(0).integer(), self.span(value)));
-                    None
-                }
-                Role::Dim => {
-                    let rank =
-                        args[0].map_or(0, |array| self.rank(array)) + usize::from(name == "spread");
-                    dim = match self.known_integer(value) {
-                        Some(dim) if (1..=rank as i64).contains(&dim) => Some(dim as usize - 1),
-                        Some(dim) => {
-                            return error(
-                                self.span(value),
-                                format!("`dim` must be from 1 to {rank}, not {dim}"),
-                            );
-                        }
-                        None => {
-                            return unsupported(self.span(value), "a `dim=` that is not constant");
-                        }
-                    };
-                    None
-                }
-                _ if self.is_typeless(value) && matches!(arg.kinds, 4 | 8) => {
-                    Some(Type::Integer(arg.kinds))
-                }
-                _ => common.clone().filter(|_| in_group(&index)),
-            };
-            if let Some(ty) = ty {
-                args[index] = Some(self.convert(value, &ty)?);
-            }
-        }
-        let mut ty = self.result_type(row.result, &args);
-        if let Some((kind, span)) = kind {
-            ty = with_kind(&ty, kind, span)?;
-        }
-        let args: Vec<_> = args
-            .into_iter()
-            .zip(wanted)
-            .filter(|(_, arg)| !matches!(arg.role, Role::Kind | Role::Dim))
-            .map(|(value, _)| value)
-            .collect();
-        Ok(Matched { name, values: args.iter().flatten().copied().collect(), args, dim, ty, span })
-    }
-
-    fn result_type(&self, result: Returns, args: &[Option<ExprId>]) -> Type {
-        let of = |index: usize| args[index].map_or(types::INTEGER, |arg| self.ty(arg).clone());
-        match result {
-            Returns::Like(index) => of(index),
-            Returns::Kinded => of(0),
-            Returns::Part => Type::Real(kind_of(&of(0))),
-            Returns::Of(row::REAL, kind) => Type::Real(kind),
-            Returns::Of(row::COMPLEX, kind) => Type::Complex(kind),
-            Returns::Of(row::LOGICAL, kind) => Type::Logical(kind),
-            Returns::Of(row::CHARACTER, _) => Type::Character(Some(1)),
-            Returns::Of(_, kind) => Type::Integer(kind),
-            Returns::Nothing => types::INTEGER,
-        }
-    }
 }
 
 fn entry(name: &str, function: bool, span: Span) -> Checked<&'static Entry> {
     match TABLE.get(name).filter(|entry| !entry.rows.is_empty()) {
-        None => unsupported(span, format!("intrinsic `{name}` in device code")),
-        Some(entry) if matches!(entry.rows[0].result, Returns::Nothing) != function => Ok(entry),
+        None => unsupported(span, format!("intrinsic `{name}`")),
+        Some(entry) if entry.rows.iter().any(|row| row.is_function() == function) => Ok(entry),
         Some(_) if function => error(span, format!("`{name}` is a subroutine, not a function")),
         Some(_) => error(span, format!("`{name}` is a function, not a subroutine")),
     }
 }
 
-fn sort(ty: &Type) -> row::Sorts {
-    match ty {
-        Type::Integer(_) => row::INTEGER,
-        Type::Real(_) => row::REAL,
-        Type::Complex(_) => row::COMPLEX,
-        Type::Logical(_) => row::LOGICAL,
-        Type::Character(_) => row::CHARACTER,
-        Type::Derived(_) | Type::Class(_) | Type::Assumed | Type::Procedure => {
-            row::ANY & !row::INTRINSIC
-        }
-    }
-}
-
-fn describe_sorts(wanted: &Arg) -> String {
-    let names = ["integer", "real", "complex", "logical", "character"].into_iter().enumerate();
-    let sorts: Vec<_> =
-        names.filter(|(bit, _)| wanted.sorts >> bit & 1 == 1).map(|(_, name)| name).collect();
-    let kinds = match wanted.kinds {
-        15 => String::new(),
-        12 => " of kind 4 or 8".to_owned(),
-        kind => format!(" of kind {kind}"),
-    };
-    format!("{}{kinds}", sorts.join(" or "))
+fn not_on_device<T>(name: &str, span: Span) -> Checked<T> {
+    unsupported(span, format!("intrinsic `{name}` in device code"))
 }

@@ -1,17 +1,58 @@
 //! The intrinsic procedures that are written as other operations, with the same result.
 //!
-//! Invariant: each argument is named once, or through an associate name, so it is evaluated once.
+//! Invariant: each argument that calls a function is named once, or through a variable, so it is evaluated once.
+
+use std::f64::consts::PI;
+
+use cuf_syntax::ast;
 
 use super::row::Matched;
+use super::runtime::PURE;
 use crate::check::assign::Change;
+use crate::check::node::children;
 use crate::check::{Checked, Checker, error, unsupported};
-use crate::fold::number::RealModel;
+use crate::fold::number::{RealModel, integer_huge};
 use crate::typed::{
-    ArrayOp, BinaryOp, Elemental, ExprId, ExprKind, Intrinsic, Scalar, Shape, Stmt, StmtKind, Type,
+    ArrayOp, BinaryOp, Counter, Elemental, ExprId, ExprKind, Intrinsic, Item, Rounding, Scalar,
+    Shape, Stmt, StmtKind, Type, VarId,
 };
-use crate::types::{INTEGER, LOGICAL, common_type, describe, kind_of, shape_count};
+use crate::types::{INTEGER, common_type, describe, kind_of, shape_count, trip_count};
 
 const LONG: Type = Type::Integer(8);
+
+impl Checker<'_> {
+    /// What `build` makes of a value that it may name more than once.
+    pub(super) fn reuse(
+        &mut self,
+        value: ExprId,
+        build: impl FnOnce(&mut Self, ExprId) -> Checked<ExprId>,
+    ) -> Checked<ExprId> {
+        let mut pending = vec![value];
+        while let Some(part) = pending.pop_if(|it| !matches!(self.kind(*it), ExprKind::Call(_))) {
+            pending.extend(children(self.kind(part)));
+        }
+        if pending.is_empty() {
+            return build(self, value);
+        }
+        let (var, name) = self.nameless(self.ty(value).clone(), value);
+        let result = build(self, name)?;
+        if self.rank(value) + self.rank(result) > 0 || !self.is_host() {
+            return unsupported(
+                self.span(value),
+                "a function's result here; assign it to a variable",
+            );
+        }
+        let (ty, span) = (self.ty(result).clone(), self.span(result));
+        Ok(self.leaf(ExprKind::Let(vec![(var, value)], result), ty, Shape::new(), span))
+    }
+
+    /// A scalar that is in no scope, which messages call as they would `like`.
+    fn nameless(&mut self, ty: Type, like: ExprId) -> (VarId, ExprId) {
+        let name = ast::Name { text: self.text(like), span: self.span(like) };
+        let var = self.add_fixed(&name, ty, &[]);
+        (var, self.variable_node(var, name.span))
+    }
+}
 
 /// `sign`, whose second argument may have another kind.
 pub fn sign(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
@@ -53,8 +94,129 @@ pub fn nearest(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId>
     checker.math("nearest", &[call.values[0], direction], &call.ty, call.span)
 }
 
-pub fn orders(_: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
-    unsupported(call.span, format!("`{}` for a range of orders", call.name))
+/// `bessel_jn` and `bessel_yn` for a range of orders.
+pub fn orders(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
+    let (first, last) = (call.values[0], call.values[1]);
+    let name = if call.name == "bessel_jn" { "bessel_jn" } else { "bessel_yn" };
+    let known = checker.known_integer(first).zip(checker.known_integer(last));
+    let shape = vec![known.and_then(|(first, last)| trip_count(first, last, 1))];
+    let (_, var) = checker.nameless(INTEGER, first);
+    checker.reuse(call.values[2], |checker, x| {
+        let value = Item::Value(checker.math(name, &[var, x], &call.ty, call.span)?);
+        let items = vec![Item::Loop(Counter { var, first, last, step: None }, vec![value])];
+        checker.node(ExprKind::Array(items), call.ty.clone(), shape, call.span)
+    })
+}
+
+/// `asind`, `asinpi` and their kin, in double precision.
+pub fn inverse_in_units(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
+    let (double, span) = (Type::Real(8), call.span);
+    let name = match &call.name[..4] {
+        "asin" => "asin",
+        "acos" => "acos",
+        _ if call.values.len() == 1 => "atan",
+        _ => "atan2",
+    };
+    let args = call.values.iter().map(|value| checker.convert(*value, &double));
+    let args = args.collect::<Checked<Vec<_>>>()?;
+    let radians = checker.math(name, &args, &double, span)?;
+    let (op, factor) = match call.name.ends_with("pi") {
+        true => (BinaryOp::Divide, PI),
+        false => (BinaryOp::Multiply, 180.0 / PI),
+    };
+    let factor = checker.scalar_node(double, Scalar::Real(factor), span);
+    let angle = checker.binary(op, radians, factor, span)?;
+    let angle = checker.parenthesize(angle, span)?;
+    checker.convert(angle, &call.ty)
+}
+
+/// `cotan` and `cotand`.
+pub fn cotangent(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
+    let tangent = match call.name {
+        "cotan" => checker.math("tan", &call.values, &call.ty, call.span)?,
+        _ => checker.in_double(("tand", PURE), call)?,
+    };
+    let one = checker.integer_node(&INTEGER, 1, call.span);
+    let one = checker.convert(one, &call.ty)?;
+    checker.binary(BinaryOp::Divide, one, tangent, call.span)
+}
+
+/// `and`, `or` and `xor` of logicals.
+pub fn connective(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
+    let op = match call.name {
+        "and" => BinaryOp::And,
+        "or" => BinaryOp::Or,
+        _ => BinaryOp::Neqv,
+    };
+    checker.binary(op, call.values[0], call.values[1], call.span)
+}
+
+/// `is_iostat_end` and `is_iostat_eor`.
+pub fn is_status(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
+    let (value, status) = (call.values[0], if call.name == "is_iostat_end" { -1 } else { -2 });
+    let status = checker.integer_node(&checker.ty(value).clone(), status, call.span);
+    checker.binary(BinaryOp::Eq, value, status, call.span)
+}
+
+pub fn out_of_range(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
+    use BinaryOp::{And, Ge, Gt, Lt, Or};
+    let (double, span) = (Type::Real(8), call.span);
+    let (mold, is_real) =
+        (checker.ty(call.values[1]).clone(), matches!(checker.ty(call.values[0]), Type::Real(_)));
+    let huge = integer_huge(kind_of(&mold));
+    let wide = if is_real || matches!(mold, Type::Real(_)) { double.clone() } else { LONG };
+    let value = checker.convert(call.values[0], &wide)?;
+    checker.reuse(value, |checker, value| {
+        let mut rounded = |how| checker.elemental(Elemental::Whole(how), &[value], &double, span);
+        let (value, joint, tests) = match (&mold, call.args[2]) {
+            // An infinity or a NaN is a value of any real kind.
+            (Type::Real(kind), _) => {
+                let model = RealModel::of(*kind);
+                let overflows = model.huge() + model.ulp(model.huge()) / 2.0;
+                let size = checker.elemental(Elemental::Abs, &[value], &double, span)?;
+                (size, And, [(Ge, Scalar::Real(overflows)), (Lt, Scalar::Real(f64::INFINITY))])
+            }
+            _ if !is_real => {
+                (value, Or, [(Lt, Scalar::Integer(!huge)), (Gt, Scalar::Integer(huge))])
+            }
+            (_, round) => {
+                let mut whole = rounded(Rounding::TowardZero)?;
+                if let Some(round) = round {
+                    let choices = [rounded(Rounding::HalfAway)?, whole, round];
+                    whole = checker.elemental(Elemental::Merge, &choices, &double, span)?;
+                }
+                let least = !huge as f64;
+                (whole, And, [(Ge, Scalar::Real(least)), (Lt, Scalar::Real(-least))])
+            }
+        };
+        let [first, second] = tests.map(|(op, limit)| {
+            let limit = checker.scalar_node(wide.clone(), limit, span);
+            checker.binary(op, value, limit, span)
+        });
+        let both = checker.binary(joint, first?, second?, span)?;
+        match mold {
+            Type::Integer(_) if is_real => negation(checker, both, call),
+            _ => checker.convert(both, &call.ty),
+        }
+    })
+}
+
+fn negation(checker: &mut Checker<'_>, value: ExprId, call: &Matched<'_>) -> Checked<ExprId> {
+    let value = checker.convert(value, &call.ty)?;
+    checker.elementwise(ExprKind::Not(value), call.ty.clone(), call.span)
+}
+
+pub fn unordered(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
+    let [first, second] = [0, 1].map(|index| {
+        classify(checker, &Matched { values: vec![call.values[index]], ..call.clone() })
+    });
+    checker.binary(BinaryOp::Or, first?, second?, call.span)
+}
+
+/// gfortran's `complex`, which takes its kind from its parts.
+pub fn complex_of_parts(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
+    let kind = if let Type::Real(kind) = call.ty { kind.max(4) } else { checker.real_kind() };
+    complex(checker, &Matched { ty: Type::Complex(kind), ..call.clone() })
 }
 
 /// `dprod`.
@@ -92,7 +254,7 @@ pub fn classify(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId
     let most = if finite { RealModel::of(kind_of(&ty)).huge() } else { f64::INFINITY };
     let most = checker.scalar_node(ty, Scalar::Real(most), call.span);
     let within = checker.binary(BinaryOp::Le, magnitude, most, call.span)?;
-    if finite { Ok(within) } else { checker.elementwise(ExprKind::Not(within), LOGICAL, call.span) }
+    if finite { Ok(within) } else { negation(checker, within, call) }
 }
 
 pub fn compare_bits(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
@@ -105,12 +267,8 @@ pub fn compare_bits(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<Ex
     if matches!(call.name, "bgt" | "ble") {
         args.reverse();
     }
-    let less = checker.elemental(Elemental::BitsLess, &args, &LOGICAL, call.span)?;
-    if matches!(call.name, "blt" | "bgt") {
-        Ok(less)
-    } else {
-        checker.elementwise(ExprKind::Not(less), LOGICAL, call.span)
-    }
+    let less = checker.elemental(Elemental::BitsLess, &args, &call.ty, call.span)?;
+    if matches!(call.name, "blt" | "bgt") { Ok(less) } else { negation(checker, less, call) }
 }
 
 /// `__ffs`: one more than the trailing zeros, or 0 where those are all the bits.
@@ -123,24 +281,26 @@ pub fn first_set(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprI
 }
 
 pub fn transfer(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
-    let (source, size) = (call.values[0], call.args[2]);
-    let (each, from) = (checker.types.size_of(&call.ty), checker.types.size_of(checker.ty(source)));
+    let (source, mold, size) = (call.values[0], call.values[1], call.args[2]);
+    let (each, from) = (checker.fixed_bytes(mold), checker.fixed_bytes(source));
     let shape = match size.map(|size| checker.known_integer(size)) {
         Some(Some(..0)) => return error(call.span, "`size` cannot be negative"),
         Some(size) => vec![size.map(|size| size as u64)],
-        None if checker.rank(call.values[1]) == 0 => Shape::new(),
-        None if each == 0 => {
+        None if checker.rank(mold) == 0 => Shape::new(),
+        None if each == Some(0) => {
             return error(call.span, "an array mold cannot have elements of no size");
         }
-        None => vec![
-            shape_count(checker.shape(source))
-                .map(|count| count.saturating_mul(from).div_ceil(each)),
-        ],
+        None => {
+            let known = shape_count(checker.shape(source)).zip(from).zip(each);
+            vec![known.map(|((count, from), each)| count.saturating_mul(from).div_ceil(each))]
+        }
     };
-    let kind = ExprKind::Intrinsic {
-        op: Intrinsic::Array(ArrayOp::Transfer),
-        args: vec![Some(source), size],
-    };
+    if matches!(call.ty, Type::Class(_) | Type::Assumed) {
+        return unsupported(checker.span(mold), "a polymorphic `mold`");
+    }
+    let args =
+        [Some(source), size].into_iter().chain(each.is_none().then_some(Some(mold))).collect();
+    let kind = ExprKind::Intrinsic { op: Intrinsic::Array(ArrayOp::Transfer), args };
     checker.node(kind, call.ty.clone(), shape, call.span)
 }
 

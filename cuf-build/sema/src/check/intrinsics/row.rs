@@ -3,7 +3,7 @@
 use cuf_syntax::Span;
 
 use crate::check::{Checked, Checker};
-use crate::typed::{ArrayOp, DeviceOp, Elemental, ExprId, StmtKind, Subroutine, Type};
+use crate::typed::{ArrayOp, DeviceOp, Elemental, ExprId, StmtKind, Subroutine, TextOp, Type};
 
 /// One form of one or more intrinsic procedures. A name's rows are tried in order.
 pub struct Row {
@@ -18,6 +18,12 @@ pub const fn row(names: &'static str, args: &'static [Arg], result: Returns, op:
     Row { names, args, result, op }
 }
 
+impl Row {
+    pub fn is_function(&self) -> bool {
+        !matches!(self.result, Returns::Nothing)
+    }
+}
+
 /// What a call becomes.
 #[derive(Clone, Copy)]
 pub enum Op {
@@ -27,6 +33,11 @@ pub enum Op {
     /// A conversion to the result's type.
     Convert,
     Array(fn(Option<usize>) -> ArrayOp),
+    Text(TextOp),
+    /// The runtime's procedure that has the call's name, and takes a descriptor for each argument.
+    Runtime,
+    /// Such a function as a subroutine, whose last argument is for the result.
+    Status,
     Device(DeviceOp),
     /// A warp operation that is written without its mask.
     Maskless(DeviceOp),
@@ -39,6 +50,7 @@ pub enum Op {
 }
 
 /// A call that fits a row, with its arguments converted.
+#[derive(Clone)]
 pub struct Matched<'n> {
     pub name: &'n str,
     /// The row's arguments but for `kind` and `dim`.
@@ -60,8 +72,12 @@ pub enum Returns {
     Kinded,
     /// The same for a real with the kind of the first argument.
     Part,
-    /// The same for this sort and default kind.
+    /// The same for this sort and kind.
     Of(Sorts, u8),
+    /// The same for this sort and its default kind.
+    Default(Sorts),
+    /// This built-in module's type of this name, around the number that the operation gives.
+    Handle(&'static str, &'static str),
     Nothing,
 }
 
@@ -83,6 +99,10 @@ pub const INTEGER8: Returns = Returns::Of(INTEGER, 8);
 pub const REAL4: Returns = Returns::Of(REAL, 4);
 pub const REAL8: Returns = Returns::Of(REAL, 8);
 pub const LOGICAL4: Returns = Returns::Of(LOGICAL, 4);
+pub const COUNT: Returns = Returns::Default(INTEGER);
+pub const NUMBER: Returns = Returns::Default(REAL);
+pub const TRUTH: Returns = Returns::Default(LOGICAL);
+pub const NOTHING: Returns = Returns::Nothing;
 pub const SAME: Returns = Returns::Like(0);
 
 #[derive(Clone, Copy)]
@@ -109,6 +129,10 @@ pub enum Role {
     /// It is converted to the first argument's type.
     Stored,
     Integer4,
+    /// It is brought within the range of an integer of kind 4.
+    Exponent,
+    /// It must have a built-in module's type with one of these names, and gives way to its number.
+    Handle(&'static str),
     /// It is converted to a logical.
     Predicate,
     Changed,
@@ -127,7 +151,15 @@ pub const fn arg(keyword: &'static str, sorts: Sorts) -> Arg {
     Arg { keyword, sorts, kinds: 15, role: Role::Value, rank: Rank::Any, optional: false }
 }
 
+pub const fn handle(keyword: &'static str, types: &'static str) -> Arg {
+    arg(keyword, ANY).role(Role::Handle(types))
+}
+
 impl Arg {
+    pub const fn changed(self) -> Self {
+        self.role(Role::Changed)
+    }
+
     pub const fn kinds(self, kinds: u8) -> Self {
         Self { kinds, ..self }
     }

@@ -53,7 +53,9 @@ impl Checker<'_> {
             }
             ArrayOp::CircularShift(dim) | ArrayOp::EndOffShift(dim) => {
                 args[1..].iter().try_for_each(|arg| check(*arg, &without(dim)))?;
-                if args.get(2) == Some(&None) && matches!(call.ty, Type::Derived(_)) {
+                if args.get(2) == Some(&None)
+                    && matches!(call.ty, Type::Derived(_) | Type::Class(_))
+                {
                     return error(call.span, "`eoshift` of a derived type needs a `boundary`");
                 }
                 shape.clone()

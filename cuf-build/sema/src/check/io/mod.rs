@@ -25,6 +25,14 @@ const CONFLICTS: [(&str, &str); 6] = [
     ("delim", "fmt"),
 ];
 
+impl Io {
+    /// A statement with no specifiers or items.
+    pub(crate) fn new(kind: IoKind) -> Io {
+        let (specifiers, namelist, items) = Default::default();
+        Io { kind, specifiers, list_directed: false, namelist, items, branches: [None; 3] }
+    }
+}
+
 impl<'a> Checker<'a> {
     pub fn io_statement(
         &mut self,
@@ -33,14 +41,7 @@ impl<'a> Checker<'a> {
         items: &'a [ast::ExprId],
         span: Span,
     ) -> Checked<StmtKind> {
-        let mut io = Io {
-            kind,
-            specifiers: Vec::new(),
-            list_directed: false,
-            namelist: Vec::new(),
-            items: Vec::new(),
-            branches: [None; 3],
-        };
+        let mut io = Io::new(kind);
         let mut given = Vec::new();
         for spec in specs {
             let specifier = find_specifier(kind, spec)?;
