@@ -1,10 +1,10 @@
-//! A stream's `print` output: the log that kernels append to, and its list-directed formatting,
-//! which matches gfortran's.
+//! A stream's `print` output: the log that kernels append to, and its way to standard output.
 
 use cuf_abi::{
-    CUF_ITEM_COMPLEX, CUF_ITEM_INTEGER, CUF_ITEM_LINE, CUF_ITEM_LOGICAL, CUF_ITEM_REAL,
-    CUF_ITEM_TEXT, CufItem, CufLog,
+    CUF_ITEM_COMPLEX, CUF_ITEM_INTEGER, CUF_ITEM_LINE, CUF_ITEM_LOGICAL, CUF_ITEM_REAL, CufItem,
+    CufLog,
 };
+use cuf_fortran::io::{ListWriter, Value};
 
 use crate::Result;
 use crate::memory::{Memory, Purpose, Space, address_of};
@@ -36,6 +36,7 @@ impl Log {
         let used = header.used.min(CAPACITY as u64) as usize;
         let items = read(queue, self.items(), used)?;
         self.clear(queue, used)?;
+        cuf_fortran::io::show_output();
         print!("{}", format(&items));
         if header.lost != 0 {
             eprintln!(
@@ -72,104 +73,32 @@ fn format(items: &[CufItem]) -> String {
     let mut text = Vec::new();
     for statement in items.split(|item| item.tag == CUF_ITEM_LINE).skip(1) {
         let mut items = statement.iter().filter(|item| item.tag != 0);
-        let mut after_text = false;
+        let mut list = ListWriter::default();
         while let Some(&CufItem { tag, size, bits }) = items.next() {
-            if !(after_text && tag == CUF_ITEM_TEXT) {
-                text.push(b' ');
-            }
-            after_text = tag == CUF_ITEM_TEXT;
-            let value = f64::from_bits(bits);
-            match tag {
-                CUF_ITEM_INTEGER => text.extend(integer(bits as i64, size).bytes()),
-                CUF_ITEM_REAL => text.extend(Real::of_kind(size).field(value).bytes()),
+            let (real, bytes, size) = (f64::from_bits(bits), bits.to_le_bytes(), size as usize);
+            let value = match tag {
+                CUF_ITEM_INTEGER => Value::Integer(bits as i64, size),
+                CUF_ITEM_REAL => Value::Real(real, size),
                 CUF_ITEM_COMPLEX => {
                     let imaginary = items.next().map_or(f64::NAN, |item| f64::from_bits(item.bits));
-                    text.extend(Real::of_kind(size).pair(value, imaginary).bytes());
+                    Value::Complex([real, imaginary], size)
                 }
-                CUF_ITEM_LOGICAL => text.push(if bits == 0 { b'F' } else { b'T' }),
-                _ => text.extend(bits.to_le_bytes().iter().take(size as usize)),
-            }
+                CUF_ITEM_LOGICAL => Value::Logical(bits != 0),
+                _ => Value::Text(&bytes[..size.min(bytes.len())]),
+            };
+            list.write(&mut text, value);
         }
         text.push(b'\n');
     }
     String::from_utf8_lossy(&text).into_owned()
 }
 
-fn integer(value: i64, kind: u32) -> String {
-    let width = match kind {
-        1 => 4,
-        2 => 6,
-        4 => 11,
-        _ => 20,
-    };
-    format!("{value:width$}")
-}
-
-/// The `G` edit descriptor that list-directed output uses for one kind.
-struct Real {
-    width: usize,
-    pair_width: usize,
-    digits: usize,
-    exponent_digits: usize,
-}
-
-impl Real {
-    fn of_kind(kind: u32) -> Self {
-        let (width, pair_width, digits, exponent_digits) = match kind {
-            2 => (12, 27, 5, 2),
-            4 => (16, 35, 9, 2),
-            _ => (25, 53, 17, 3),
-        };
-        Self { width, pair_width, digits, exponent_digits }
-    }
-
-    fn field(&self, value: f64) -> String {
-        let text = match self.fixed(value) {
-            Some(fixed) => fixed + &" ".repeat(self.exponent_digits + 2),
-            None if value.is_infinite() => format!("{value}").replace("inf", "Infinity"),
-            None => self.scientific(value, self.digits),
-        };
-        format!("{text:>0$}", self.width)
-    }
-
-    fn pair(&self, real: f64, imaginary: f64) -> String {
-        let [real, imaginary] = [real, imaginary].map(|value| match self.fixed(value) {
-            Some(fixed) => fixed,
-            None if value.is_infinite() => format!("{value}").replace("inf", "Inf"),
-            None => self.scientific(value, self.digits + 1),
-        });
-        format!("{:>1$}", format!("({real},{imaginary})"), self.pair_width)
-    }
-
-    /// The form with no exponent, if the rounded value is zero, or from 0.1 up to `10^digits`.
-    fn fixed(&self, value: f64) -> Option<String> {
-        let (_, exponent) = split(value, self.digits)?;
-        let whole = usize::try_from(exponent + 1).ok()?;
-        let decimals = self.digits.checked_sub(whole)?;
-        Some(format!("{value:.decimals$}{}", if decimals == 0 { "." } else { "" }))
-    }
-
-    fn scientific(&self, value: f64, digits: usize) -> String {
-        match split(value, digits) {
-            Some((mantissa, exponent)) => {
-                format!("{mantissa}E{exponent:+00$}", self.exponent_digits + 1)
-            }
-            None => "NaN".to_owned(),
-        }
-    }
-}
-
-/// The mantissa and exponent of a finite value, rounded to `digits` significant digits.
-fn split(value: f64, digits: usize) -> Option<(String, i32)> {
-    let text = format!("{value:.0$e}", digits - 1);
-    let (mantissa, exponent) = text.split_once('e')?;
-    Some((mantissa.to_owned(), exponent.parse().ok()?))
-}
-
 #[cfg(test)]
 mod tests {
     use std::process::{self, Command};
     use std::{env, fs};
+
+    use cuf_abi::CUF_ITEM_TEXT;
 
     use super::*;
 

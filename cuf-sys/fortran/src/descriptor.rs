@@ -63,21 +63,15 @@ impl<'a> Descriptor<'a> {
         if self.header.base.is_null() {
             return 0;
         }
-        self.bounds.iter().map(|bounds| bounds.extent.max(0) as usize).product()
+        count(self.bounds)
     }
 
     /// The element at a position in array element order, from 0.
-    pub fn element(self, mut position: usize) -> Option<Element> {
+    pub fn element(self, position: usize) -> Option<Element> {
         if position >= self.count() {
             return None;
         }
-        let mut address = self.header.base;
-        for bounds in self.bounds {
-            let extent = bounds.extent as usize;
-            address =
-                address.wrapping_byte_offset((position % extent) as isize * bounds.stride as isize);
-            position /= extent;
-        }
+        let address = self.header.base.wrapping_byte_offset(offset(self.bounds, position));
         // SAFETY: each subscript is below its extent, so this is one of the elements that `new` was promised.
         Some(unsafe { Element::new(address, self.code(), self.element_bytes() as i64) })
     }
@@ -86,4 +80,19 @@ impl<'a> Descriptor<'a> {
     pub fn elements(self) -> impl Iterator<Item = Element> + 'a {
         (0..).map_while(move |position| self.element(position))
     }
+}
+
+pub(crate) fn count(bounds: &[CufBounds]) -> usize {
+    bounds.iter().map(|bounds| bounds.extent.max(0) as usize).product()
+}
+
+/// The bytes from the first element to the one at a position below the count.
+pub(crate) fn offset(bounds: &[CufBounds], mut position: usize) -> isize {
+    let mut offset = 0;
+    for bounds in bounds {
+        let extent = bounds.extent as usize;
+        offset += (position % extent) as isize * bounds.stride as isize;
+        position /= extent;
+    }
+    offset
 }

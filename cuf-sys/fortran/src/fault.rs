@@ -53,7 +53,9 @@ pub fn catch<T>(call: impl FnOnce() -> T) -> Result<T, HostFault> {
     }
 
     let _outer = Outer(CATCHING.replace(true), exchange(None));
+    let statements = io::statements_under_way();
     let value = call();
+    io::abandon_statements(statements);
     if let Err(message) = io::flush_all() {
         raise(CUF_FAULT_IO, "", 0, "", message);
     }

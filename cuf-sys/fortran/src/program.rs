@@ -35,9 +35,10 @@ pub(crate) fn complain(text: &str) {
     _ = std::io::stderr().write_all(format!("{text}\n").as_bytes());
 }
 
-/// Flushes every unit. Output that is lost makes a failure of a success.
+/// Flushes every unit for the last time. Output that is lost makes a failure of a success.
 pub(crate) fn flush(status: i32) -> i32 {
-    let Err(message) = io::flush_all() else { return status };
+    io::abandon_statements(std::ptr::null_mut());
+    let Err(message) = io::flush_each(true) else { return status };
     complain(&message);
     if status == 0 { fault::STATUS } else { status }
 }
