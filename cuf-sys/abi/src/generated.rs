@@ -538,3 +538,303 @@ unsafe extern "C" {
     /// Makes the stores, in order, and frees the list.
     pub fn cuf_stores_end(stores: *mut CufStores);
 }
+unsafe extern "C" {
+    pub fn cuf_index(
+        string: *const ::core::ffi::c_char,
+        substring: *const ::core::ffi::c_char,
+        back: i32,
+        length: i64,
+        other: i64,
+    ) -> i64;
+}
+unsafe extern "C" {
+    pub fn cuf_scan(
+        string: *const ::core::ffi::c_char,
+        set: *const ::core::ffi::c_char,
+        back: i32,
+        length: i64,
+        other: i64,
+    ) -> i64;
+}
+unsafe extern "C" {
+    pub fn cuf_verify(
+        string: *const ::core::ffi::c_char,
+        set: *const ::core::ffi::c_char,
+        back: i32,
+        length: i64,
+        other: i64,
+    ) -> i64;
+}
+unsafe extern "C" {
+    pub fn cuf_selected_char_kind(name: *const ::core::ffi::c_char, length: i64) -> i32;
+}
+unsafe extern "C" {
+    pub fn cuf_sind(x: f64) -> f64;
+}
+unsafe extern "C" {
+    pub fn cuf_cosd(x: f64) -> f64;
+}
+unsafe extern "C" {
+    pub fn cuf_tand(x: f64) -> f64;
+}
+unsafe extern "C" {
+    /// Raises a fault with this message, for a procedure of the device that the host has reached.
+    pub fn cuf_refuse(
+        message: *const ::core::ffi::c_char,
+        length: i64,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    ) -> i32;
+}
+pub const CUF_CLASS_OTHER: CufClass = 0;
+pub const CUF_CLASS_SIGNALING_NAN: CufClass = 1;
+pub const CUF_CLASS_QUIET_NAN: CufClass = 2;
+pub const CUF_CLASS_NEGATIVE_INF: CufClass = 3;
+pub const CUF_CLASS_NEGATIVE_NORMAL: CufClass = 4;
+pub const CUF_CLASS_NEGATIVE_SUBNORMAL: CufClass = 5;
+pub const CUF_CLASS_NEGATIVE_ZERO: CufClass = 6;
+pub const CUF_CLASS_POSITIVE_ZERO: CufClass = 7;
+pub const CUF_CLASS_POSITIVE_SUBNORMAL: CufClass = 8;
+pub const CUF_CLASS_POSITIVE_NORMAL: CufClass = 9;
+pub const CUF_CLASS_POSITIVE_INF: CufClass = 10;
+/// `ieee_class_type`.
+pub type CufClass = u32;
+pub const CUF_ROUND_CURRENT: CufRounding = -1;
+pub const CUF_ROUND_NEAREST: CufRounding = 0;
+pub const CUF_ROUND_UP: CufRounding = 1;
+pub const CUF_ROUND_DOWN: CufRounding = 2;
+pub const CUF_ROUND_TO_ZERO: CufRounding = 3;
+pub const CUF_ROUND_AWAY: CufRounding = 4;
+/// `ieee_round_type`, and a value for whichever mode is in force.
+pub type CufRounding = i32;
+pub const CUF_FLAG_INVALID: CufFlag = 0;
+pub const CUF_FLAG_DIVIDE_BY_ZERO: CufFlag = 1;
+pub const CUF_FLAG_OVERFLOW: CufFlag = 2;
+pub const CUF_FLAG_UNDERFLOW: CufFlag = 3;
+pub const CUF_FLAG_INEXACT: CufFlag = 4;
+/// `ieee_flag_type`.
+pub type CufFlag = u32;
+pub const CUF_FIELD_SIGNALING: CufField = 0;
+pub const CUF_FIELD_HALTING: CufField = 1;
+pub const CUF_FIELD_CAN_HALT: CufField = 2;
+pub const CUF_FIELD_ROUNDING: CufField = 3;
+pub const CUF_FIELD_GRADUAL: CufField = 4;
+pub const CUF_FIELD_ALL: CufField = 5;
+/// A part of the thread's floating-point state. The first three are about one `CufFlag`.
+pub type CufField = u32;
+unsafe extern "C" {
+    pub fn cuf_ieee_class_r4(x: f32) -> u32;
+}
+unsafe extern "C" {
+    pub fn cuf_ieee_class_r8(x: f64) -> u32;
+}
+unsafe extern "C" {
+    pub fn cuf_ieee_value_r4(x: f32, wanted: u32) -> f32;
+}
+unsafe extern "C" {
+    pub fn cuf_ieee_value_r8(x: f64, wanted: u32) -> f64;
+}
+unsafe extern "C" {
+    pub fn cuf_ieee_next_after_r4(x: f32, toward: f64) -> f32;
+}
+unsafe extern "C" {
+    pub fn cuf_ieee_next_after_r8(x: f64, toward: f64) -> f64;
+}
+unsafe extern "C" {
+    pub fn cuf_ieee_rint(
+        x: f64,
+        rounding: i32,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    ) -> f64;
+}
+unsafe extern "C" {
+    pub fn cuf_ieee_get(
+        field: u32,
+        flag: u32,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    ) -> i64;
+}
+unsafe extern "C" {
+    pub fn cuf_ieee_set(
+        field: u32,
+        flag: u32,
+        value: i64,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    );
+}
+pub type CufArg = *const CufDescriptor;
+unsafe extern "C" {
+    pub fn cuf_command_argument_count(
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    ) -> i64;
+}
+unsafe extern "C" {
+    pub fn cuf_get_command(
+        command: CufArg,
+        length: CufArg,
+        status: CufArg,
+        errmsg: CufArg,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    );
+}
+unsafe extern "C" {
+    pub fn cuf_get_command_argument(
+        number: CufArg,
+        value: CufArg,
+        length: CufArg,
+        status: CufArg,
+        errmsg: CufArg,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    );
+}
+unsafe extern "C" {
+    pub fn cuf_get_environment_variable(
+        name: CufArg,
+        value: CufArg,
+        length: CufArg,
+        status: CufArg,
+        trim_name: CufArg,
+        errmsg: CufArg,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    );
+}
+unsafe extern "C" {
+    pub fn cuf_execute_command_line(
+        command: CufArg,
+        wait: CufArg,
+        exitstat: CufArg,
+        cmdstat: CufArg,
+        cmdmsg: CufArg,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    );
+}
+unsafe extern "C" {
+    pub fn cuf_system(
+        command: CufArg,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    ) -> i64;
+}
+unsafe extern "C" {
+    pub fn cuf_getpid(file: *const ::core::ffi::c_char, line: u32) -> i64;
+}
+unsafe extern "C" {
+    pub fn cuf_getcwd(name: CufArg, file: *const ::core::ffi::c_char, line: u32) -> i64;
+}
+unsafe extern "C" {
+    pub fn cuf_hostnm(name: CufArg, file: *const ::core::ffi::c_char, line: u32) -> i64;
+}
+unsafe extern "C" {
+    pub fn cuf_chdir(name: CufArg, file: *const ::core::ffi::c_char, line: u32) -> i64;
+}
+unsafe extern "C" {
+    pub fn cuf_unlink(name: CufArg, file: *const ::core::ffi::c_char, line: u32) -> i64;
+}
+unsafe extern "C" {
+    pub fn cuf_rename(
+        path1: CufArg,
+        path2: CufArg,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    ) -> i64;
+}
+unsafe extern "C" {
+    pub fn cuf_malloc(size: CufArg, file: *const ::core::ffi::c_char, line: u32) -> i64;
+}
+unsafe extern "C" {
+    pub fn cuf_free(ptr: CufArg, file: *const ::core::ffi::c_char, line: u32);
+}
+unsafe extern "C" {
+    pub fn cuf_abort(file: *const ::core::ffi::c_char, line: u32);
+}
+unsafe extern "C" {
+    /// Flushes every unit.
+    pub fn cuf_flush(file: *const ::core::ffi::c_char, line: u32);
+}
+unsafe extern "C" {
+    pub fn cuf_cpu_time(time: CufArg, file: *const ::core::ffi::c_char, line: u32);
+}
+unsafe extern "C" {
+    pub fn cuf_system_clock(
+        count: CufArg,
+        count_rate: CufArg,
+        count_max: CufArg,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    );
+}
+unsafe extern "C" {
+    pub fn cuf_date_and_time(
+        date: CufArg,
+        time: CufArg,
+        zone: CufArg,
+        values: CufArg,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    );
+}
+unsafe extern "C" {
+    pub fn cuf_second(file: *const ::core::ffi::c_char, line: u32) -> f64;
+}
+unsafe extern "C" {
+    pub fn cuf_etime(values: CufArg, file: *const ::core::ffi::c_char, line: u32) -> f64;
+}
+unsafe extern "C" {
+    pub fn cuf_dtime(values: CufArg, file: *const ::core::ffi::c_char, line: u32) -> f64;
+}
+unsafe extern "C" {
+    pub fn cuf_time(file: *const ::core::ffi::c_char, line: u32) -> i64;
+}
+unsafe extern "C" {
+    pub fn cuf_time8(file: *const ::core::ffi::c_char, line: u32) -> i64;
+}
+unsafe extern "C" {
+    pub fn cuf_idate(values: CufArg, file: *const ::core::ffi::c_char, line: u32);
+}
+unsafe extern "C" {
+    pub fn cuf_itime(values: CufArg, file: *const ::core::ffi::c_char, line: u32);
+}
+unsafe extern "C" {
+    pub fn cuf_sleep(seconds: CufArg, file: *const ::core::ffi::c_char, line: u32);
+}
+unsafe extern "C" {
+    pub fn cuf_random_number(
+        harvest: CufArg,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    );
+}
+unsafe extern "C" {
+    pub fn cuf_random_seed(
+        size: CufArg,
+        put: CufArg,
+        get: CufArg,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    );
+}
+unsafe extern "C" {
+    pub fn cuf_random_init(
+        repeatable: CufArg,
+        image_distinct: CufArg,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    );
+}
+unsafe extern "C" {
+    pub fn cuf_rand(flag: CufArg, file: *const ::core::ffi::c_char, line: u32) -> f64;
+}
+unsafe extern "C" {
+    pub fn cuf_irand(flag: CufArg, file: *const ::core::ffi::c_char, line: u32) -> i64;
+}
+unsafe extern "C" {
+    pub fn cuf_srand(seed: CufArg, file: *const ::core::ffi::c_char, line: u32);
+}

@@ -17,6 +17,7 @@ fn the_bindings_are_current() {
     let bindings = bindgen::builder()
         .header(root.join("include/cuf.h").to_string_lossy())
         .header(root.join("include/cuf_host.h").to_string_lossy())
+        .header(root.join("include/cuf_intrinsics.h").to_string_lossy())
         .allowlist_item("Cuf.*|CUF_.*|cuf_.*")
         .use_core()
         .prepend_enum_name(false)

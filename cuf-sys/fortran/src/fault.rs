@@ -54,6 +54,7 @@ pub fn catch<T>(call: impl FnOnce() -> T) -> Result<T, HostFault> {
 
     let _outer = Outer(CATCHING.replace(true), exchange(None));
     let statements = io::statements_under_way();
+    let _modes = crate::intrinsics::status::Saved::new();
     let value = call();
     io::abandon_statements(statements);
     if let Err(message) = io::flush_all() {
