@@ -57,7 +57,7 @@ pub struct Function {
 }
 
 /// A function without its body.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Header {
     /// Its name in the program.
     pub symbol: Symbol,

@@ -9,6 +9,10 @@ use crate::{Lowerer, data};
 impl Lowerer<'_> {
     /// `a op b`, where `a` has the type `ty`.
     pub fn apply(&mut self, op: BinaryOp, a: Scalar, b: Scalar, ty: &Type) -> Scalar {
+        if let Scalar::Text(..) = a {
+            let (order, zero) = (self.compare_text(a, b), self.b.int(Ty::I32, 0));
+            return self.apply(op, order.into(), zero.into(), &Type::Integer(4));
+        }
         let (x, y) = (a.one(), b.one());
         let float = self.b.ty(x).is_float();
         let arithmetic = |l: &mut Self, int, real| {
@@ -60,7 +64,7 @@ impl Lowerer<'_> {
             BinaryOp::Ge => self.b.compare(Compare::Le, y, x).into(),
             BinaryOp::And => self.b.binary(Binary::And, x, y).into(),
             BinaryOp::Or => self.b.binary(Binary::Or, x, y).into(),
-            _ => unreachable!("only host code has this"),
+            BinaryOp::Concat => unreachable!("only text is concatenated"),
         }
     }
 
@@ -91,6 +95,9 @@ impl Lowerer<'_> {
         match (a, b) {
             (Scalar::Complex(p, q), Scalar::Complex(r, s)) => {
                 Scalar::Complex(op(self, p, r), op(self, q, s))
+            }
+            (Scalar::Text(p, q), Scalar::Text(r, s)) => {
+                Scalar::Text(op(self, p, r), op(self, q, s))
             }
             _ => op(self, a.one(), b.one()).into(),
         }
@@ -140,7 +147,7 @@ impl Lowerer<'_> {
     pub fn convert(&mut self, value: Scalar, from: &Type, to: &Type) -> Scalar {
         let (x, ty) = (value.one(), data::working(to));
         match (from, to) {
-            _ if from == to => value,
+            _ if from == to || data::is_pointed_at(to) => value,
             (Type::Complex(_), Type::Complex(_)) => {
                 self.each_part(value, |l, part| l.b.cast(Cast::Float, part, ty))
             }

@@ -9,23 +9,30 @@ use cuf_ir::{Binary, Compare, FaultKind, Op, Site, Ty, Value};
 use cuf_sema::typed::Type;
 
 use crate::Lowerer;
+use crate::mold::{Dynamic, Mold};
 use crate::place::Place;
 
 /// Loops over no more elements than this are written out, so that small arrays can be registers.
 const UNROLL: i64 = 9;
+/// The same in host code, where a loop's body is often a call.
+const HOST_UNROLL: i64 = 3;
+/// Host code keeps anything larger on the heap, so that it runs on any thread's stack.
+const LARGEST_ON_STACK: i64 = 4096;
 
 /// One value, in the types that `data::working` gives.
 #[derive(Clone, Copy)]
 pub(crate) enum Scalar {
-    /// An integer, real or logical; or the address of a value of derived type.
+    /// An integer, real or logical; or the address of a procedure or of a value of derived type.
     One(Value),
     Complex(Value, Value),
+    /// The address and the length of text.
+    Text(Value, Value),
 }
 
 impl Scalar {
-    /// The value, or the real part.
+    /// The value, the real part, or the address.
     pub fn one(self) -> Value {
-        let (Scalar::One(value) | Scalar::Complex(value, _)) = self;
+        let (Scalar::One(value) | Scalar::Complex(value, _) | Scalar::Text(value, _)) = self;
         value
     }
 }
@@ -42,23 +49,27 @@ type Element<'a> = dyn Fn(&mut Lowerer<'a>, &[Value]) -> Scalar + 'a;
 #[derive(Clone)]
 pub(crate) struct Array<'a> {
     pub ty: Type,
+    pub dynamic: Dynamic,
     /// Each is an `I64`, and not negative.
     pub extents: Vec<Value>,
     element: Rc<Element<'a>>,
+    /// The temporary that it is all of, and that nothing else names.
+    temporary: Option<Rc<Place<'a>>>,
 }
 
 impl<'a> Array<'a> {
     pub fn new(
-        ty: Type,
+        mold: impl Into<Mold>,
         extents: Vec<Value>,
         element: impl Fn(&mut Lowerer<'a>, &[Value]) -> Scalar + 'a,
     ) -> Self {
-        Array { ty, extents, element: Rc::new(element) }
+        let Mold { ty, dynamic } = mold.into();
+        Array { ty, dynamic, extents, element: Rc::new(element), temporary: None }
     }
 
-    pub fn scalar(ty: &Type, value: impl Into<Scalar>) -> Self {
+    pub fn scalar(mold: impl Into<Mold>, value: impl Into<Scalar>) -> Self {
         let value = value.into();
-        Array::new(ty.clone(), Vec::new(), move |_, _| value)
+        Array::new(mold, Vec::new(), move |_, _| value)
     }
 
     /// Computes the element at these positions, counted from 0. A scalar is the same at any.
@@ -71,26 +82,26 @@ impl<'a> Lowerer<'a> {
     /// An array that is computed when it is used, or a scalar that is computed now.
     pub fn lazy(
         &mut self,
-        ty: &Type,
+        mold: impl Into<Mold>,
         extents: Vec<Value>,
         element: impl Fn(&mut Self, &[Value]) -> Scalar + 'a,
     ) -> Array<'a> {
         if extents.is_empty() {
-            Array::scalar(ty, element(self, &[]))
+            Array::scalar(mold, element(self, &[]))
         } else {
-            Array::new(ty.clone(), extents, element)
+            Array::new(mold, extents, element)
         }
     }
 
     /// Applies an operation to corresponding elements.
     pub fn elementwise(
         &mut self,
-        ty: &Type,
+        mold: impl Into<Mold>,
         operands: Vec<Array<'a>>,
         op: impl Fn(&mut Self, &[Scalar]) -> Scalar + 'a,
     ) -> Array<'a> {
         let extents = self.conform(operands.iter().map(|operand| &operand.extents[..]));
-        self.lazy(ty, extents, move |l, index| {
+        self.lazy(mold, extents, move |l, index| {
             let elements: Vec<_> = operands.iter().map(|operand| operand.at(l, index)).collect();
             op(l, &elements)
         })
@@ -98,6 +109,16 @@ impl<'a> Lowerer<'a> {
 
     /// The extents that some operands share, checked. Scalars conform to anything.
     pub fn conform<'e>(&mut self, operands: impl IntoIterator<Item = &'e [Value]>) -> Vec<Value> {
+        self.conform_to("", operands)
+    }
+
+    /// The same, where the first operand is the variable `name`.
+    pub fn conform_to<'e>(
+        &mut self,
+        name: &str,
+        operands: impl IntoIterator<Item = &'e [Value]>,
+    ) -> Vec<Value> {
+        let first = if name.is_empty() { "one".to_owned() } else { format!("`{name}`") };
         let mut shared: Vec<Value> = Vec::new();
         for extents in operands {
             if shared.is_empty() {
@@ -106,10 +127,10 @@ impl<'a> Lowerer<'a> {
             for (number, (shared, &extent)) in shared.iter_mut().zip(extents).enumerate() {
                 let same = self.b.compare(Compare::Eq, *shared, extent);
                 let message = format!(
-                    "arrays of different shapes: dimension {} has {{0}} elements in one and {{1}} in the other",
+                    "arrays of different shapes: dimension {} has {{0}} elements in {first} and {{1}} in the other",
                     number + 1
                 );
-                self.check(same, FaultKind::Shape, "", &message, &[*shared, extent]);
+                self.check(same, FaultKind::Shape, name, &message, &[*shared, extent]);
                 if self.b.known(extent).is_some() {
                     *shared = extent;
                 }
@@ -120,7 +141,8 @@ impl<'a> Lowerer<'a> {
 
     /// Runs `body` for each position, in array element order.
     pub fn for_each(&mut self, extents: &[Value], body: &mut dyn FnMut(&mut Self, &[Value])) {
-        let unroll = self.known_size(extents).is_some_and(|size| size <= UNROLL);
+        let most = if self.on_host { HOST_UNROLL } else { UNROLL };
+        let unroll = self.known_size(extents).is_some_and(|size| size <= most);
         self.nest(extents, &mut extents.to_vec(), unroll, body);
     }
 
@@ -162,34 +184,57 @@ impl<'a> Lowerer<'a> {
             .try_fold(1, |size: i64, &extent| Some(size.saturating_mul(self.b.known(extent)?)))
     }
 
-    /// Room for one value.
-    pub fn temporary(&mut self, ty: &Type) -> Place<'a> {
-        Place::scalar(self.b.slot(self.types.layout(ty)), ty)
+    /// Room for one value, until the end of the enclosing `scoped`.
+    pub fn temporary(&mut self, mold: impl Into<Mold>) -> Place<'a> {
+        self.temporary_array(mold, &[])
     }
 
-    /// Room for an array, until the end of the enclosing `scoped`.
-    pub fn temporary_array(&mut self, ty: &Type, extents: &[Value]) -> Place<'a> {
-        let count = self.product(extents);
-        let address = self.allocate(ty, count, "");
-        self.one_based(address, ty, extents)
+    /// Room for an array, likewise. It owns the allocatable components of what is stored in it.
+    pub fn temporary_array(&mut self, mold: impl Into<Mold>, extents: &[Value]) -> Place<'a> {
+        let (mold, count) = (mold.into(), self.product(extents));
+        let address = self.allocate(&mold, count, "");
+        let place = self.one_based(address, &mold, extents);
+        if self.types.owns(&mold.ty) {
+            self.clear(address, &mold, count);
+            let (place, finalize) = (place.clone(), self.b.flag(false));
+            self.defer(move |l| l.destroy(&place, finalize));
+        }
+        place
     }
 
     /// Adjacent elements with lower bounds of 1.
-    pub fn one_based(&mut self, address: Value, ty: &Type, extents: &[Value]) -> Place<'a> {
+    pub fn one_based(
+        &mut self,
+        address: Value,
+        mold: impl Into<Mold>,
+        extents: &[Value],
+    ) -> Place<'a> {
         let one = self.b.long(1);
-        self.packed(address, ty, extents.iter().map(|&extent| (one, extent)))
+        self.packed(address, mold, extents.iter().map(|&extent| (one, extent)))
     }
 
-    pub fn bytes(&mut self, ty: &Type, count: Value) -> Value {
-        let size = self.b.long(self.types.layout(ty).size as i64);
-        self.product(&[count, size])
+    pub fn host_allocator(&mut self) -> Value {
+        self.b.int(Ty::I32, cuf_abi::CUF_ALLOCATOR_HOST.into())
     }
 
     /// Room for `count` elements of the variable `name`, or of a temporary.
-    pub fn allocate(&mut self, ty: &Type, count: Value, name: &str) -> Value {
-        let bytes = self.bytes(ty, count);
-        if let Some(size) = self.b.known(bytes) {
-            return self.b.slot(cuf_ir::Layout { size: size as u64, ..self.types.layout(ty) });
+    pub fn allocate(&mut self, mold: impl Into<Mold>, count: Value, name: &str) -> Value {
+        let mold = mold.into();
+        let bytes = self.bytes(&mold, count);
+        if let Some(size) =
+            self.b.known(bytes).filter(|&size| !self.on_host || size <= LARGEST_ON_STACK)
+        {
+            let align =
+                if mold.dynamic.class.is_some() { 8 } else { self.types.layout(&mold.ty).align };
+            return self
+                .b
+                .slot(cuf_ir::Layout { size: (size as u64).next_multiple_of(align), align });
+        }
+        if self.on_host {
+            let host = self.host_allocator();
+            let address = self.obtain(bytes, host, name, None);
+            self.defer(move |l| l.release(address, host));
+            return address;
         }
         let what =
             if name.is_empty() { "a temporary array".to_owned() } else { format!("`{name}`") };
@@ -207,32 +252,42 @@ impl<'a> Lowerer<'a> {
 
     /// Computes a value into a temporary.
     pub fn materialize(&mut self, value: &Array<'a>) -> Place<'a> {
-        let place = self.temporary_array(&value.ty, &value.extents);
+        let place = self.temporary_array(value, &value.extents);
         self.fill(&place, value);
         place
     }
 
+    /// A temporary that holds a value: the one that it is in, if there is one.
+    pub fn in_memory(&mut self, value: &Array<'a>) -> Place<'a> {
+        value.temporary.as_deref().cloned().unwrap_or_else(|| self.materialize(value))
+    }
+
     /// A value that later stores cannot change, and whose elements are computed once.
     pub fn snapshot(&mut self, value: &Array<'a>) -> Array<'a> {
-        let place = self.materialize(value);
-        self.read(place)
+        let place = self.in_memory(value);
+        self.read_temporary(place)
     }
 
     /// A snapshot where that needs no stack, so that an element that is a loop is not run twice.
     pub fn settle(&mut self, value: Array<'a>) -> Array<'a> {
-        let small = self.known_size(&value.extents).is_some_and(|size| size <= 256);
-        if small && !value.extents.is_empty() { self.snapshot(&value) } else { value }
+        let cheap = self.on_host || self.known_size(&value.extents).is_some_and(|size| size <= 256);
+        if cheap && !value.extents.is_empty() { self.snapshot(&value) } else { value }
+    }
+
+    /// The value in a temporary that nothing will change.
+    pub fn read_temporary(&mut self, place: Place<'a>) -> Array<'a> {
+        Array { temporary: Some(Rc::new(place.clone())), ..self.read(place) }
     }
 
     /// The value in a place.
     pub fn read(&mut self, place: Place<'a>) -> Array<'a> {
-        self.lazy(&place.ty.clone(), place.extents(), move |l, index| {
+        self.lazy(Mold::from(&place), place.extents(), move |l, index| {
             let element = l.element(&place, index);
             l.load(&element)
         })
     }
 
-    /// Stores a value that does not overlap the place.
+    /// Stores a value that does not overlap the place, which holds nothing that needs destroying.
     pub fn fill(&mut self, place: &Place<'a>, value: &Array<'a>) {
         let extents = self.conform([&place.extents()[..], &value.extents]);
         self.for_each(&extents, &mut |l, index| l.fill_element(place, value, index));
@@ -248,11 +303,11 @@ impl<'a> Lowerer<'a> {
     pub fn choose(
         &mut self,
         condition: Value,
-        ty: &Type,
+        mold: impl Into<Mold>,
         then: impl FnOnce(&mut Self) -> Scalar,
         otherwise: impl FnOnce(&mut Self) -> Scalar,
     ) -> Scalar {
-        let result = self.temporary(ty);
+        let result = self.temporary(mold);
         let keep = |l: &mut Self, value| l.store(&result, value);
         self.either(
             condition,

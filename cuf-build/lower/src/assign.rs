@@ -1,15 +1,28 @@
 //! Assignment, plain and masked, with a temporary only where the two sides may overlap.
 
-use cuf_ir::{Binary, Value};
+use cuf_ir::{Behavior, Binary, Ty, Value};
 use cuf_sema::typed::{ExprId, Stmt, StmtKind, Type};
 
 use crate::Lowerer;
 use crate::array::Array;
+use crate::descriptor::Held;
+use crate::forall::Storing;
+use crate::mold::is_unsized;
 use crate::place::Place;
 
 impl<'a> Lowerer<'a> {
     /// `target = value`, for the elements where `mask` holds.
     pub fn assign(&mut self, target: ExprId, value: ExprId, mask: Option<&Array<'a>>) {
+        let reallocates = mask.is_none() && self.storing == Storing::Freely;
+        if reallocates && self.deferred(target).is_some_and(|deferred| !deferred.pointer) {
+            let (mut source, lower) = self.value_with_bounds(value);
+            // Elements that are read in step have the target's shape, but may not have its size.
+            if self.reads(target, value, !is_unsized(&self.body.exprs[target].ty)) {
+                source = self.snapshot(&source);
+            }
+            let held = self.held(target).expect("it is allocatable");
+            return self.assign_held(&held, &source, &lower, &self.name_of(target));
+        }
         let mut source = self.value(value);
         let mut place = self.place(target);
         if self.indexes_itself(target) {
@@ -17,29 +30,58 @@ impl<'a> Lowerer<'a> {
                 dim.vector = dim.vector.as_ref().map(|vector| self.snapshot(vector));
             }
         }
-        let extents = self.conform(
+        let name = self.name_of(target);
+        let extents = self.conform_to(
+            &name,
             [&place.extents()[..], &source.extents]
                 .into_iter()
                 .chain(mask.map(|mask| &mask.extents[..])),
         );
-        if !source.extents.is_empty() && self.overlaps(target, value) {
-            let copy = self.temporary_array(&source.ty, &extents);
-            self.fill_where(&copy, &source, &extents, mask);
-            source = self.read(copy);
+        let (yes, whole) = (
+            self.b.flag(true),
+            self.types.needs_destroying(&place.ty) || self.types.assigns_by_component(&place.ty),
+        );
+        if whole && mask.is_none() {
+            return self.replace(&place, &source, yes);
         }
-        self.fill_where(&place, &source, &extents, mask);
+        if !extents.is_empty() && self.overlaps(target, value) {
+            source = if source.extents.is_empty() {
+                self.snapshot(&source)
+            } else {
+                let copy = self.temporary_array(&source, &extents);
+                self.each_where(&extents, mask, |l, index| l.fill_element(&copy, &source, index));
+                self.read(copy)
+            };
+        }
+        self.each_where(&extents, mask, |l, index| {
+            let (scalar, mut element) = (source.at(l, index), l.element(&place, index));
+            if whole {
+                return l.replace(&element, &Array::scalar(&source, scalar), yes);
+            }
+            if let Storing::Later(stores) = l.storing {
+                let args = [stores, element.address, l.element_bytes(&element)];
+                element.address = l.external("cuf_stores_add", &args, Ty::Ptr, Behavior::Any);
+            }
+            l.store(&element, scalar);
+        });
     }
 
-    fn fill_where(
+    /// Assigns to a whole allocatable, which is reallocated in its own memory and then assigned in place.
+    pub fn assign_held(&mut self, held: &Held, value: &Array<'a>, lower: &[Value], name: &str) {
+        let (place, kept): (Place<'a>, _) = self.reallocate(held, value, lower, name);
+        self.replace(&place, value, kept);
+    }
+
+    /// Runs `body` for each position where `mask` holds.
+    pub fn each_where(
         &mut self,
-        place: &Place<'a>,
-        value: &Array<'a>,
         extents: &[Value],
         mask: Option<&Array<'a>>,
+        mut body: impl FnMut(&mut Self, &[Value]),
     ) {
         self.for_each(extents, &mut |l, index| {
             let chosen = l.holds(mask, index);
-            l.when(chosen, |l| l.fill_element(place, value, index));
+            l.when(chosen, |l| body(l, index));
         });
     }
 
@@ -90,6 +132,7 @@ impl<'a> Lowerer<'a> {
                 self.locate(stmt.span);
                 self.scoped(|l| match &stmt.kind {
                     StmtKind::Assign { target, value } => l.assign(*target, *value, Some(mask)),
+                    StmtKind::Call(call) => l.call_subroutine(call, Some(mask)),
                     StmtKind::Where { mask: inner, then, otherwise } => {
                         l.masked(*inner, then, otherwise, Some(mask))
                     }

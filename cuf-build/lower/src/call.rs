@@ -1,22 +1,37 @@
-//! Calls: argument association, copies in and out, and results.
+//! Calls: actual arguments, elemental calls, and how device code passes arguments and results.
 
-use cuf_ir::{Binary, Cast, Compare, FaultKind, Import, Op, Site, Ty, Value};
+use cuf_ir::{Binary, Cast, Compare, FaultKind, Import, Op, Ty, Value};
 use cuf_sema::typed::{
     Call, Dummy, ExprId, ExprKind, Intent, Name, Passing, Signature, Target, Type,
 };
 
 use crate::array::{Array, Scalar};
+use crate::convention::Entry;
+use crate::descriptor::Held;
+use crate::mold::{Mold, is_unsized};
 use crate::place::Place;
 use crate::procedure::{self, Part};
 use crate::{Lowerer, data};
 
 /// An actual argument, evaluated.
 #[derive(Clone)]
-enum Actual<'a> {
+pub(crate) enum Actual<'a> {
     Omitted,
     /// Memory that the callee may be given, and whether it is present, where it may not be.
     Place(Place<'a>, Option<Value>),
     Value(Array<'a>),
+    /// An element that starts a sequence, and how many bytes are left from there.
+    Start(Place<'a>, Value),
+    /// The address of a descriptor that the callee may be given, and whether it is present.
+    Described(Value, Option<Value>),
+}
+
+/// What a call gives.
+pub(crate) enum Outcome<'a> {
+    Nothing,
+    Value(Array<'a>),
+    /// A result that came in a descriptor.
+    Held(Held),
 }
 
 /// A copy that stands for an argument, and is written back after the call.
@@ -29,7 +44,8 @@ struct CopyOut<'a> {
 }
 
 impl<'a> Lowerer<'a> {
-    pub fn call_subroutine(&mut self, call: &'a Call) {
+    /// An elemental one is called where `mask` holds.
+    pub fn call_subroutine(&mut self, call: &'a Call, mask: Option<&Array<'a>>) {
         if !call.callee.elemental {
             self.call_whole(call);
             return;
@@ -41,25 +57,66 @@ impl<'a> Lowerer<'a> {
                 *value = self.snapshot(value);
             }
         }
-        let extents = self.common_extents(&actuals);
-        self.for_each(&extents, &mut |l, index| _ = l.call_element(&call.callee, &actuals, index));
+        let (function, extents) = (self.dispatch(call, &actuals), self.common_extents(&actuals));
+        let extents =
+            self.conform([&extents[..]].into_iter().chain(mask.map(|mask| &mask.extents[..])));
+        self.each_where(&extents, mask, |l, index| {
+            _ = l.call_element(&call.callee, function, &actuals, index)
+        });
+    }
+
+    /// Calls a subroutine, elemental or not, that the source does not name here.
+    pub fn call_with(&mut self, callee: &Signature, actuals: &[Actual<'a>]) {
+        if !callee.elemental {
+            return self.scoped(|l| _ = l.invoke_on_host(callee, None, actuals));
+        }
+        let extents = self.common_extents(actuals);
+        self.for_each(&extents, &mut |l, index| _ = l.call_element(callee, None, actuals, index));
     }
 
     pub fn call_function(&mut self, call: &'a Call, ty: &Type) -> Array<'a> {
         if !call.callee.elemental {
-            return self.call_whole(call).expect("a function has a result");
+            let outcome = self.call_whole(call);
+            return self.result_of(outcome, &call.callee);
         }
         let actuals = self.actuals(call);
-        let extents = self.common_extents(&actuals);
-        self.lazy(ty, extents, move |l, index| {
-            l.call_element(&call.callee, &actuals, index)
-                .expect("a function has a result")
-                .at(l, &[])
-        })
+        let (function, extents) = (self.dispatch(call, &actuals), self.common_extents(&actuals));
+        let element = move |l: &mut Self, index: &[Value]| {
+            let outcome = l.call_element(&call.callee, function, &actuals, index);
+            l.result_of(outcome, &call.callee)
+        };
+        if extents.is_empty() {
+            return element(self, &[]);
+        }
+        let mut mold = Mold::from(ty);
+        if is_unsized(ty) {
+            // Every element has the length of the first, and only the callee can compute that.
+            let (zero, count) = (self.b.long(0), self.product(&extents));
+            let any = self.b.compare_const(Compare::Ne, count, 0);
+            let first = |l: &mut Self| element(l, &vec![zero; extents.len()]).at(l, &[]).text().1;
+            mold = Mold::text(self.pick(any, first, zero));
+        }
+        Array::new(mold, extents, move |l, index| element(l, index).at(l, &[]))
+    }
+
+    fn result_of(&mut self, outcome: Outcome<'a>, callee: &Signature) -> Array<'a> {
+        match outcome {
+            Outcome::Nothing => unreachable!("a function has a result"),
+            Outcome::Value(value) => value,
+            Outcome::Held(held) => {
+                let mut place = self.dereference(&held, cuf_sema::short_name(&callee.name));
+                place.dims.iter_mut().for_each(|dim| dim.lower = self.b.long(1));
+                self.read_temporary(place)
+            }
+        }
     }
 
     /// Calls a function of the built-in math modules.
     pub fn math(&mut self, name: &str, types: &[Type], args: &[Scalar], result: &Type) -> Scalar {
+        if let Some(value) = self.on_host.then(|| self.c_math(name, types, args, result)).flatten()
+        {
+            return value;
+        }
         let suffix = types.iter().find_map(|ty| match ty {
             Type::Real(kind) => Some(format!("r{kind}")),
             Type::Complex(kind) => Some(format!("c{kind}")),
@@ -91,7 +148,8 @@ impl<'a> Lowerer<'a> {
             .zip(args)
             .map(|(ty, &arg)| Actual::Value(Array::scalar(ty, arg)))
             .collect();
-        self.call_element(&signature, &actuals, &[]).expect("a function has a result").at(self, &[])
+        let outcome = self.invoke_with_scalars(&signature, actuals);
+        self.result_of(outcome, &signature).at(self, &[])
     }
 
     fn actuals(&mut self, call: &Call) -> Vec<Actual<'a>> {
@@ -102,11 +160,32 @@ impl<'a> Lowerer<'a> {
             .collect()
     }
 
-    fn actual(&mut self, arg: Option<ExprId>, dummy: &Dummy) -> Actual<'a> {
-        let Some(id) = arg else { return Actual::Omitted };
-        match self.body.exprs[id].kind {
-            ExprKind::Var(var) if dummy.optional => {
+    pub fn actual(&mut self, arg: Option<ExprId>, dummy: &Dummy) -> Actual<'a> {
+        let Some(id) = arg.filter(|&id| !self.is_null(id) || !dummy.optional) else {
+            return Actual::Omitted;
+        };
+        let expr = &self.body.exprs[id];
+        let reference = dummy.passing == Passing::Reference;
+        match expr.kind {
+            // What holds nothing is absent.
+            _ if dummy.optional && self.deferred(id).is_some() => {
+                let held = match expr.kind {
+                    ExprKind::Var(var) => self.held_variable(var),
+                    _ => self.held(id),
+                };
+                let held = held.expect("it is allocatable or a pointer");
+                Actual::Place(self.contents(&held), Some(self.is_allocated(&held)))
+            }
+            ExprKind::Var(var) if dummy.optional && self.presence(id).is_some() => {
                 Actual::Place(self.variable(var), self.presence(id))
+            }
+            _ if expr.ty == Type::Procedure && !(reference && self.is_variable(id)) => {
+                Actual::Value(self.value(id))
+            }
+            ExprKind::Constant(..)
+                if matches!(expr.ty, Type::Character(_)) && dummy.intent == Some(Intent::In) =>
+            {
+                Actual::Place(self.place(id), None)
             }
             // A constant can be lent only to a callee that says it will not write.
             _ if self.is_variable(id)
@@ -122,7 +201,7 @@ impl<'a> Lowerer<'a> {
         let extents = |actual: &Actual<'a>| match actual {
             Actual::Place(place, None) => place.extents(),
             Actual::Value(value) => value.extents.clone(),
-            Actual::Omitted | Actual::Place(_, Some(_)) => Vec::new(),
+            _ => Vec::new(),
         };
         let all: Vec<_> = actuals.iter().map(extents).collect();
         let mut shared = self.conform(all.iter().map(Vec::as_slice));
@@ -141,26 +220,35 @@ impl<'a> Lowerer<'a> {
     fn call_element(
         &mut self,
         callee: &Signature,
+        function: Option<(Value, Entry)>,
         actuals: &[Actual<'a>],
         index: &[Value],
-    ) -> Option<Array<'a>> {
-        let mut args = Vec::new();
-        for (actual, dummy) in actuals.iter().zip(&callee.dummies) {
-            let element = match actual {
-                Actual::Omitted => Actual::Omitted,
-                Actual::Place(place, present) => {
-                    Actual::Place(self.element(place, index), *present)
-                }
-                Actual::Value(value) => {
-                    Actual::Value(Array::scalar(&value.ty, value.at(self, index)))
-                }
-            };
-            args.extend(self.pass_scalar(element, dummy));
+    ) -> Outcome<'a> {
+        let element = |actual: &Actual<'a>| match actual {
+            Actual::Place(place, present) => Actual::Place(self.element(place, index), *present),
+            Actual::Value(value) if !value.extents.is_empty() => {
+                Actual::Value(Array::scalar(value, value.at(self, index)))
+            }
+            other => other.clone(),
+        };
+        let elements: Vec<_> = actuals.iter().map(element).collect();
+        if self.on_host {
+            self.invoke_on_host(callee, function, &elements)
+        } else {
+            self.invoke_with_scalars(callee, elements)
         }
-        self.invoke(callee, args)
     }
 
-    fn call_whole(&mut self, call: &Call) -> Option<Array<'a>> {
+    fn invoke_with_scalars(&mut self, callee: &Signature, actuals: Vec<Actual<'a>>) -> Outcome<'a> {
+        let pairs = actuals.into_iter().zip(&callee.dummies);
+        let args = pairs.flat_map(|(actual, dummy)| self.pass_scalar(actual, dummy)).collect();
+        self.invoke(callee, args).map_or(Outcome::Nothing, Outcome::Value)
+    }
+
+    pub fn call_whole(&mut self, call: &Call) -> Outcome<'a> {
+        if self.on_host {
+            return self.call_on_host(call);
+        }
         let (mut args, mut copies) = (Vec::new(), Vec::new());
         for (&arg, dummy) in call.args.iter().zip(&call.callee.dummies) {
             args.extend(match (arg, dummy.passing) {
@@ -174,7 +262,7 @@ impl<'a> Lowerer<'a> {
         }
         let result = self.invoke(&call.callee, args);
         copies.iter().for_each(|copy| self.copy_out(copy));
-        result
+        result.map_or(Outcome::Nothing, Outcome::Value)
     }
 
     fn pass_scalar(&mut self, actual: Actual<'a>, dummy: &Dummy) -> Vec<Value> {
@@ -193,6 +281,7 @@ impl<'a> Lowerer<'a> {
             }
             Actual::Place(place, None) => (self.load(&place), self.b.flag(true)),
             Actual::Value(value) => (value.at(self, &[]), self.b.flag(true)),
+            Actual::Start(..) | Actual::Described(..) => unreachable!("only host code has these"),
         };
         let first = if by_value && !data::is_aggregate(ty) {
             self.pack(value.one(), ty)
@@ -204,34 +293,59 @@ impl<'a> Lowerer<'a> {
         [first].into_iter().chain(flag).collect()
     }
 
-    /// A value of any type, with no bit set.
+    /// Blank text, or a value of any other type with no bit set.
     pub fn zero(&mut self, ty: &Type) -> Scalar {
+        if let Type::Character(_) = ty {
+            return self.literal(b"");
+        }
         let (place, one) = (self.temporary(ty), self.b.long(1));
         self.clear(place.address, ty, one);
         self.load(&place)
     }
 
-    fn or_null(&mut self, address: Value, present: Option<Value>) -> Value {
+    pub fn or_null(&mut self, address: Value, present: Option<Value>) -> Value {
         let null = self.b.int(Ty::Ptr, 0);
         present.map_or(address, |present| self.b.select(present, address, null))
     }
 
     /// An element as the start of a sequence: its address, and how many elements are left from there.
     fn pass_from_element(&mut self, id: ExprId) -> Vec<Value> {
-        let one = self.b.long(1);
-        let ExprKind::Index { base, subscripts } = &self.body.exprs[id].kind else {
-            return vec![self.place(id).address, one];
-        };
-        let whole = self.place(*base);
-        let (contiguous, size) = (self.is_contiguous(&whole), self.size(&whole));
-        let (element, offset) = self.subscript(whole.clone(), *base, subscripts);
-        let before = self.b.binary_const(
-            Binary::Div,
-            offset,
-            self.types.layout(&element.ty).size.max(1) as i64,
-        );
-        let rest = self.b.binary(Binary::Sub, size, before);
-        vec![element.address, self.b.select(contiguous, rest, one)]
+        let (first, bytes) = self.start_of_sequence(id);
+        vec![
+            first.address,
+            self.b.binary_const(
+                Binary::Div,
+                bytes,
+                self.types.layout(&first.ty).size.max(1) as i64,
+            ),
+        ]
+    }
+
+    /// A scalar, and how many bytes of the array that it is in are left from there.
+    pub fn start_of_sequence(&mut self, id: ExprId) -> (Place<'a>, Value) {
+        match &self.body.exprs[id].kind {
+            ExprKind::Index { base, subscripts } => {
+                let whole = self.place(*base);
+                let (contiguous, size) = (self.is_contiguous(&whole), self.size(&whole));
+                let (one, all) = (self.element_bytes(&whole), self.bytes(&whole, size));
+                let (element, before) = self.subscript(whole, *base, subscripts);
+                let rest = self.b.binary(Binary::Sub, all, before);
+                (element, self.b.select(contiguous, rest, one))
+            }
+            ExprKind::Substring { base, first, last } => {
+                let (whole, all) = self.start_of_sequence(*base);
+                let start = self.b.cast(Cast::Bits, whole.address, Ty::I64);
+                let part = self.substring(whole, *first, *last, &self.name_of(*base));
+                let here = self.b.cast(Cast::Bits, part.address, Ty::I64);
+                let before = self.b.binary(Binary::Sub, here, start);
+                (part, self.b.binary(Binary::Sub, all, before))
+            }
+            _ => {
+                let place = self.place(id);
+                let bytes = self.element_bytes(&place);
+                (place, bytes)
+            }
+        }
     }
 
     fn pass_array(
@@ -241,15 +355,13 @@ impl<'a> Lowerer<'a> {
         copies: &mut Vec<CopyOut<'a>>,
     ) -> Vec<Value> {
         let (mut place, present) = match self.actual(Some(id), dummy) {
-            Actual::Place(place, present) if place.dims.iter().all(|dim| dim.vector.is_none()) => {
-                (place, present)
-            }
+            Actual::Place(place, present) if !place.is_scattered() => (place, present),
             Actual::Place(place, _) => {
                 let value = self.read(place);
                 (self.materialize(&value), None)
             }
             Actual::Value(value) => (self.materialize(&value), None),
-            Actual::Omitted => unreachable!("the argument is given"),
+            _ => unreachable!("the argument is given"),
         };
         if !matches!(dummy.passing, Passing::AssumedShape { contiguous: false, .. }) {
             place = self.make_contiguous(place, id, dummy, copies);
@@ -282,7 +394,7 @@ impl<'a> Lowerer<'a> {
                 "`{name}` is not contiguous, but is passed to `{}`, which must be",
                 dummy.name
             );
-            self.b.check(contiguous, Site::new(FaultKind::NotContiguous, &name, message), &[]);
+            self.require(contiguous, FaultKind::NotContiguous, &name, &message, &[]);
             return place;
         }
         let (extents, copied) = (place.extents(), self.b.not(contiguous));

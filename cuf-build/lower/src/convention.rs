@@ -129,7 +129,9 @@ impl Types<'_> {
         let returned = match &signature.result {
             None => Returned::Nothing,
             Some((ty, shape)) => match ty {
-                _ if signature.deferred_result.is_some() || shape.contains(&None) => Returned::Descriptor,
+                _ if signature.deferred_result.is_some() || shape.contains(&None) => {
+                    Returned::Descriptor
+                }
                 Type::Character(None) | Type::Class(_) => Returned::Descriptor,
                 _ if !shape.is_empty() => Returned::Array,
                 Type::Character(_) if !in_c => Returned::Text,
@@ -148,7 +150,8 @@ impl Types<'_> {
         let (mut hidden, mut extra) = (Vec::new(), Vec::new());
         for (position, dummy) in signature.dummies.iter().enumerate() {
             let carried = carried(signature, dummy);
-            let pass = if carried == Carried::Value { self.by_value(&dummy.ty) } else { address.clone() };
+            let pass =
+                if carried == Carried::Value { self.by_value(&dummy.ty) } else { address.clone() };
             params.push((Role::Argument(position), pass));
             if carried == Carried::Value && dummy.optional && dummy.ty != Type::Procedure {
                 hidden.push((Role::Present(position), Pass::Value(Ty::I8)));

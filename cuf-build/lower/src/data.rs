@@ -65,7 +65,11 @@ pub(crate) fn stored(ty: &Type) -> Ty {
         Type::Real(2) => Ty::F16,
         Type::Real(4) | Type::Complex(4) => Ty::F32,
         Type::Real(_) | Type::Complex(_) => Ty::F64,
-        Type::Character(_) | Type::Derived(_) | Type::Class(_) | Type::Assumed | Type::Procedure => Ty::Ptr,
+        Type::Character(_)
+        | Type::Derived(_)
+        | Type::Class(_)
+        | Type::Assumed
+        | Type::Procedure => Ty::Ptr,
     }
 }
 
@@ -105,7 +109,9 @@ pub(crate) fn code(ty: &Type) -> i64 {
         Type::Complex(4) => CUF_TYPE_COMPLEX4,
         Type::Complex(_) => CUF_TYPE_COMPLEX8,
         Type::Character(_) => CUF_TYPE_CHARACTER,
-        Type::Derived(name) if name.module.as_deref() == Some("iso_c_binding") && &*name.name == "c_ptr" => {
+        Type::Derived(name)
+            if name.module.as_deref() == Some("iso_c_binding") && &*name.name == "c_ptr" =>
+        {
             CUF_TYPE_C_POINTER
         }
         Type::Derived(_) | Type::Class(Some(_)) => CUF_TYPE_DERIVED,
@@ -169,7 +175,12 @@ impl<'a> Types<'a> {
     }
 
     /// That of a variable or a component.
-    pub fn object_layout(self, ty: &Type, dims: &[typed::Dim], deferred: Option<Deferred>) -> Layout {
+    pub fn object_layout(
+        self,
+        ty: &Type,
+        dims: &[typed::Dim],
+        deferred: Option<Deferred>,
+    ) -> Layout {
         match deferred {
             Some(deferred) => Layout { size: descriptor_bytes(ty, deferred.rank.into()), align: 8 },
             None => self.array_layout(ty, element_count(dims)),
@@ -281,7 +292,8 @@ impl<'a> Types<'a> {
                 Scalar::Character(text) => text.clone(),
                 Scalar::Derived(values) => {
                     let value = self.assemble(ty, values.iter().map(Some));
-                    all.addresses.extend(value.addresses.into_iter().map(|(at, to)| (start + at, to)));
+                    all.addresses
+                        .extend(value.addresses.into_iter().map(|(at, to)| (start + at, to)));
                     value.bytes
                 }
                 Scalar::Procedure(target) => {
@@ -311,9 +323,16 @@ impl<'a> Types<'a> {
     }
 
     /// The allocator is part of a descriptor's initial value, so default initialization keeps it.
-    fn descriptor(self, ty: &Type, deferred: Deferred, memory: Memory, given: Option<&Constant>) -> Bytes {
+    fn descriptor(
+        self,
+        ty: &Type,
+        deferred: Deferred,
+        memory: Memory,
+        given: Option<&Constant>,
+    ) -> Bytes {
         let rank = usize::from(deferred.rank);
-        let mut words = vec![0, self.layout(ty).size as i64, tags(ty, rank, Some(deferred), memory)];
+        let mut words =
+            vec![0, self.layout(ty).size as i64, tags(ty, rank, Some(deferred), memory)];
         let mut addresses = Vec::new();
         if let Some([Scalar::Target(name)]) = given.map(|value| &*value.elements) {
             let target = &self.0.globals[name];
@@ -341,7 +360,11 @@ impl<'a> Types<'a> {
         let mut whole = Bytes::from(vec![0; self.layout(ty).size as usize]);
         for (part, value) in self.components(ty).iter().zip(values) {
             let size = self.object_layout(&part.ty, &part.dims, part.deferred).size;
-            whole.tile(part.offset, size, &self.initial(&part.ty, part.deferred, part.memory, value));
+            whole.tile(
+                part.offset,
+                size,
+                &self.initial(&part.ty, part.deferred, part.memory, value),
+            );
         }
         whole
     }
@@ -350,7 +373,8 @@ impl<'a> Types<'a> {
     pub fn static_value(self, name: &Name) -> (Layout, Bytes) {
         let global = &self.0.globals[name];
         let layout = self.object_layout(&global.ty, &global.dims, global.deferred);
-        let part = self.initial(&global.ty, global.deferred, global.memory, global.initial.as_ref());
+        let part =
+            self.initial(&global.ty, global.deferred, global.memory, global.initial.as_ref());
         if part.is_zero() {
             return (layout, Bytes::default());
         }

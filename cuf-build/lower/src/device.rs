@@ -16,7 +16,7 @@ impl Lowerer<'_> {
             Subroutine::FenceBlock => (Op::Fence(Scope::Block), None),
             Subroutine::FenceDevice => (Op::Fence(Scope::Device), None),
             Subroutine::FenceSystem => (Op::Fence(Scope::System), None),
-            _ => unreachable!("only host code has this"),
+            Subroutine::MoveAlloc | Subroutine::PointAt => unreachable!("{op:?} is not CUDA's"),
         };
         self.b.emit(op, args.as_slice(), Ty::Void);
     }

@@ -4,17 +4,23 @@ use cuf_ir::{Binary, Cast, Compare, Ty, Unary, Value};
 use cuf_sema::typed::{Elemental, ExprId, Rounding, Type};
 
 use crate::array::{Array, Scalar};
+use crate::mold::Mold;
 use crate::{Lowerer, data};
 
 impl<'a> Lowerer<'a> {
     pub fn elemental(&mut self, op: Elemental, args: &[Option<ExprId>], ty: &'a Type) -> Array<'a> {
         if let (Elemental::Merge, &[Some(a), Some(b), Some(mask)]) = (op, args)
+            && !crate::mold::is_unsized(ty)
             && (self.is_guarded(a) || self.is_guarded(b) || matches!(ty, Type::Derived(_)))
         {
             return self.guarded_merge([a, b, mask], ty);
         }
         let operands = self.values(args.iter().flatten().copied());
-        self.elementwise(ty, operands, move |l, args| l.element_of(op, args, ty))
+        if let (Elemental::Min | Elemental::Max, Type::Character(_)) = (op, ty) {
+            return self.extreme_texts(operands, op == Elemental::Max);
+        }
+        let mold = if data::is_pointed_at(ty) { Mold::from(&operands[0]) } else { ty.into() };
+        self.elementwise(mold, operands, move |l, args| l.element_of(op, args, ty))
     }
 
     fn guarded_merge(&mut self, [a, b, mask]: [ExprId; 3], ty: &'a Type) -> Array<'a> {

@@ -1,9 +1,14 @@
 //! Expressions: constants, operators, and the choice of what is fused.
 
-use cuf_ir::{Binary, Cast, Special, Ty, Value};
-use cuf_sema::typed::{self, BinaryOp, Constant, ExprId, ExprKind, Geometry, Intrinsic, Type};
+use cuf_ir::{Binary, Cast, Compare, FaultKind, Special, Ty, Value};
+use cuf_sema::typed::{
+    self, BinaryOp, Constant, ExprId, ExprKind, Geometry, Intrinsic, Memory, Type,
+};
 
 use crate::array::{Array, Scalar};
+use crate::data::Bytes;
+use crate::descriptor::allocatable;
+use crate::place::Place;
 use crate::{Lowerer, data};
 
 impl<'a> Lowerer<'a> {
@@ -42,11 +47,33 @@ impl<'a> Lowerer<'a> {
             | ExprKind::Global(_)
             | ExprKind::Component { .. }
             | ExprKind::ComplexPart { .. }
+            | ExprKind::Substring { .. }
             | ExprKind::Index { .. } => {
                 let place = self.place(id);
                 self.read(place)
             }
             ExprKind::Paren(inner) => self.value(*inner),
+            ExprKind::Convert(a) if matches!(ty, Type::Character(Some(_))) => {
+                let text = self.value(*a);
+                self.resize(text, ty.into())
+            }
+            ExprKind::Convert(a) if data::is_pointed_at(ty) => self.value(*a),
+            ExprKind::Null => Array::scalar(ty, self.b.int(Ty::Ptr, 0)),
+            ExprKind::Procedure(signature) => Array::scalar(ty, self.procedure_address(signature)),
+            ExprKind::HasType(value, wanted) => Array::scalar(ty, self.has_type(*value, wanted)),
+            ExprKind::Choice { index, arms } => self.choice(*index, arms, expr),
+            ExprKind::Let(bindings, value) => {
+                let values = self.values(bindings.iter().map(|&(_, value)| value));
+                for (&(var, _), value) in bindings.iter().zip(values) {
+                    let declared = &self.body.vars[var].ty;
+                    let mold = self.recast(&value, declared);
+                    let place = self.temporary(mold);
+                    self.fill(&place, &value);
+                    self.places.insert(var, place);
+                }
+                self.value(*value)
+            }
+            ExprKind::Binary(BinaryOp::Concat, ..) => self.concatenate(id),
             ExprKind::Convert(a) => {
                 let (from, operands) = (&self.body.exprs[*a].ty, self.values([*a]));
                 self.elementwise(ty, operands, move |l, x| l.convert(x[0], from, ty))
@@ -60,6 +87,10 @@ impl<'a> Lowerer<'a> {
                 self.elementwise(ty, operands, |l, x| l.b.not(x[0].one()).into())
             }
             ExprKind::Binary(op, a, b) => self.operator(id, *op, *a, *b),
+            ExprKind::Call(_) if self.is_variable(id) => {
+                let place = self.place(id);
+                self.read(place)
+            }
             ExprKind::Call(call) => self.call_function(call, ty),
             ExprKind::Intrinsic { op, args } => match op {
                 Intrinsic::Elemental(op) => self.elemental(*op, args, ty),
@@ -70,24 +101,79 @@ impl<'a> Lowerer<'a> {
                 }
                 Intrinsic::Array(op) => self.array_intrinsic(*op, args, expr),
                 Intrinsic::Device(op) => Array::scalar(ty, self.device_function(*op, args, ty)),
+                Intrinsic::Inquiry(op) => Array::scalar(ty, self.inquiry(*op, args, ty)),
+                Intrinsic::Text(op) => self.text_function(*op, args, ty),
                 Intrinsic::Present => {
                     let present = args[0].and_then(|arg| self.presence(arg));
                     Array::scalar(ty, present.unwrap_or_else(|| self.b.flag(true)))
-                },
-                _ => unreachable!("only host code has this")
+                }
             },
             ExprKind::Array(items) => self.construct(items, expr),
             ExprKind::Structure(values) => {
                 let structure = self.temporary(ty);
                 for (index, &value) in values.iter().enumerate() {
-                    let (component, value) =
-                        (self.component(structure.clone(), index), self.value(value));
-                    self.fill(&component, &value);
+                    self.set_component(&structure, index, value);
                 }
-                self.read(structure)
-            },
-            _ => unreachable!("only host code has this")
+                self.read_temporary(structure)
+            }
         }
+    }
+
+    /// Gives a component of a structure constructor its value.
+    fn set_component(&mut self, structure: &Place<'a>, index: usize, value: ExprId) {
+        let Some(held) = self.held_component(structure, index) else {
+            let (component, value) = (self.component(structure.clone(), index), self.value(value));
+            return self.fill(&component, &value);
+        };
+        let part = &self.types.components(&structure.ty)[index];
+        self.reset(&held, part.memory);
+        if held.deferred.pointer || self.is_null(value) {
+            return self.point(&held, &[], value);
+        }
+        let Some(source) = self.held(value) else {
+            let (value, lower) = self.value_with_bounds(value);
+            return self.assign_held(&held, &value, &lower, &part.name);
+        };
+        let allocated = self.is_allocated(&source);
+        self.when(allocated, |l| {
+            let place = l.contents(&source);
+            let lower: Vec<_> = place.dims.iter().map(|dim| dim.lower).collect();
+            let value = l.read(place);
+            l.assign_held(&held, &value, &lower, &part.name);
+        });
+    }
+
+    fn choice(&mut self, index: ExprId, arms: &[ExprId], expr: &typed::Expr) -> Array<'a> {
+        let (index, count) = (self.long(index), self.b.long(arms.len() as i64));
+        let position = self.b.binary_const(Binary::Sub, index, 1);
+        let ok = self.b.compare(Compare::Below, position, count);
+        self.require(
+            ok,
+            FaultKind::Argument,
+            "",
+            "`dim` is {0}, which is not between 1 and {1}",
+            &[index, count],
+        );
+        let simple = expr.shape.is_empty() && !data::is_pointed_at(&expr.ty);
+        let result = if simple {
+            Ok(self.temporary(&expr.ty))
+        } else {
+            let held = self.new_held(&expr.ty, allocatable(expr.shape.len()), Memory::Host);
+            self.deallocate_at_exit(&held, false);
+            Err(held)
+        };
+        for (number, &arm) in (0..).zip(arms) {
+            let chosen = self.b.compare_const(Compare::Eq, position, number);
+            self.when(chosen, |l| {
+                let (value, one) = (l.value(arm), l.b.long(1));
+                match &result {
+                    Ok(place) => l.fill(place, &value),
+                    Err(held) => l.assign_held(held, &value, &vec![one; value.extents.len()], ""),
+                }
+            });
+        }
+        let place = result.unwrap_or_else(|held| self.contents(&held));
+        self.read_temporary(place)
     }
 
     /// Whether an expression is present, if it is an optional dummy.
@@ -118,21 +204,21 @@ impl<'a> Lowerer<'a> {
             typed::Scalar::Complex(re, im) => {
                 Scalar::Complex(self.b.float(ty, re), self.b.float(ty, im))
             }
-            typed::Scalar::Character(_) | typed::Scalar::Derived(_) => {
-                self.structure(&constant.ty, self.types.encode(constant).bytes)
-            },
-            _ => unreachable!("only host code has this")
+            typed::Scalar::Character(ref text) => self.literal(text),
+            typed::Scalar::Derived(_) => self.structure(&constant.ty, self.types.encode(constant)),
+            typed::Scalar::Procedure(ref signature) => self.procedure_address(signature),
+            typed::Scalar::Null | typed::Scalar::Target(_) => self.b.int(Ty::Ptr, 0).into(),
         }
     }
 
     /// The value of derived type that has these bytes.
-    pub fn structure(&mut self, ty: &Type, bytes: Vec<u8>) -> Scalar {
-        let Some(leaves) = self.types.leaves(ty).filter(|_| matches!(ty, Type::Derived(_))) else {
-            return self.table(bytes, None).into();
+    pub fn structure(&mut self, ty: &Type, value: Bytes) -> Scalar {
+        let Some(leaves) = self.types.leaves(ty).filter(|_| value.addresses.is_empty()) else {
+            return self.table(value, None).into();
         };
         let address = self.temporary(ty).address;
         for (offset, ty) in leaves {
-            let bits = bytes[offset as usize..][..ty.bytes() as usize]
+            let bits = value.bytes[offset as usize..][..ty.bytes() as usize]
                 .iter()
                 .rfold(0, |bits, &byte| bits << 8 | i64::from(byte));
             let (field, value) = (self.b.field(address, offset), self.b.int(ty, bits));

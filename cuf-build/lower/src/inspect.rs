@@ -7,36 +7,46 @@ use crate::place::Place;
 
 /// The object that a designator is part of.
 #[derive(PartialEq)]
-enum Root<'a> {
+pub(crate) enum Root<'a> {
     Var(VarId),
     Global(&'a Name),
+    /// Variables in `common` or an `equivalence`.
+    Block(&'a BlockName),
+    /// Whatever a pointer points at.
+    Target,
     /// Any automatic or assumed-size shared array, since those may overlap.
     DynamicShared,
 }
 
 impl<'a> Lowerer<'a> {
-    fn kind(&self, id: ExprId) -> &'a ExprKind {
+    pub fn kind(&self, id: ExprId) -> &'a ExprKind {
         &self.body.exprs[id].kind
     }
 
     /// What a designator is a part of.
-    fn parent(&self, id: ExprId) -> Option<ExprId> {
+    pub fn parent(&self, id: ExprId) -> Option<ExprId> {
         match self.kind(id) {
             ExprKind::Component { base, .. }
             | ExprKind::ComplexPart { base, .. }
+            | ExprKind::Substring { base, .. }
             | ExprKind::Index { base, .. } => Some(*base),
             _ => None,
         }
     }
 
-    fn root(&self, id: ExprId) -> Option<Root<'a>> {
+    pub fn root(&self, id: ExprId) -> Option<Root<'a>> {
         match self.kind(id) {
+            _ if self.deferred(id).is_some_and(|deferred| deferred.pointer) => Some(Root::Target),
             ExprKind::Var(var) => match self.body.vars[*var].storage {
+                Storage::Pointee(_) => Some(Root::Target),
                 Storage::Associate(selector) => self.root(selector).or(Some(Root::Var(*var))),
                 Storage::Shared if !self.has_fixed_size(*var) => Some(Root::DynamicShared),
                 _ => Some(Root::Var(*var)),
             },
-            ExprKind::Global(name) => Some(Root::Global(name)),
+            ExprKind::Global(name) => Some(match &self.file.declarations.globals[name].home {
+                Home::Within(block, _) => Root::Block(block),
+                Home::Own | Home::Label(_) => Root::Global(name),
+            }),
             _ => self.root(self.parent(id)?),
         }
     }
@@ -49,6 +59,14 @@ impl<'a> Lowerer<'a> {
             .all(|dim| dim.lower.is_none_or(constant) && dim.upper.is_some_and(constant))
     }
 
+    /// Whether an expression is `null()`.
+    pub fn is_null(&self, id: ExprId) -> bool {
+        match self.kind(id) {
+            ExprKind::Constant(constant, _) => matches!(*constant.elements, [Scalar::Null]),
+            kind => matches!(kind, ExprKind::Null),
+        }
+    }
+
     pub fn is_variable(&self, id: ExprId) -> bool {
         self.root(id).is_some()
     }
@@ -59,7 +77,9 @@ impl<'a> Lowerer<'a> {
             Some(Root::Var(var)) => {
                 self.dummy_of(var).is_none_or(|dummy| dummy.intent != Some(Intent::In))
             }
-            Some(Root::Global(name)) => self.file.declarations.globals[name].memory != Memory::Constant,
+            Some(Root::Global(name)) => {
+                self.file.declarations.globals[name].memory != Memory::Constant
+            }
             root => root.is_some(),
         }
     }
@@ -105,6 +125,7 @@ impl<'a> Lowerer<'a> {
             ExprKind::Var(var) => self.body.vars[*var].name.clone(),
             ExprKind::Global(name) => cuf_sema::short_name(name).to_owned(),
             ExprKind::Constant(_, Some(name)) => name.clone(),
+            ExprKind::Call(call) => cuf_sema::short_name(&call.callee.name).to_owned(),
             ExprKind::Component { base, index } => {
                 format!(
                     "{}%{}",
@@ -117,7 +138,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// The expressions directly inside one.
-    fn children(&self, id: ExprId) -> Vec<ExprId> {
+    pub fn children(&self, id: ExprId) -> Vec<ExprId> {
         fn of_items(items: &[Item], out: &mut Vec<ExprId>) {
             for item in items {
                 match item {
@@ -143,20 +164,26 @@ impl<'a> Lowerer<'a> {
             }
             ExprKind::Array(items) => of_items(items, &mut out),
             ExprKind::Structure(values) => out.extend(values),
+            ExprKind::Substring { first, last, .. } => out.extend(first.iter().chain(last)),
+            ExprKind::Let(bindings, value) => {
+                out.extend(bindings.iter().map(|(_, value)| value).chain([value]))
+            }
+            ExprKind::Choice { index, arms } => out.extend(arms.iter().chain([index])),
+            ExprKind::HasType(value, _) => out.push(*value),
             ExprKind::Constant(..)
             | ExprKind::Var(_)
             | ExprKind::Global(_)
             | ExprKind::Geometry(_)
+            | ExprKind::Null
+            | ExprKind::Procedure(_)
             | ExprKind::Component { .. }
-            | ExprKind::ComplexPart { .. } => {},
-            _ => unreachable!("only host code has this")
+            | ExprKind::ComplexPart { .. } => {}
         }
         out
     }
 
-    fn contains(&self, id: ExprId, test: &impl Fn(&Expr) -> bool) -> bool {
-        test(&self.body.exprs[id])
-            || self.children(id).into_iter().any(|child| self.contains(child, test))
+    fn contains(&self, id: ExprId, test: &impl Fn(ExprId) -> bool) -> bool {
+        test(id) || self.children(id).into_iter().any(|child| self.contains(child, test))
     }
 
     /// Whether an operand should be computed only when its value is needed.
@@ -164,8 +191,9 @@ impl<'a> Lowerer<'a> {
     /// Fortran promises no such thing, but real code guards subscripts with `.and.` and `merge`. An
     /// operation with other threads is never skipped, since they may be counting on it.
     pub fn is_guarded(&self, id: ExprId) -> bool {
-        let may_fault = |expr: &Expr| match &expr.kind {
-            ExprKind::Index { .. } | ExprKind::Call(_) => true,
+        let may_fault = |id| match self.kind(id) {
+            _ if self.deferred(id).is_some() => true,
+            ExprKind::Index { .. } | ExprKind::Call(_) | ExprKind::Substring { .. } => true,
             ExprKind::Var(var) => self.present.contains_key(var),
             ExprKind::Binary(BinaryOp::Divide, _, divisor) => self.may_be_zero(*divisor),
             ExprKind::Intrinsic {
@@ -174,7 +202,7 @@ impl<'a> Lowerer<'a> {
             } => args[1].is_some_and(|divisor| self.may_be_zero(divisor)),
             _ => false,
         };
-        let collective = |expr: &Expr| matches!(expr.kind, ExprKind::Intrinsic { op: Intrinsic::Device(op), .. } if !matches!(op, DeviceOp::Atomic(_) | DeviceOp::CompareAndSwap));
+        let collective = |id| matches!(self.kind(id), ExprKind::Intrinsic { op: Intrinsic::Device(op), .. } if !matches!(op, DeviceOp::Atomic(_) | DeviceOp::CompareAndSwap));
         self.contains(id, &may_fault) && !self.contains(id, &collective)
     }
 
@@ -182,115 +210,9 @@ impl<'a> Lowerer<'a> {
         matches!(self.body.exprs[divisor].ty, Type::Integer(_))
             && !matches!(self.kind(divisor), ExprKind::Constant(..))
     }
-
-    /// Whether storing `value` in `target` an element at a time might read one that was already stored.
-    pub fn overlaps(&self, target: ExprId, value: ExprId) -> bool {
-        self.reads(target, value, true)
-    }
-
-    /// Whether a vector subscript of `target` might read what is stored in it.
-    pub fn indexes_itself(&self, target: ExprId) -> bool {
-        self.vectors(target).into_iter().any(|vector| self.reads(target, vector, false))
-    }
-
-    fn vectors(&self, designator: ExprId) -> Vec<ExprId> {
-        let subscripts = std::iter::successors(Some(designator), |&id| self.parent(id)).flat_map(
-            |id| match self.kind(id) {
-                ExprKind::Index { subscripts, .. } => &subscripts[..],
-                _ => &[],
-            },
-        );
-        subscripts
-            .filter_map(|subscript| {
-                if let Subscript::Vector(vector) = subscript { Some(*vector) } else { None }
-            })
-            .collect()
-    }
-
-    /// `in_step` says that each element of `value` is used only for the same element of `target`.
-    fn reads(&self, target: ExprId, value: ExprId, in_step: bool) -> bool {
-        let expr = &self.body.exprs[value];
-        let any = |operands: Vec<ExprId>, in_step| {
-            operands.into_iter().any(|operand| self.reads(target, operand, in_step))
-        };
-        // Scalars, constructors and function results are computed before anything is stored, but
-        // a scalar of derived type is only pointed at.
-        if expr.shape.is_empty() && !matches!(expr.ty, Type::Derived(_)) {
-            return false;
-        }
-        if self.is_designator(value) {
-            let shared = self.root(value) == self.root(target);
-            return (shared && !(in_step && self.same_or_apart(target, value)))
-                || any(self.vectors(value), false);
-        }
-        match &expr.kind {
-            ExprKind::Array(_) | ExprKind::Structure(_) => false,
-            ExprKind::Call(call) if !call.callee.elemental => false,
-            ExprKind::Call(_) if !matches!(self.root(target), Some(Root::Var(_))) => true,
-            ExprKind::Intrinsic { op: Intrinsic::Array(_), .. } => any(self.children(value), false),
-            _ => any(self.children(value), in_step),
-        }
-    }
-
-    /// Whether two designators of one object are the same elements in the same order, or share none.
-    fn same_or_apart(&self, a: ExprId, b: ExprId) -> bool {
-        let whole = |subscripts: &[Subscript]| {
-            subscripts.iter().all(|s| matches!(s, Subscript::Range(None, None, None)))
-        };
-        match (self.kind(a), self.kind(b)) {
-            (ExprKind::Index { base, subscripts }, _) if whole(subscripts) => {
-                self.same_or_apart(*base, b)
-            }
-            (_, ExprKind::Index { base, subscripts }) if whole(subscripts) => {
-                self.same_or_apart(a, *base)
-            }
-            (
-                ExprKind::Index { base: x, subscripts: s },
-                ExprKind::Index { base: y, subscripts: t },
-            ) => {
-                let alike = |(s, t): (&Subscript, &Subscript)| match (s, t) {
-                    (Subscript::Element(_), Subscript::Element(_)) => true,
-                    (Subscript::Range(..), Subscript::Range(..)) => {
-                        self.equal_lists(&parts(s), &parts(t))
-                    }
-                    _ => false,
-                };
-                let other_component = matches!((self.kind(*x), self.kind(*y)), (ExprKind::Component { index: i, .. }, ExprKind::Component { index: j, .. }) if i != j);
-                self.same_or_apart(*x, *y) && (other_component || s.iter().zip(t).all(alike))
-            }
-            (ExprKind::Component { base: x, .. }, ExprKind::Component { base: y, .. })
-            | (ExprKind::ComplexPart { base: x, .. }, ExprKind::ComplexPart { base: y, .. }) => {
-                self.same_or_apart(*x, *y)
-            }
-            (ExprKind::Var(_) | ExprKind::Global(_), _) => self.equal(a, b),
-            _ => false,
-        }
-    }
-
-    /// Whether two expressions surely have one value.
-    fn equal(&self, a: ExprId, b: ExprId) -> bool {
-        let same = match (self.kind(a), self.kind(b)) {
-            (ExprKind::Constant(x, _), ExprKind::Constant(y, _)) => x == y,
-            (ExprKind::Var(x), ExprKind::Var(y)) => x == y,
-            (ExprKind::Global(x), ExprKind::Global(y)) => x == y,
-            (ExprKind::Geometry(x), ExprKind::Geometry(y)) => x == y,
-            (ExprKind::Component { index: x, .. }, ExprKind::Component { index: y, .. }) => x == y,
-            (ExprKind::Binary(x, ..), ExprKind::Binary(y, ..)) => x == y,
-            (ExprKind::Paren(_), ExprKind::Paren(_)) => true,
-            _ => false,
-        };
-        same && self.children(a).into_iter().zip(self.children(b)).all(|(x, y)| self.equal(x, y))
-    }
-
-    fn equal_lists(&self, a: &[Option<ExprId>], b: &[Option<ExprId>]) -> bool {
-        a.iter().zip(b).all(|pair| match pair {
-            (Some(x), Some(y)) => self.equal(*x, *y),
-            (x, y) => x == y,
-        })
-    }
 }
 
-fn parts(subscript: &Subscript) -> [Option<ExprId>; 3] {
+pub(crate) fn parts(subscript: &Subscript) -> [Option<ExprId>; 3] {
     match *subscript {
         Subscript::Element(index) | Subscript::Vector(index) => [Some(index), None, None],
         Subscript::Range(first, last, step) => [first, last, step],

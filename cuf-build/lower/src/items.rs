@@ -5,6 +5,7 @@ use cuf_sema::typed::{Expr, Item, Type};
 
 use crate::Lowerer;
 use crate::array::{Array, Scalar};
+use crate::mold::{Mold, is_unsized};
 
 /// A list whose entries outside any implied loop have been evaluated, once.
 pub(crate) struct List<'a> {
@@ -14,7 +15,7 @@ pub(crate) struct List<'a> {
 
 /// A running count.
 #[derive(Clone, Copy)]
-pub(crate) struct Tally(Value);
+pub(crate) struct Tally(pub Value);
 
 impl<'a> Lowerer<'a> {
     pub fn list(&mut self, items: &'a [Item]) -> List<'a> {
@@ -121,7 +122,12 @@ impl<'a> Lowerer<'a> {
                 self.b.binary_const(Binary::Max, size, 0)
             }
         };
-        let (place, filled) = (self.temporary_array(&expr.ty, &[size]), self.tally(0));
+        let mold = match list.values.first() {
+            _ if !is_unsized(&expr.ty) => Mold::from(&expr.ty),
+            Some(Some(first)) => self.recast(first, &expr.ty),
+            _ => Mold::text(self.first_length(items)),
+        };
+        let (place, filled) = (self.temporary_array(mold, &[size]), self.tally(0));
         self.each_element(&list, &mut |l, value, _| {
             let position = l.next_below(
                 filled,
@@ -131,6 +137,31 @@ impl<'a> Lowerer<'a> {
             let element = l.element(&place, &[position]);
             l.store(&element, value);
         });
-        self.read(place)
+        self.read_temporary(place)
+    }
+
+    /// The length of the first text in a list, or 0 if an implied loop gives none.
+    fn first_length(&mut self, items: &[Item]) -> Value {
+        let zero = self.b.long(0);
+        match items.first() {
+            None => zero,
+            Some(Item::Value(id)) => self.scoped(|l| {
+                let mold = l.mold_of(*id);
+                l.element_bytes(mold)
+            }),
+            Some(Item::Loop(counter, items)) => {
+                let (length, after) = (self.tally(0), self.b.block(&[]));
+                let done = self.target(after);
+                self.scoped(|l| {
+                    l.counted(counter, |l| {
+                        let first = l.first_length(items);
+                        l.b.store(length.0, first);
+                        l.leave(done);
+                    });
+                });
+                self.fall_into(after);
+                self.b.load(length.0, Ty::I64)
+            }
+        }
     }
 }

@@ -1,36 +1,51 @@
-//! Lowers a typed file to IR.
+//! Lowers a typed file to IR: its device code, and its host code.
 //!
 //! Every variable becomes memory and every array expression a loop; the IR's passes clean up.
 //! Lowering cannot fail: semantic analysis has refused all that it cannot do.
 
+mod allocation;
 mod arithmetic;
 mod array;
 mod assign;
 mod bits;
 mod call;
+mod cleanup;
 pub mod convention;
 mod data;
+mod descriptor;
 mod device;
 mod elemental;
 mod expr;
+mod forall;
+mod host;
+mod inquiry;
 mod inspect;
 mod items;
+mod lifetime;
 mod memory;
+mod mold;
+mod overlap;
 mod place;
+mod pointer;
 mod print;
 mod procedure;
 mod reduce;
 mod size;
 mod stmt;
+mod text;
 mod transform;
 mod variables;
 
 use std::collections::HashMap;
 
-use cuf_ir::{Block, Builder, FaultKind, Loc, Site, Symbol, Value};
+use cuf_ir::{Builder, Exit, Header, Loc, Symbol, Ty, Value};
 use cuf_sema::typed::{self, Body, ConstructId, Declarations, LabelId, Name, Procedure, VarId};
 use cuf_syntax::{SourceMap, Span};
 
+use cleanup::{Cleanup, Target};
+use convention::{Returned, Role};
+use descriptor::Descriptor;
+use forall::Storing;
 use place::Place;
 
 /// Starts the symbol of every function of the built-in math modules.
@@ -60,12 +75,43 @@ pub struct Lowered {
 
 /// Lowers every procedure of a file.
 pub fn lower(typed: &typed::Unit, sources: &SourceMap, options: Options) -> Lowered {
-    let mut unit = cuf_ir::Unit::default();
     let file = File { declarations: &typed.declarations, sources, options };
-    for procedure in &typed.procedures {
-        procedure::lower(file, procedure, &mut unit);
+    let blank = blank_procedure();
+    let mut device = Lowerer::new(file, &blank, false);
+    typed.procedures.iter().for_each(|procedure| device.device_procedure(procedure));
+    // Only some processors have a fused multiply-add, and gfortran's results are those without.
+    let mut host =
+        Lowerer::new(File { options: Options { fuse: false, ..options }, ..file }, &blank, true);
+    typed.host_procedures.iter().for_each(|procedure| host.host_procedure(procedure, None));
+    host.define_globals(typed);
+    host.define_wanted();
+    Lowered { device: device.unit, host: host.unit }
+}
+
+/// Stands for the procedure while a function that has none is written.
+fn blank_procedure() -> Procedure {
+    let signature = typed::Signature {
+        name: Name { module: None, name: "".into() },
+        linkage: typed::Linkage::Module,
+        target: typed::Target::Host,
+        elemental: false,
+        dummies: Vec::new(),
+        result: None,
+        deferred_result: None,
+    };
+    Procedure {
+        signature: signature.into(),
+        span: Span::default(),
+        launch_bounds: Vec::new(),
+        cluster_dims: None,
+        no_inline: false,
+        body: Body::default(),
+        dummies: Vec::new(),
+        result: None,
+        scope: typed::Scope::default(),
+        internals: Vec::new(),
+        end: Span::default(),
     }
-    Lowered { device: unit, host: cuf_ir::Unit::default() }
 }
 
 /// The name in the IR of a procedure or a variable with static storage.
@@ -105,36 +151,92 @@ impl File<'_> {
     }
 }
 
-/// Lowers one procedure. Its methods are in the modules above, by topic.
+/// Lowers a file's device code or its host code, a function at a time. Its methods are in the modules
+/// above, by topic.
 struct Lowerer<'a> {
     file: File<'a>,
     types: data::Types<'a>,
+    on_host: bool,
+    unit: cuf_ir::Unit,
+    wanted: host::Wanted,
     procedure: &'a Procedure,
     body: &'a Body,
-    unit: &'a mut cuf_ir::Unit,
     b: Builder,
+    /// Each variable that is neither allocatable nor a pointer.
     places: HashMap<VarId, Place<'a>>,
+    /// Each variable that is allocatable, a data pointer or of assumed rank.
+    descriptors: HashMap<VarId, Descriptor>,
     /// For each optional dummy, whether it is present.
     present: HashMap<VarId, Value>,
-    /// How much of the thread's stack budget is in use here.
+    /// How much of a device thread's stack budget is in use here.
     stack: Value,
+    cleanups: Vec<Cleanup<'a>>,
+    /// Whether the code being written is a clean-up.
+    cleaning: bool,
+    storing: Storing,
     /// Where `exit` and `cycle` go.
-    constructs: HashMap<ConstructId, (Block, Block)>,
-    labels: HashMap<LabelId, Block>,
+    constructs: HashMap<ConstructId, (Target, Target)>,
+    labels: HashMap<LabelId, Target>,
     /// Where `return` goes.
-    end: Block,
+    end: Option<Target>,
+    /// What each parameter of a host function is for.
+    roles: Vec<Role>,
+    returned: Returned,
+    /// The frame that a host shares with its internal procedures.
+    frame: Option<Value>,
 }
 
-impl Lowerer<'_> {
-    fn locate(&mut self, span: Span) {
-        self.b.loc = self.file.loc(span, self.unit);
+impl<'a> Lowerer<'a> {
+    fn new(file: File<'a>, procedure: &'a Procedure, on_host: bool) -> Self {
+        let mut b = Builder::new(Header::default());
+        Lowerer {
+            file,
+            types: data::Types(file.declarations),
+            on_host,
+            unit: cuf_ir::Unit::default(),
+            wanted: host::Wanted::default(),
+            procedure,
+            body: &procedure.body,
+            stack: b.long(0),
+            b,
+            places: HashMap::new(),
+            descriptors: HashMap::new(),
+            present: HashMap::new(),
+            cleanups: Vec::new(),
+            cleaning: false,
+            storing: Storing::Freely,
+            constructs: HashMap::new(),
+            labels: HashMap::new(),
+            end: None,
+            roles: Vec::new(),
+            returned: Returned::Nothing,
+            frame: None,
+        }
     }
 
-    /// A check that only checked builds make.
-    fn check(&mut self, ok: Value, kind: FaultKind, name: &str, message: &str, values: &[Value]) {
-        if self.file.options.checked {
-            self.b.check(ok, Site::new(kind, name, message), values);
-        }
+    /// Starts a function, and forgets the one before.
+    fn start(&mut self, header: Header) {
+        let has_stack = header.kernel.is_none() && header.host.is_none();
+        let mut b = Builder::new(header);
+        let stack = if has_stack { b.param(0) } else { b.long(0) };
+        let (unit, wanted) = (std::mem::take(&mut self.unit), std::mem::take(&mut self.wanted));
+        *self = Lowerer {
+            b,
+            stack,
+            unit,
+            wanted,
+            ..Lowerer::new(self.file, self.procedure, self.on_host)
+        };
+    }
+
+    fn finish(&mut self, result: Option<Value>) {
+        self.b.exit(Exit::Return(result));
+        let function = std::mem::replace(&mut self.b, Builder::new(Header::default())).finish();
+        self.unit.functions.push(if self.on_host { function } else { cuf_ir::simplify(&function) });
+    }
+
+    fn locate(&mut self, span: Span) {
+        self.b.loc = self.file.loc(span, &mut self.unit);
     }
 
     /// Runs `then` if the condition holds.
@@ -160,22 +262,53 @@ impl Lowerer<'_> {
         then: impl FnOnce(&mut Self),
         otherwise: impl FnOnce(&mut Self),
     ) {
-        let [first, second, after] = [(); 3].map(|()| self.b.block(&[]));
-        self.b.branch(condition, first, second);
-        self.b.enter(first);
-        self.scoped(then);
-        self.b.jump(after, &[]);
-        self.b.enter(second);
-        self.scoped(otherwise);
-        self.b.jump(after, &[]);
-        self.b.enter(after);
+        let nothing = self.b.flag(false);
+        let (then, otherwise) = (
+            |l: &mut Self| {
+                then(l);
+                nothing
+            },
+            |l: &mut Self| {
+                otherwise(l);
+                nothing
+            },
+        );
+        self.pick_either(condition, Ty::Void, then, otherwise);
     }
 
-    /// Runs `body`, and then frees the temporaries that it made.
-    fn scoped<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
-        let stack = self.stack;
-        let result = body(self);
-        self.stack = stack;
-        result
+    /// What `then` gives if the condition holds, and else what `otherwise` does.
+    fn pick_either(
+        &mut self,
+        condition: Value,
+        ty: Ty,
+        then: impl FnOnce(&mut Self) -> Value,
+        otherwise: impl FnOnce(&mut Self) -> Value,
+    ) -> Value {
+        match self.b.known(condition) {
+            Some(0) => return self.scoped(otherwise),
+            Some(_) => return self.scoped(then),
+            None => {}
+        }
+        let count = usize::from(ty != Ty::Void);
+        let (first, second, after) =
+            (self.b.block(&[]), self.b.block(&[]), self.b.block(&[ty][..count]));
+        self.b.branch(condition, first, second);
+        self.b.enter(first);
+        let value = self.scoped(then);
+        self.b.jump(after, &[value][..count]);
+        self.b.enter(second);
+        let value = self.scoped(otherwise);
+        self.b.jump(after, &[value][..count]);
+        self.b.enter(after).pop().unwrap_or(condition)
+    }
+
+    /// What `then` gives if the condition holds, and else `otherwise`.
+    fn pick(
+        &mut self,
+        condition: Value,
+        then: impl FnOnce(&mut Self) -> Value,
+        otherwise: Value,
+    ) -> Value {
+        self.pick_either(condition, self.b.ty(otherwise), then, |_| otherwise)
     }
 }

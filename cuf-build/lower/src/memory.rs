@@ -4,6 +4,7 @@ use cuf_ir::{Access, Cast, Compare, Op, Ty, Value};
 use cuf_sema::typed::Type;
 
 use crate::array::Scalar;
+use crate::mold::Mold;
 use crate::place::Place;
 use crate::{Lowerer, data};
 
@@ -11,7 +12,8 @@ impl<'a> Lowerer<'a> {
     pub fn load(&mut self, place: &Place<'a>) -> Scalar {
         let ty = data::stored(&place.ty);
         match place.ty {
-            Type::Derived(_) | Type::Character(_) => place.address.into(),
+            Type::Character(_) => Scalar::Text(place.address, self.element_bytes(place)),
+            Type::Derived(_) | Type::Class(_) | Type::Assumed => place.address.into(),
             Type::Complex(_) => {
                 Scalar::Complex(self.load_leaf(place, 0, ty), self.load_leaf(place, ty.bytes(), ty))
             }
@@ -22,13 +24,55 @@ impl<'a> Lowerer<'a> {
         }
     }
 
+    /// Stores a value of its own in memory that holds nothing that needs destroying.
     pub fn store(&mut self, place: &Place<'a>, value: Scalar) {
+        let place = if place.dims.is_empty() {
+            place
+        } else {
+            &Place { dims: Vec::new(), ..place.clone() }
+        };
+        self.move_value(place, value);
+        self.detach(place);
+    }
+
+    /// Copies the bytes of each element.
+    pub fn move_elements(&mut self, to: &Place<'a>, from: &Place<'a>) {
+        self.for_each(&to.extents(), &mut |l, index| {
+            let (to, from) = (l.element(to, index), l.element(from, index));
+            let value = l.load(&from);
+            l.move_value(&to, value);
+        });
+    }
+
+    /// The two may overlap.
+    pub fn copy_bytes(&mut self, to: Value, from: Value, bytes: Value, align: u64) {
+        if self.b.known(bytes) != Some(0) {
+            self.b.emit(Op::Copy(align as u32), &[to, from, bytes], Ty::Void);
+        }
+    }
+
+    pub fn clear(&mut self, address: Value, mold: impl Into<Mold>, count: Value) {
+        let mold = mold.into();
+        let bytes = self.bytes(&mold, count);
+        self.clear_bytes(address, bytes, self.types.layout(&mold.ty).align);
+    }
+
+    pub fn clear_bytes(&mut self, address: Value, bytes: Value, align: u64) {
+        self.b.emit(Op::Clear(align as u32), &[address, bytes], Ty::Void);
+    }
+
+    /// Stores the bytes of a value, and so shares its allocatable components.
+    pub fn move_value(&mut self, place: &Place<'a>, value: Scalar) {
         match (&place.ty, value) {
+            (_, Scalar::Text(..)) => self.store_text(place, value),
             (_, Scalar::Complex(re, im)) => {
                 self.store_leaf(place, 0, re);
                 self.store_leaf(place, self.b.ty(im).bytes(), im);
             }
-            (Type::Derived(_), Scalar::One(from)) => match self.types.leaves(&place.ty) {
+            (Type::Derived(_) | Type::Class(_) | Type::Assumed, Scalar::One(from)) => match self
+                .types
+                .leaves(&place.ty)
+            {
                 Some(leaves) => {
                     let from = Place::scalar(from, &place.ty);
                     let values: Vec<_> = leaves
@@ -41,13 +85,8 @@ impl<'a> Lowerer<'a> {
                         .for_each(|(&(offset, _), value)| self.store_leaf(place, offset, value));
                 }
                 None => {
-                    let layout = self.types.layout(&place.ty);
-                    let bytes = self.b.long(layout.size as i64);
-                    self.b.emit(
-                        Op::Copy(layout.align as u32),
-                        &[place.address, from, bytes],
-                        Ty::Void,
-                    );
+                    let bytes = self.element_bytes(place);
+                    self.copy_bytes(place.address, from, bytes, self.types.layout(&place.ty).align);
                 }
             },
             (ty, Scalar::One(value)) => {

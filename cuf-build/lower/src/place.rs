@@ -6,6 +6,8 @@ use cuf_ir::{Binary, Cast, Compare, FaultKind, Global, Layout, Op, Space, Symbol
 use cuf_sema::typed::{self, ExprId, ExprKind, Subscript, Type, VarId};
 
 use crate::array::Array;
+use crate::data::Bytes;
+use crate::mold::{Dynamic, Mold};
 use crate::{Lowerer, data};
 
 /// Memory that holds a scalar or an array.
@@ -14,6 +16,7 @@ pub(crate) struct Place<'a> {
     /// That of the first element.
     pub address: Value,
     pub ty: Type,
+    pub dynamic: Dynamic,
     pub dims: Vec<Dim<'a>>,
     pub volatile: bool,
     /// For an assumed-size array, how many elements are behind it. That is also its last extent.
@@ -32,8 +35,32 @@ pub(crate) struct Dim<'a> {
 }
 
 impl Place<'_> {
-    pub fn scalar(address: Value, ty: &Type) -> Self {
-        Place { address, ty: ty.clone(), dims: Vec::new(), volatile: false, storage: None }
+    pub fn scalar(address: Value, mold: impl Into<Mold>) -> Self {
+        let Mold { ty, dynamic } = mold.into();
+        Place { address, ty, dynamic, dims: Vec::new(), volatile: false, storage: None }
+    }
+
+    /// Other elements, at the same addresses.
+    pub fn with(self, Mold { ty, dynamic }: Mold) -> Self {
+        Place { ty, dynamic, ..self }
+    }
+
+    /// Whether it has a vector subscript.
+    pub fn is_scattered(&self) -> bool {
+        self.dims.iter().any(|dim| dim.vector.is_some())
+    }
+
+    /// The same, with each value replaced. It must not be scattered.
+    pub fn map(&self, replace: &mut dyn FnMut(Value) -> Value) -> Self {
+        let mut place = self.clone();
+        let Dynamic { bytes, class } = &mut place.dynamic;
+        let optional = [bytes, class, &mut place.storage].into_iter().flatten();
+        let dims = place
+            .dims
+            .iter_mut()
+            .flat_map(|dim| [&mut dim.lower, &mut dim.extent, &mut dim.stride]);
+        optional.chain(dims).chain([&mut place.address]).for_each(|value| *value = replace(*value));
+        place
     }
 
     pub fn extents(&self) -> Vec<Value> {
@@ -51,29 +78,29 @@ struct Axis<'n> {
 impl<'a> Lowerer<'a> {
     /// Where an expression is. One that is not a designator is put in a temporary.
     pub fn place(&mut self, id: ExprId) -> Place<'a> {
+        if let Some(held) = self.held(id) {
+            return self.dereference(&held, &self.name_of(id));
+        }
         let expr = &self.body.exprs[id];
         match &expr.kind {
             ExprKind::Var(var) => {
-                if let Some(&present) = self.present.get(var) {
-                    let name = &self.body.vars[*var].name;
-                    self.check(
-                        present,
-                        FaultKind::Absent,
-                        name,
-                        &format!("optional argument `{name}` is used but is not present"),
-                        &[],
-                    );
-                }
+                self.check_present(*var);
                 self.variable(*var)
             }
             ExprKind::Global(name) => {
-                let (global, types) = (&self.file.declarations.globals[name], self.types);
-                let address = self.global(crate::symbol(name), || types.global(name));
+                let (global, address) =
+                    (&self.file.declarations.globals[name], self.static_address(name));
                 Place { volatile: global.volatile, ..self.fixed(address, &global.ty, &global.dims) }
             }
-            ExprKind::Constant(constant, name) if !constant.dims.is_empty() => {
-                let address = self.table(self.types.encode(constant).bytes, name.as_deref());
+            ExprKind::Constant(constant, name)
+                if !constant.dims.is_empty() || matches!(constant.ty, Type::Character(_)) =>
+            {
+                let address = self.table(self.types.encode(constant), name.as_deref());
                 self.fixed(address, &constant.ty, &constant.dims)
+            }
+            ExprKind::Substring { base, first, last } => {
+                let whole = self.place(*base);
+                self.substring(whole, *first, *last, &self.name_of(*base))
             }
             ExprKind::Component { base, index } => {
                 let base = self.place(*base);
@@ -90,13 +117,33 @@ impl<'a> Lowerer<'a> {
             }
             _ => {
                 let value = self.value(id);
-                self.materialize(&value)
+                self.in_memory(&value)
             }
         }
     }
 
+    pub fn check_present(&mut self, var: VarId) {
+        if let Some(&present) = self.present.get(&var) {
+            let name = &self.body.vars[var].name;
+            let message = format!("optional argument `{name}` is used but is not present");
+            self.check(present, FaultKind::Absent, name, &message, &[]);
+        }
+    }
+
+    /// The address of a variable with static storage, or of its descriptor.
+    pub fn static_address(&mut self, name: &typed::Name) -> Value {
+        if self.on_host {
+            return self.host_address(name);
+        }
+        let types = self.types;
+        self.global(crate::symbol(name), || types.global(name))
+    }
+
     /// Where a variable is, whether or not it is present.
     pub fn variable(&mut self, var: VarId) -> Place<'a> {
+        if let typed::Storage::Pointee(pointer) = self.body.vars[var].storage {
+            return self.pointee(var, pointer);
+        }
         if !self.places.contains_key(&var) {
             // The index of an implied loop belongs to no scope.
             let place = self.temporary(&self.body.vars[var].ty);
@@ -112,9 +159,9 @@ impl<'a> Lowerer<'a> {
     }
 
     /// The address of read-only memory with these bytes.
-    pub fn table(&mut self, initial: Vec<u8>, name: Option<&str>) -> Value {
-        let mut hasher = DefaultHasher::new();
-        (&initial, name).hash(&mut hasher);
+    pub fn table(&mut self, value: Bytes, name: Option<&str>) -> Value {
+        let (links, initial, mut hasher) = (self.links(&value), value.bytes, DefaultHasher::new());
+        (&initial, &links, name).hash(&mut hasher);
         let layout = Layout { size: (initial.len() as u64).next_multiple_of(8), align: 8 };
         let name = name.unwrap_or("array").to_owned();
         self.global(format!("_.{name}.{:x}", hasher.finish()).into(), || Global {
@@ -122,7 +169,7 @@ impl<'a> Lowerer<'a> {
             space: Space::Table,
             layout,
             initial,
-            links: Vec::new(),
+            links,
             linkage: cuf_ir::Linkage::Private,
         })
     }
@@ -131,11 +178,11 @@ impl<'a> Lowerer<'a> {
     pub fn packed(
         &mut self,
         address: Value,
-        ty: &Type,
+        mold: impl Into<Mold>,
         bounds: impl IntoIterator<Item = (Value, Value)>,
     ) -> Place<'a> {
-        let mut stride = self.b.long(self.types.layout(ty).size as i64);
-        let mut place = Place::scalar(address, ty);
+        let mut place = Place::scalar(address, mold);
+        let mut stride = self.element_bytes(&place);
         for (lower, extent) in bounds {
             place.dims.push(Dim { lower, extent, stride, vector: None });
             stride = self.b.binary(Binary::Mul, stride, extent);
@@ -151,10 +198,14 @@ impl<'a> Lowerer<'a> {
         self.packed(address, ty, bounds)
     }
 
+    /// A component that is neither allocatable nor a data pointer.
     pub fn component(&mut self, base: Place<'a>, index: usize) -> Place<'a> {
         let component = &self.types.components(&base.ty)[index];
         let address = self.b.field(base.address, component.offset);
-        let mut place = self.fixed(address, &component.ty, &component.dims);
+        let mut place = match component.deferred {
+            Some(_) => Place::scalar(address, &component.ty),
+            None => self.fixed(address, &component.ty, &component.dims),
+        };
         place.dims.splice(0..0, base.dims);
         Place { volatile: base.volatile, ..place }
     }
@@ -169,7 +220,7 @@ impl<'a> Lowerer<'a> {
         }
         Place {
             volatile: place.volatile,
-            ..Place::scalar(self.b.offset(place.address, offset), &place.ty)
+            ..Place::scalar(self.b.offset(place.address, offset), place)
         }
     }
 
@@ -237,7 +288,7 @@ impl<'a> Lowerer<'a> {
         if let Some(storage) = storage {
             self.check_storage(
                 &name,
-                &whole.ty,
+                (&whole).into(),
                 if is_element { offset } else { reach },
                 storage,
                 empty,
@@ -259,18 +310,19 @@ impl<'a> Lowerer<'a> {
     fn check_storage(
         &mut self,
         name: &str,
-        ty: &Type,
+        mold: Mold,
         offset: Value,
         storage: Value,
         empty: Value,
     ) {
-        let size = self.types.layout(ty).size.max(1) as i64;
-        let bytes = self.b.binary_const(Binary::Mul, storage, size);
+        let size = self.element_bytes(mold);
+        let size = self.b.binary_const(Binary::Max, size, 1);
+        let bytes = self.b.binary(Binary::Mul, storage, size);
         // An offset that has wrapped need not be a whole number of elements.
-        let last = self.b.binary_const(Binary::Sub, bytes, size);
+        let last = self.b.binary(Binary::Sub, bytes, size);
         let inside = self.b.compare(Compare::BelowEq, offset, last);
         let ok = self.b.binary(Binary::Or, inside, empty);
-        let element = self.b.binary_const(Binary::Div, offset, size);
+        let element = self.b.binary(Binary::Div, offset, size);
         let values = [self.b.binary_const(Binary::Add, element, 1), self.b.long(1), storage];
         self.check(
             ok,
@@ -386,20 +438,25 @@ impl<'a> Lowerer<'a> {
 
     /// Whether the elements of a place are adjacent and in order.
     pub fn is_contiguous(&mut self, place: &Place<'a>) -> Value {
-        let packed = self.packed(
-            place.address,
-            &place.ty,
-            place.dims.iter().map(|dim| (dim.lower, dim.extent)),
-        );
-        let mut all = self.b.flag(place.dims.iter().all(|dim| dim.vector.is_none()));
-        let mut empty = self.b.flag(false);
-        for (dim, packed) in place.dims.iter().zip(&packed.dims) {
-            let same = self.b.compare(Compare::Eq, dim.stride, packed.stride);
+        let (mut all, mut empty) = (self.b.flag(!place.is_scattered()), self.b.flag(false));
+        let mut wanted = self.element_bytes(place);
+        for (index, dim) in place.dims.iter().enumerate() {
+            let same = self.b.compare(Compare::Eq, dim.stride, wanted);
             let single = self.b.compare_const(Compare::Eq, dim.extent, 1);
             let fine = self.b.binary(Binary::Or, same, single);
             all = self.b.binary(Binary::And, all, fine);
             let none = self.b.compare_const(Compare::Eq, dim.extent, 0);
             empty = self.b.binary(Binary::Or, empty, none);
+            let product = self.b.binary(Binary::Mul, wanted, dim.extent);
+            // Where the next stride is this very product, the comparison can fold.
+            let (func, next) = (self.b.func(), place.dims.get(index + 1).map(|next| next.stride));
+            let is_product = |&next: &Value| {
+                let (next, product) = (&func[next], &func[product]);
+                next.op == Op::Binary(Binary::Mul)
+                    && next.op == product.op
+                    && next.args == product.args
+            };
+            wanted = next.filter(is_product).unwrap_or(product);
         }
         self.b.binary(Binary::Or, all, empty)
     }

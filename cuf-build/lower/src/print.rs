@@ -71,7 +71,9 @@ impl<'a> Lowerer<'a> {
             (Type::Real(kind) | Type::Complex(kind), _) => {
                 (CUF_ITEM_REAL, kind, double(self, value.one()))
             }
-            (Type::Character(length), _) => return self.log_text(line, value.one(), length.unwrap_or(0)),
+            (Type::Character(length), _) => {
+                return self.log_text(line, value.one(), length.unwrap_or(0));
+            }
             (Type::Derived(_), _) => {
                 for index in 0..self.types.components(ty).len() {
                     let component = self.component(Place::scalar(value.one(), ty), index);
@@ -82,8 +84,8 @@ impl<'a> Lowerer<'a> {
                     });
                 }
                 return;
-            },
-            _ => unreachable!("only host code has this")
+            }
+            _ => unreachable!("only host code has this"),
         };
         self.log(line, tag, (*kind).into(), bits);
     }

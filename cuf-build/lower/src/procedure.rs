@@ -1,33 +1,14 @@
-//! A procedure's parameters, prologue and result.
+//! A device procedure's parameters, prologue and result.
 //!
 //! Arguments become the parameters that `CufHeader` lists, in kernels and callees alike. A callee
 //! has its stack use before them. After them it has the address of a result that is complex or of
 //! derived type, or the address and length of an array result.
 
-use std::collections::HashMap;
+use cuf_ir::{Header, KernelAbi, Symbol, Ty, Value};
+use cuf_sema::typed::{Dummy, Passing, Procedure, Scope, Signature, Target, Type};
 
-use cuf_ir::{Builder, Exit, Header, KernelAbi, Symbol, Ty};
-use cuf_sema::typed::{Dummy, Passing, Procedure, Signature, Target, Type};
-
+use crate::Lowerer;
 use crate::data::{self, Types};
-use crate::{File, Lowerer};
-
-pub(crate) fn lower<'a>(file: File<'a>, procedure: &'a Procedure, unit: &mut cuf_ir::Unit) {
-    let signature = &procedure.signature;
-    let mut header = Types(file.declarations).header(signature, Part::Body);
-    header.loc = file.loc(procedure.span, unit);
-    header.no_inline = procedure.no_inline;
-    if let Some(abi) = &mut header.kernel {
-        abi.launch_bounds = procedure.launch_bounds.clone();
-        abi.cluster = procedure.cluster_dims;
-    }
-    if has_variable_shape(signature) {
-        let header =
-            Header { loc: header.loc, ..Types(file.declarations).header(signature, Part::Shape) };
-        Lowerer::new(file, procedure, unit, header).shape_function();
-    }
-    Lowerer::new(file, procedure, unit, header).body();
-}
 
 /// Which of a procedure's functions is meant.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,8 +35,8 @@ pub(crate) fn params(dummy: &Dummy) -> Vec<Ty> {
         Passing::Sequence { .. } => vec![Ty::Ptr, Ty::I64],
         Passing::AssumedShape { rank, .. } => {
             [Ty::Ptr].into_iter().chain([Ty::I64].repeat(2 * usize::from(rank))).collect()
-        },
-        _ => unreachable!("only host code has this")
+        }
+        _ => unreachable!("only host code has this"),
     }
 }
 
@@ -126,8 +107,8 @@ impl Types<'_> {
                         if contiguous { " contiguous" } else { "" },
                         vec![":"; rank.into()].join(",")
                     )
-                },
-                _ => unreachable!("only host code has this")
+                }
+                _ => unreachable!("only host code has this"),
             };
             format!("{}{passing}{}", name(&dummy.ty), if dummy.optional { " optional" } else { "" })
         };
@@ -147,28 +128,31 @@ impl Types<'_> {
 }
 
 impl<'a> Lowerer<'a> {
-    fn new(
-        file: File<'a>,
-        procedure: &'a Procedure,
-        unit: &'a mut cuf_ir::Unit,
-        header: Header,
-    ) -> Self {
-        let is_kernel = header.kernel.is_some();
-        let mut b = Builder::new(header);
-        Lowerer {
-            file,
-            types: Types(file.declarations),
-            procedure,
-            body: &procedure.body,
-            unit,
-            stack: if is_kernel { b.long(0) } else { b.param(0) },
-            end: b.block(&[]),
-            b,
-            places: HashMap::new(),
-            present: HashMap::new(),
-            constructs: HashMap::new(),
-            labels: HashMap::new(),
+    pub fn device_procedure(&mut self, procedure: &'a Procedure) {
+        self.procedure = procedure;
+        let (signature, loc) =
+            (&procedure.signature, self.file.loc(procedure.span, &mut self.unit));
+        if has_variable_shape(signature) {
+            self.start(Header { loc, ..self.types.header(signature, Part::Shape) });
+            self.shape_function();
         }
+        let mut header = Header {
+            loc,
+            no_inline: procedure.no_inline,
+            ..self.types.header(signature, Part::Body)
+        };
+        if let Some(abi) = &mut header.kernel {
+            abi.launch_bounds = procedure.launch_bounds.clone();
+            abi.cluster = procedure.cluster_dims;
+        }
+        self.start(header);
+        self.scoped(|l| {
+            l.declare(&procedure.scope.vars);
+            l.place_automatic_shared(&procedure.scope.vars);
+            l.run(&procedure.scope);
+        });
+        let result = self.result_value();
+        self.finish(result);
     }
 
     pub fn is_kernel(&self) -> bool {
@@ -184,23 +168,26 @@ impl<'a> Lowerer<'a> {
         before as u32 + u32::from(!self.is_kernel())
     }
 
-    fn body(mut self) {
-        let scope = &self.procedure.scope;
-        self.declare(&scope.vars);
-        self.place_automatic_shared(&scope.vars);
+    /// Runs a procedure's outermost scope, whose variables are declared.
+    pub fn run(&mut self, scope: &'a Scope) {
         self.initialize(&scope.vars);
+        let end = self.b.block(&[]);
+        self.end = Some(self.target(end));
         self.statements(&scope.stmts);
-        self.fall_into(self.end);
-        let returned = self.b.func().header.result;
-        let result = self
-            .procedure
-            .result
-            .filter(|_| returned != Ty::Void)
-            .map(|var| self.b.load(self.places[&var].address, returned));
-        self.finish(result);
+        self.fall_into(end);
+        if self.on_host {
+            self.locate(self.procedure.end);
+        }
     }
 
-    fn shape_function(mut self) {
+    /// What a function returns by value.
+    pub fn result_value(&mut self) -> Option<Value> {
+        let returned = self.b.func().header.result;
+        let var = self.procedure.result.filter(|_| returned != Ty::Void)?;
+        Some(self.b.load(self.places[&var].address, returned))
+    }
+
+    fn shape_function(&mut self) {
         let vars = &self.procedure.scope.vars;
         let Some(position) = vars.iter().position(|&var| Some(var) == self.procedure.result) else {
             return;
@@ -212,10 +199,5 @@ impl<'a> Lowerer<'a> {
             self.b.store(address, extent);
         }
         self.finish(None);
-    }
-
-    fn finish(mut self, result: Option<cuf_ir::Value>) {
-        self.b.exit(Exit::Return(result));
-        self.unit.functions.push(cuf_ir::simplify(&self.b.finish()));
     }
 }

@@ -5,6 +5,7 @@ use cuf_ir::{Binary, Cast, Compare, Ty, Unary, Value};
 use cuf_sema::typed::{ArrayOp, BinaryOp, Reduction, Type};
 
 use crate::array::{Array, Scalar};
+use crate::mold::Mold;
 use crate::{Lowerer, data};
 
 const LOGICAL: Type = Type::Logical(1);
@@ -32,18 +33,18 @@ impl<'a> Lowerer<'a> {
         &mut self,
         source: Masked<'a>,
         dim: Option<usize>,
-        ty: &Type,
+        mold: Mold,
         whole: impl Fn(&mut Self, &Masked<'a>) -> Scalar + 'a,
     ) -> Array<'a> {
         let extents = self.conform(
             [&source.array].into_iter().chain(&source.mask).map(|array| &array.extents[..]),
         );
-        let Some(dim) = dim else { return Array::scalar(ty, whole(self, &source)) };
+        let Some(dim) = dim else { return Array::scalar(mold, whole(self, &source)) };
         let length = extents[dim];
-        let result = self.lazy(ty, without(&extents, dim), move |l, index| {
+        let result = self.lazy(mold, without(&extents, dim), move |l, index| {
             let line = |array: &Array<'a>| {
                 let (array, index) = (array.clone(), index.to_vec());
-                Array::new(array.ty.clone(), vec![length], move |l, at| {
+                Array::new(Mold::from(&array), vec![length], move |l, at| {
                     array.at(l, &with(&index, dim, at[0]))
                 })
             };
@@ -58,12 +59,9 @@ impl<'a> Lowerer<'a> {
         source: &Masked<'a>,
         body: &mut dyn FnMut(&mut Self, Scalar, &[Value]),
     ) {
-        self.for_each(&source.array.extents, &mut |l, index| {
-            let chosen = l.holds(source.mask.as_ref(), index);
-            l.when(chosen, |l| {
-                let element = source.array.at(l, index);
-                body(l, element, index);
-            });
+        self.each_where(&source.array.extents, source.mask.as_ref(), |l, index| {
+            let element = source.array.at(l, index);
+            body(l, element, index);
         });
     }
 
@@ -91,7 +89,24 @@ impl<'a> Lowerer<'a> {
         dim: Option<usize>,
         ty: &'a Type,
     ) -> Array<'a> {
-        self.along(source, dim, ty, move |l, source| l.reduce_all(op, source, ty))
+        if let Type::Character(_) = ty {
+            let mold = Mold::from(&source.array);
+            return self.along(source, dim, mold, move |l, source| {
+                l.text_extremum(op == Reduction::MaxVal, source)
+            });
+        }
+        self.along(source, dim, ty.into(), move |l, source| l.reduce_all(op, source, ty))
+    }
+
+    fn text_extremum(&mut self, greatest: bool, source: &Masked<'a>) -> Scalar {
+        let (best, length) = (self.temporary(&source.array), self.element_bytes(&source.array));
+        self.set_bytes(best.address, if greatest { 0 } else { u8::MAX }, length);
+        self.each_chosen(source, &mut |l, element, _| {
+            let so_far = l.load(&best);
+            let better = l.extreme_text(so_far, element, greatest);
+            l.store(&best, better);
+        });
+        self.load(&best)
     }
 
     pub fn reduce_all(&mut self, op: Reduction, source: &Masked<'a>, ty: &Type) -> Scalar {
@@ -184,7 +199,7 @@ impl<'a> Lowerer<'a> {
     ) -> Array<'a> {
         let search = move |l: &mut Self, source: &Masked<'a>| {
             let rank = l.b.long(source.array.extents.len() as i64);
-            let (found, best) = (l.temporary_array(ty, &[rank]), l.temporary(&source.array.ty));
+            let (found, best) = (l.temporary_array(ty, &[rank]), l.temporary(&source.array));
             let (zero, start) = (Array::scalar(ty, l.number(0, ty)), l.zero(&best.ty));
             l.fill(&found, &zero);
             l.store(&best, start);
@@ -202,13 +217,14 @@ impl<'a> Lowerer<'a> {
                         l.b.binary(Binary::And, equal.one(), open)
                     }
                     None => {
-                        let holder = l.load(&best).one();
-                        let beats = l.beats(
-                            element.one(),
-                            holder,
-                            matches!(op, ArrayOp::MaxLocation(_)),
-                            back,
-                        );
+                        let (element, holder) = match l.load(&best) {
+                            holder @ Scalar::Text(..) => {
+                                (l.compare_text(element, holder), l.b.int(Ty::I32, 0))
+                            }
+                            holder => (element.one(), holder.one()),
+                        };
+                        let beats =
+                            l.beats(element, holder, matches!(op, ArrayOp::MaxLocation(_)), back);
                         l.b.binary(Binary::Or, first, beats)
                     }
                 };
@@ -228,7 +244,7 @@ impl<'a> Lowerer<'a> {
             found
         };
         if dim.is_some() {
-            return self.along(source, dim, ty, move |l, line| {
+            return self.along(source, dim, ty.into(), move |l, line| {
                 let found = search(l, line);
                 l.load(&found)
             });

@@ -1,12 +1,20 @@
 //! Statements and control flow.
 
 use cuf_ir::{Binary, Block, Compare, Edge, FaultKind, Site, Value};
-use cuf_sema::typed::{self, Counter, ExprId, ExprKind, LabelId, LoopControl, Stmt, StmtKind};
+use cuf_sema::typed::{
+    self, Counter, ExprId, ExprKind, LabelId, LoopControl, Stmt, StmtKind, Subroutine,
+};
 
 use crate::Lowerer;
+use crate::cleanup::Target;
 
 impl<'a> Lowerer<'a> {
     pub fn statements(&mut self, stmts: &'a [Stmt]) {
+        for stmt in stmts {
+            if let StmtKind::Label(label) = stmt.kind {
+                self.label(label);
+            }
+        }
         for stmt in stmts {
             self.locate(stmt.span);
             self.scoped(|l| l.statement(stmt));
@@ -17,10 +25,24 @@ impl<'a> Lowerer<'a> {
         match &stmt.kind {
             StmtKind::Assign { target, value } => self.assign(*target, *value, None),
             StmtKind::Where { mask, then, otherwise } => self.masked(*mask, then, otherwise, None),
-            StmtKind::Call(call) => self.call_subroutine(call),
+            StmtKind::Call(call) => self.call_subroutine(call, None),
+            StmtKind::Point { pointer, bounds, target } => {
+                self.point_statement(*pointer, bounds, *target)
+            }
+            StmtKind::Allocate(statement) => self.allocate_statement(statement),
+            StmtKind::Deallocate { objects, status } => self.deallocate_statement(objects, *status),
+            StmtKind::Forall { counters, mask, body } => self.forall(counters, *mask, body),
+            StmtKind::Io(io) => self.io(io),
+            StmtKind::Intrinsic { op: Subroutine::MoveAlloc, args } => {
+                self.move_alloc(args[0], args[1])
+            }
+            StmtKind::Intrinsic { op: Subroutine::PointAt, args } => self.point_at(args),
             StmtKind::Intrinsic { op, args } => self.device_subroutine(*op, args),
             StmtKind::Print(items) => self.print(items),
-            StmtKind::Stop { error, code, .. } => self.stop(*error, *code),
+            StmtKind::Stop { error, code, quiet } if self.on_host => {
+                self.stop_host(*error, *code, *quiet)
+            }
+            StmtKind::Stop { error, code, quiet: _ } => self.stop(*error, *code),
             StmtKind::If { arms, otherwise } => {
                 let after = self.b.block(&[]);
                 for (condition, body) in arms {
@@ -55,8 +77,8 @@ impl<'a> Lowerer<'a> {
             }
             StmtKind::Do { id, control, body } => {
                 let (after, next) = (self.b.block(&[]), self.b.block(&[]));
-                self.constructs.insert(*id, (after, next));
                 let pass = |l: &mut Self| {
+                    l.constructs.insert(*id, (l.target(after), l.target(next)));
                     l.statements(body);
                     l.fall_into(next);
                     l.locate(stmt.span);
@@ -79,25 +101,30 @@ impl<'a> Lowerer<'a> {
             }
             StmtKind::Block { id, scope } => {
                 let after = self.b.block(&[]);
-                self.constructs.insert(*id, (after, after));
                 self.declare(&scope.vars);
                 self.initialize(&scope.vars);
+                self.constructs.insert(*id, (self.target(after), self.target(after)));
                 self.statements(&scope.stmts);
                 self.fall_into(after);
             }
-            StmtKind::Exit(id) => self.b.jump(self.constructs[id].0, &[]),
-            StmtKind::Cycle(id) => self.b.jump(self.constructs[id].1, &[]),
-            StmtKind::Return => self.b.jump(self.end, &[]),
+            StmtKind::Exit(id) => self.leave(self.constructs[id].0),
+            StmtKind::Cycle(id) => self.leave(self.constructs[id].1),
+            StmtKind::Return => self.leave_procedure(),
             StmtKind::Label(label) => {
-                let block = self.label(*label);
+                let block = self.label(*label).block;
                 self.fall_into(block);
             }
-            StmtKind::Goto(label) => {
-                let block = self.label(*label);
-                self.b.jump(block, &[]);
-            },
-            _ => unreachable!("only host code has this")
+            StmtKind::Goto(label) => self.goto(*label),
         }
+    }
+
+    pub fn goto(&mut self, label: LabelId) {
+        let target = self.label(label);
+        self.leave(target);
+    }
+
+    fn leave_procedure(&mut self) {
+        self.leave(self.end.expect("statements are in a procedure"));
     }
 
     pub fn fall_into(&mut self, block: Block) {
@@ -105,8 +132,14 @@ impl<'a> Lowerer<'a> {
         self.b.enter(block);
     }
 
-    fn label(&mut self, label: LabelId) -> Block {
-        *self.labels.entry(label).or_insert_with(|| self.b.block(&[]))
+    fn label(&mut self, label: LabelId) -> Target {
+        let depth = self.cleanups.len();
+        *self.labels.entry(label).or_insert_with(|| Target { block: self.b.block(&[]), depth })
+    }
+
+    pub fn check_step(&mut self, step: Value) {
+        let nonzero = self.b.compare_const(Compare::Ne, step, 0);
+        self.check(nonzero, FaultKind::ZeroStep, "", "a loop has a step of zero", &[]);
     }
 
     /// Runs `body` and goes to `after` if the condition holds.
@@ -128,8 +161,7 @@ impl<'a> Lowerer<'a> {
             Some(step) => self.scalar(step).one(),
             None => self.b.int(ty, 1),
         };
-        let nonzero = self.b.compare_const(Compare::Ne, step, 0);
-        self.check(nonzero, FaultKind::ZeroStep, "", "a loop has a step of zero", &[]);
+        self.check_step(step);
         let var = self.place(counter.var);
         let (down, stride) = (self.b.compare_const(Compare::Lt, step, 0), self.absolute(step));
         let ordered =
@@ -172,7 +204,7 @@ impl<'a> Lowerer<'a> {
         }
         let never = self.b.flag(false);
         self.b.check(never, Site::new(FaultKind::Stop, "", message), &values);
-        self.b.jump(self.end, &[]);
+        self.leave_procedure();
     }
 
     /// The value of a scalar character constant.

@@ -1,9 +1,10 @@
-//! Intrinsics that take whole arrays: inquiries, and those that move elements about.
+//! Intrinsics that take whole arrays, and above all those that move elements about.
 
 use cuf_ir::{Binary, Cast, Compare, FaultKind, Ty, Value};
 use cuf_sema::typed::{self, ArrayOp, Expr, ExprId, ExprKind, Reduction, Type};
 
 use crate::array::{Array, Scalar};
+use crate::mold::Mold;
 use crate::reduce::{Masked, with, without};
 use crate::{Lowerer, data};
 
@@ -23,7 +24,8 @@ impl<'a> Lowerer<'a> {
         {
             return self.inquire(op, first, ty);
         }
-        let array = self.value(first);
+        let mut array = self.value(first);
+        let mold = Mold::from(&array);
         let [second, third, fourth] =
             [1, 2, 3].map(|index| args.get(index).copied().flatten().map(|id| self.value(id)));
         match (op, second) {
@@ -44,15 +46,23 @@ impl<'a> Lowerer<'a> {
                 });
                 Array::scalar(ty, self.inner_product(conjugate, &other, ty))
             }
-            (ArrayOp::MatMul, Some(other)) => self.matrix_product(array, other, ty),
+            (ArrayOp::MatMul, Some(mut other)) => {
+                // Each element of an operand is used many times.
+                for (operand, id) in [(&mut array, first), (&mut other, args[1].unwrap_or(first))] {
+                    if self.on_host && !self.is_designator(id) {
+                        *operand = self.snapshot(operand);
+                    }
+                }
+                self.matrix_product(array, other, ty)
+            }
             (ArrayOp::Transpose, _) => {
-                Array::new(ty.clone(), vec![array.extents[1], array.extents[0]], move |l, at| {
+                Array::new(mold, vec![array.extents[1], array.extents[0]], move |l, at| {
                     array.at(l, &[at[1], at[0]])
                 })
             }
             (ArrayOp::Spread(dim), Some(copies)) => {
                 let copies = self.extent_at(&copies, &[]);
-                Array::new(ty.clone(), with(&array.extents, dim, copies), move |l, at| {
+                Array::new(mold, with(&array.extents, dim, copies), move |l, at| {
                     array.at(l, &without(at, dim))
                 })
             }
@@ -66,78 +76,16 @@ impl<'a> Lowerer<'a> {
             (ArrayOp::Unpack, Some(mask)) => {
                 self.unpack_array(&array, &mask, &third.expect("`field` is required"))
             }
-            (ArrayOp::Transfer, size) => self.transfer(&array, size, expr),
+            (ArrayOp::Transfer, size) => {
+                let mold = third.map_or_else(|| ty.into(), |mold| Mold::from(&mold));
+                self.transfer(&array, size, &mold, expr)
+            }
             (op, _) => unreachable!("{op:?} lacks an argument"),
         }
     }
 
-    fn inquire(&mut self, op: ArrayOp, array: ExprId, ty: &Type) -> Array<'a> {
-        let one = self.b.long(1);
-        let (bounds, contiguous): (Vec<_>, _) = if self.is_designator(array) {
-            let mut place = self.place(array);
-            self.rebase(&mut place, array);
-            (
-                place.dims.iter().map(|dim| (dim.lower, dim.extent)).collect(),
-                self.is_contiguous(&place),
-            )
-        } else {
-            (
-                self.value(array).extents.iter().map(|&extent| (one, extent)).collect(),
-                self.b.flag(true),
-            )
-        };
-        let extents: Vec<_> = bounds.iter().map(|&(_, extent)| extent).collect();
-        let lower = |l: &mut Self, &(lower, extent): &(Value, Value)| {
-            let empty = l.b.compare_const(Compare::Eq, extent, 0);
-            l.b.select(empty, one, lower)
-        };
-        let (answers, dim): (Vec<_>, _) = match op {
-            ArrayOp::Size(None) => (vec![self.product(&extents)], Some(0)),
-            ArrayOp::Size(dim) => (extents, dim),
-            ArrayOp::Shape => (extents, None),
-            ArrayOp::LowerBound(dim) => {
-                (bounds.iter().map(|bounds| lower(self, bounds)).collect(), dim)
-            }
-            ArrayOp::UpperBound(dim) => {
-                let upper = |bounds: &(Value, Value)| {
-                    let lower = lower(self, bounds);
-                    let before = self.b.binary_const(Binary::Add, lower, -1);
-                    self.b.binary(Binary::Add, bounds.1, before)
-                };
-                (bounds.iter().map(upper).collect(), dim)
-            }
-            _ => return Array::scalar(ty, contiguous),
-        };
-        let name = self.name_of(array);
-        if let Some(dim) = dim {
-            return Array::scalar(ty, self.narrow(answers[dim], ty, &name));
-        }
-        let rank = self.b.long(answers.len() as i64);
-        let result = self.temporary_array(ty, &[rank]);
-        for (index, answer) in (0..).zip(answers) {
-            let (index, answer) = (self.b.long(index), self.narrow(answer, ty, &name));
-            let element = self.element(&result, &[index]);
-            self.store(&element, answer.into());
-        }
-        self.read(result)
-    }
-
-    /// A size or bound in the kind that was asked for, checked to fit.
-    fn narrow(&mut self, value: Value, ty: &Type, name: &str) -> Value {
-        let narrow = self.b.cast(Cast::Signed, value, data::working(ty));
-        if self.bits(value) >= self.b.ty(narrow).bits() {
-            let back = self.b.cast(Cast::Signed, narrow, Ty::I64);
-            let fits = self.b.compare(Compare::Eq, back, value);
-            let message = format!(
-                "a size or bound of `{name}` is {{0}}, which is too large for its kind; ask for it with `kind=8`"
-            );
-            self.check(fits, FaultKind::Overflow, name, &message, &[value]);
-        }
-        narrow
-    }
-
     /// An element of an integer array as an extent.
-    fn extent_at(&mut self, array: &Array<'a>, index: &[Value]) -> Value {
+    pub fn extent_at(&mut self, array: &Array<'a>, index: &[Value]) -> Value {
         let value = array.at(self, index).one();
         let value = self.b.cast(Cast::Signed, value, Ty::I64);
         self.b.binary_const(Binary::Max, value, 0)
@@ -199,7 +147,7 @@ impl<'a> Lowerer<'a> {
             "`reshape` needs {0} elements, but its source has {1}",
             &[needed, given],
         );
-        Array::new(expr.ty.clone(), extents.clone(), move |l, index| {
+        Array::new(Mold::from(&source), extents.clone(), move |l, index| {
             let mut position = l.b.long(0);
             for &dim in order.iter().rev() {
                 let outer = l.b.binary(Binary::Mul, position, extents[dim]);
@@ -212,7 +160,7 @@ impl<'a> Lowerer<'a> {
                 l.flat(pad, position)
             };
             let inside = l.b.compare(Compare::Below, position, given);
-            l.choose(inside, &source.ty, |l| l.flat(&source, position), from_pad)
+            l.choose(inside, &source, |l| l.flat(&source, position), from_pad)
         })
     }
 
@@ -230,7 +178,7 @@ impl<'a> Lowerer<'a> {
                 .into_iter()
                 .chain(boundary.as_ref().map(|boundary| &boundary.extents[..])),
         );
-        Array::new(array.ty.clone(), array.extents.clone(), move |l, index| {
+        Array::new(Mold::from(&array), array.extents.clone(), move |l, index| {
             let others = without(index, dim);
             let distance = shift.at(l, &others).one();
             let distance = l.b.cast(Cast::Signed, distance, Ty::I64);
@@ -242,7 +190,7 @@ impl<'a> Lowerer<'a> {
             let inside = l.b.compare(Compare::Below, from, length);
             l.choose(
                 inside,
-                &array.ty,
+                &array,
                 |l| array.at(l, &with(&others, dim, from)),
                 |l| boundary.at(l, &others),
             )
@@ -264,7 +212,7 @@ impl<'a> Lowerer<'a> {
                     &Masked { array: mask.clone(), mask: None },
                     &Type::Integer(8),
                 );
-                self.temporary_array(&array.ty, &[count.one()])
+                self.temporary_array(array, &[count.one()])
             }
         };
         let filled = self.tally(0);
@@ -277,10 +225,11 @@ impl<'a> Lowerer<'a> {
                     "`pack` has room for only {0} elements",
                 );
                 let (value, element) = (array.at(l, index), l.element(&result, &[position]));
-                l.store(&element, value);
+                let finalize = l.b.flag(false);
+                l.replace(&element, &Array::scalar(array, value), finalize);
             });
         });
-        self.read(result)
+        self.read_temporary(result)
     }
 
     fn unpack_array(
@@ -290,7 +239,7 @@ impl<'a> Lowerer<'a> {
         field: &Array<'a>,
     ) -> Array<'a> {
         let extents = self.conform([&mask.extents[..], &field.extents]);
-        let (result, taken) = (self.temporary_array(&vector.ty, &extents), self.tally(0));
+        let (result, taken) = (self.temporary_array(vector, &extents), self.tally(0));
         self.for_each(&extents, &mut |l, index| {
             let next = |l: &mut Self| {
                 let position = l.next_below(
@@ -301,16 +250,20 @@ impl<'a> Lowerer<'a> {
                 vector.at(l, &[position])
             };
             let chosen = mask.at(l, index).one();
-            let (value, element) = (
-                l.choose(chosen, &vector.ty, next, |l| field.at(l, index)),
-                l.element(&result, index),
-            );
+            let (value, element) =
+                (l.choose(chosen, vector, next, |l| field.at(l, index)), l.element(&result, index));
             l.store(&element, value);
         });
         self.read(result)
     }
 
-    fn transfer(&mut self, source: &Array<'a>, size: Option<Array<'a>>, expr: &Expr) -> Array<'a> {
+    fn transfer(
+        &mut self,
+        source: &Array<'a>,
+        size: Option<Array<'a>>,
+        mold: &Mold,
+        expr: &Expr,
+    ) -> Array<'a> {
         let (ty, from, to) = (&expr.ty, data::stored(&source.ty), data::stored(&expr.ty));
         let simple =
             !data::is_aggregate(ty) && !data::is_aggregate(&source.ty) && from.bits() == to.bits();
@@ -321,24 +274,28 @@ impl<'a> Lowerer<'a> {
             return Array::scalar(ty, self.unpack(bits, ty));
         }
         let count = self.product(&source.extents);
-        let given = self.bytes(&source.ty, count);
+        let given = self.bytes(source, count);
         let extents = match size {
             _ if expr.shape.is_empty() => Vec::new(),
             Some(size) => vec![self.extent_at(&size, &[])],
             None => {
-                let each = self.b.long(self.types.layout(ty).size.max(1) as i64);
+                let each = self.element_bytes(mold);
+                let each = self.b.binary_const(Binary::Max, each, 1);
                 vec![self.divide_up(given, each)]
             }
         };
         let count = self.product(&extents);
-        let needed = self.bytes(ty, count);
+        let needed = self.bytes(mold, count);
         let (bytes, word) = (self.b.binary(Binary::Max, given, needed), self.b.long(8));
         let words = self.divide_up(bytes, word);
         let address = self.allocate(&Type::Integer(8), words, "");
         self.clear(address, &Type::Integer(8), words);
-        let copy = self.one_based(address, &source.ty, &source.extents);
-        self.fill(&copy, source);
-        let result = self.one_based(address, ty, &extents);
+        let copy = self.one_based(address, source, &source.extents);
+        self.for_each(&source.extents, &mut |l, index| {
+            let (value, element) = (source.at(l, index), l.element(&copy, index));
+            l.move_value(&element, value);
+        });
+        let result = self.one_based(address, mold, &extents);
         self.read(result)
     }
 }

@@ -1,9 +1,11 @@
 //! Gives each variable of a scope its place, and then its first value.
 
-use cuf_ir::{Binary, Cast, Compare, FaultKind, Global, Op, Site, Space, Special, Ty, Value};
-use cuf_sema::typed::{Bounds, Dummy, ExprId, Intent, Passing, Storage, Type, VarId};
+use cuf_ir::{Binary, Cast, Compare, FaultKind, Global, Space, Special, Ty, Value};
+use cuf_sema::typed::{Dummy, ExprId, Intent, Linkage, Passing, Storage, VarId};
 
-use crate::array::Array;
+use crate::convention::UNKNOWN_STORAGE;
+use crate::descriptor::{Descriptor, Held};
+use crate::mold::Mold;
 use crate::place::{Dim, Place};
 use crate::{Lowerer, data};
 
@@ -11,31 +13,97 @@ impl<'a> Lowerer<'a> {
     pub fn declare(&mut self, vars: &[VarId]) {
         for &id in vars {
             let var = &self.body.vars[id];
-            let mut place = match var.storage {
-                Storage::Associate(selector) => {
-                    let mut place = if self.is_variable(selector) {
-                        self.place(selector)
-                    } else {
-                        self.copy_of(selector)
-                    };
-                    self.rebase(&mut place, selector);
-                    place
-                }
-                Storage::Dummy(position) => {
-                    self.locate(var.span);
-                    self.dummy(
+            if !matches!(var.storage, Storage::Associate(_)) {
+                self.locate(var.span);
+            }
+            match (var.storage, var.deferred) {
+                (Storage::Host(_) | Storage::Pointee(_), _) => {}
+                (Storage::Associate(selector), _) => self.associate(id, selector),
+                (Storage::Dummy(position), _) if self.on_host => self.host_dummy(id, position),
+                (Storage::Dummy(position), _) => {
+                    let place = self.dummy(
                         id,
                         &self.procedure.signature.dummies[position],
                         self.first_param(position),
-                    )
+                    );
+                    self.places.insert(id, place);
                 }
-                Storage::Local | Storage::Shared => {
-                    self.locate(var.span);
-                    self.local(id)
-                },
-                _ => unreachable!("only host code has this")
+                _ if self.on_host && Some(id) == self.procedure.result && self.host_result(id) => {}
+                (_, Some(deferred)) => {
+                    let (held, mold) =
+                        (self.new_held(&var.ty, deferred, var.memory), self.declared_mold(id));
+                    self.declare_held(id, &held, &mold);
+                    if !deferred.pointer {
+                        self.deallocate_at_exit(&held, self.finalizes_locals(id));
+                    }
+                }
+                (Storage::Local | Storage::Shared, None) => {
+                    let place = self.local(id);
+                    self.places.insert(id, place);
+                }
+            }
+            if let Some(place) = self.places.get_mut(&id) {
+                place.volatile |= var.volatile;
+            }
+        }
+    }
+
+    /// The variables of a main program are saved, so their end is not the language's. They are freed all the same.
+    fn finalizes_locals(&self, id: VarId) -> bool {
+        self.procedure.signature.linkage != Linkage::Program
+            || !self.procedure.scope.vars.contains(&id)
+    }
+
+    pub fn declared_mold(&mut self, id: VarId) -> Mold {
+        let var = &self.body.vars[id];
+        var.length.map_or_else(|| Mold::from(&var.ty), |length| self.text_mold(length))
+    }
+
+    pub fn declare_held(&mut self, id: VarId, held: &Held, mold: &Mold) {
+        self.descriptors.insert(id, held.descriptor);
+        if let Some(length) = mold.dynamic.bytes {
+            self.set_element_bytes(held, length);
+        }
+    }
+
+    fn associate(&mut self, id: VarId, selector: ExprId) {
+        let var = &self.body.vars[id];
+        let mut place = if let Some(any) = self.any_rank(selector) {
+            // A name with no dimensions may still be of any rank, and one of rank 0 can be read as such.
+            let rank = var.deferred.map_or(var.dims.len(), |deferred| deferred.rank.into());
+            let descriptor = Descriptor { rank: Some(rank).filter(|&rank| rank > 0), ..any };
+            if var.deferred.is_some() || rank == 0 {
+                self.descriptors.insert(id, descriptor);
+            }
+            let mut place = self.open(descriptor, &self.body.exprs[selector].ty, false);
+            if var.deferred.is_none() && self.deferred(selector).is_none() {
+                place.dims.iter_mut().for_each(|dim| dim.lower = self.b.long(1));
+            }
+            if rank == 1 {
+                // Under `rank (*)` the elements are one sequence, of a length that nobody knows.
+                let (first, actual) =
+                    (self.open(any, &self.body.exprs[selector].ty, false), self.rank_of(any));
+                let (one, dim) = (self.b.compare_const(Compare::Eq, actual, 1), &mut place.dims[0]);
+                let counted = self.b.compare_const(Compare::Ne, dim.extent, -1);
+                let (counted, unknown) =
+                    (self.b.binary(Binary::And, one, counted), self.b.long(UNKNOWN_STORAGE));
+                dim.extent = self.b.select(counted, dim.extent, unknown);
+                place.dynamic = first.dynamic;
+            }
+            place
+        } else {
+            let mut place = if self.is_variable(selector) {
+                self.place(selector)
+            } else {
+                self.copy_of(selector)
             };
-            place.volatile |= var.volatile;
+            self.rebase(&mut place, selector);
+            place
+        };
+        if place.ty != var.ty {
+            place = self.view(place, &var.ty);
+        }
+        if var.deferred.is_none() {
             self.places.insert(id, place);
         }
     }
@@ -43,18 +111,22 @@ impl<'a> Lowerer<'a> {
     /// The value of an expression, in a temporary.
     pub fn copy_of(&mut self, id: ExprId) -> Place<'a> {
         let value = self.value(id);
-        self.materialize(&value)
+        self.in_memory(&value)
     }
 
     /// The lower bound and extent of each dimension. An extent that is not declared is 1.
     pub fn bounds(&mut self, id: VarId) -> Vec<(Value, Value)> {
-        let (dims, one) = (&self.body.vars[id].dims, self.b.long(1));
-        let bounds = |dim: &Bounds| {
-            let lower = dim.lower.map_or(one, |lower| self.long(lower));
-            let upper = dim.upper.map_or(lower, |upper| self.long(upper));
-            (lower, self.trips(lower, upper, one))
-        };
-        dims.iter().map(bounds).collect()
+        self.evaluate_bounds(&self.body.vars[id].dims)
+    }
+
+    /// A Cray pointee, where its pointer says that it is now.
+    pub fn pointee(&mut self, id: VarId, pointer: ExprId) -> Place<'a> {
+        let (address, mold) = (self.long(pointer), self.declared_mold(id));
+        let first = Place::scalar(self.b.cast(Cast::Bits, address, Ty::Ptr), mold);
+        let (each, bytes) = (self.element_bytes(&first), self.b.long(UNKNOWN_STORAGE));
+        let each = self.b.binary_const(Binary::Max, each, 1);
+        let storage = self.b.binary(Binary::Div, bytes, each);
+        self.sequence(id, &first, storage)
     }
 
     fn dummy(&mut self, id: VarId, dummy: &Dummy, first: u32) -> Place<'a> {
@@ -83,7 +155,7 @@ impl<'a> Lowerer<'a> {
             }
             Passing::Sequence { .. } => {
                 let storage = self.b.param(first + 1);
-                self.sequence(id, param, storage)
+                self.sequence(id, &Place::scalar(param, ty), storage)
             }
             Passing::AssumedShape { contiguous, .. } => {
                 let mut place = Place::scalar(param, ty);
@@ -97,21 +169,23 @@ impl<'a> Lowerer<'a> {
                 } else {
                     place
                 }
-            },
-            _ => unreachable!("only host code has this")
+            }
+            Passing::Deferred(_) | Passing::AssumedRank { .. } => {
+                unreachable!("only host code has these")
+            }
         }
     }
 
     /// An explicit-shape or assumed-size array over `storage` elements, checked to fit in them.
-    fn sequence(&mut self, id: VarId, address: Value, storage: Value) -> Place<'a> {
+    pub fn sequence(&mut self, id: VarId, first: &Place<'a>, storage: Value) -> Place<'a> {
         let var = &self.body.vars[id];
         let bounds = self.bounds(id);
-        let mut place = self.packed(address, &var.ty, bounds);
+        let mut place = self.packed(first.address, first, bounds);
         let (name, declared) = (&var.name, self.size(&place));
         let (fits, message) = if var.dims.last().is_some_and(|dim| dim.upper.is_none()) {
             place.storage = Some(storage);
             place.dims.iter_mut().last().into_iter().for_each(|dim| dim.extent = storage);
-            let column = self.bytes(&var.ty, declared);
+            let column = self.bytes(first, declared);
             (
                 self.b.compare_const(Compare::Below, column, 1 << 60),
                 format!("the leading extents of `{name}` are too large for any memory"),
@@ -129,7 +203,7 @@ impl<'a> Lowerer<'a> {
         let ok = absent.map_or(fits, |absent| self.b.binary(Binary::Or, fits, absent));
         // A kernel's is made once, at the launch, so it is worth having in every build.
         if self.file.options.checked || self.is_kernel() {
-            self.b.check(ok, Site::new(FaultKind::ArraySize, name, message), &[declared, storage]);
+            self.require(ok, FaultKind::ArraySize, name, &message, &[declared, storage]);
         }
         place
     }
@@ -137,29 +211,35 @@ impl<'a> Lowerer<'a> {
     fn local(&mut self, id: VarId) -> Place<'a> {
         let var = &self.body.vars[id];
         let ty = &var.ty;
-        if Some(id) == self.procedure.result && self.b.func().header.result == Ty::Void {
+        if !self.on_host
+            && Some(id) == self.procedure.result
+            && self.b.func().header.result == Ty::Void
+        {
             let first = self.first_param(self.procedure.dummies.len());
             let address = self.b.param(first);
             if var.dims.is_empty() {
                 return Place::scalar(address, ty);
             }
             let storage = self.b.param(first + 1);
-            return self.sequence(id, address, storage);
+            return self.sequence(id, &Place::scalar(address, ty), storage);
+        }
+        if var.storage == Storage::Local {
+            let (mold, bounds) = (self.declared_mold(id), self.bounds(id));
+            let count = self.product(&bounds.iter().map(|&(_, extent)| extent).collect::<Vec<_>>());
+            let address = self.allocate(&mold, count, &var.name);
+            return self.packed(address, mold, bounds);
         }
         let dynamic_shared = self.b.special(Special::DynamicShared);
-        if var.storage == Storage::Shared && var.dims.last().is_some_and(|dim| dim.upper.is_none())
-        {
+        if var.dims.last().is_some_and(|dim| dim.upper.is_none()) {
             let bytes = self.shared_bytes();
             let storage =
                 self.b.binary_const(Binary::Div, bytes, self.types.layout(ty).size.max(1) as i64);
-            return self.sequence(id, dynamic_shared, storage);
+            return self.sequence(id, &Place::scalar(dynamic_shared, ty), storage);
         }
         let bounds = self.bounds(id);
         let mut place = self.packed(dynamic_shared, ty, bounds);
         let count = self.size(&place);
-        if var.storage == Storage::Local {
-            place.address = self.allocate(ty, count, &var.name);
-        } else if let Some(count) = self.b.known(count).filter(|_| self.has_fixed_size(id)) {
+        if let Some(count) = self.b.known(count).filter(|_| self.has_fixed_size(id)) {
             let symbol = format!(
                 "{}.{}.{}",
                 crate::symbol(&self.procedure.signature.name),
@@ -206,48 +286,71 @@ impl<'a> Lowerer<'a> {
                 "shared array `{}` ends {{0}} bytes into the dynamic shared memory, but the launch has {{1}}; raise it with `Launch::shared_bytes`",
                 var.name
             );
-            self.b.check(
-                fits,
-                Site::new(FaultKind::SharedMemory, &var.name, message),
-                &[end, given],
-            );
+            self.require(fits, FaultKind::SharedMemory, &var.name, &message, &[end, given]);
             self.places.insert(id, place);
         }
     }
 
-    /// Applies default initialization and, in a checked build, zeroes the other locals.
+    /// Gives locals their first value, and `intent(out)` dummies a new one.
     pub fn initialize(&mut self, vars: &[VarId]) {
         for &id in vars {
-            let (var, place) = (&self.body.vars[id], self.places[&id].clone());
-            let fresh = match var.storage {
-                Storage::Local => true,
-                // Every thread of a kernel would reset the whole argument, under the others' feet.
-                Storage::Dummy(position) => {
-                    !self.is_kernel()
-                        && place.storage.is_none()
-                        && self.procedure.signature.dummies[position].intent == Some(Intent::Out)
+            let var = &self.body.vars[id];
+            match var.storage {
+                // A host function's result in its caller's memory has its value already.
+                Storage::Local
+                    if Some(id) == self.procedure.result
+                        && self.roles.contains(&crate::convention::Role::Result) => {}
+                Storage::Local if var.deferred.is_none() => {
+                    self.locate(var.span);
+                    let (place, finalize) = (self.places[&id].clone(), self.finalizes_locals(id));
+                    // Programs count on other compilers' giving the main program static storage.
+                    self.first_value(&place, !finalize);
+                    if self.types.needs_destroying(&var.ty) {
+                        let finalize = self.b.flag(finalize);
+                        self.defer(move |l| l.destroy(&place, finalize));
+                    }
                 }
-                Storage::Shared | Storage::Associate(_) => false,
-                _ => unreachable!("only host code has this"),
-            };
-            if !fresh {
-                continue;
-            }
-            self.locate(var.span);
-            if self.types.has_default(&var.ty) {
-                let bytes = self.types.default_value(&var.ty).bytes;
-                let value = Array::scalar(&var.ty, self.structure(&var.ty, bytes));
-                let present = self.present.get(&id).copied().unwrap_or_else(|| self.b.flag(true));
-                self.when(present, |l| l.fill(&place, &value));
-            } else if self.file.options.checked && var.storage == Storage::Local {
-                let count = self.size(&place);
-                self.clear(place.address, &var.ty, count);
+                // Every thread of a kernel would reset the whole argument, under the others' feet.
+                Storage::Dummy(position)
+                    if !self.is_kernel()
+                        && self.procedure.signature.dummies[position].intent
+                            == Some(Intent::Out) =>
+                {
+                    self.locate(var.span);
+                    let present =
+                        self.present.get(&id).copied().unwrap_or_else(|| self.b.flag(true));
+                    self.when(present, |l| l.undefine(id));
+                }
+                _ => {}
             }
         }
     }
 
-    pub fn clear(&mut self, address: Value, ty: &Type, count: Value) {
-        let bytes = self.bytes(ty, count);
-        self.b.emit(Op::Clear(self.types.layout(ty).align as u32), &[address, bytes], Ty::Void);
+    /// Applies default initialization to fresh memory. Without any, a checked build zeroes it.
+    pub fn first_value(&mut self, place: &Place<'a>, always_zero: bool) {
+        if self.types.has_default(&place.ty) {
+            self.initialize_default(place);
+        } else if self.file.options.checked || always_zero {
+            let count = self.size(place);
+            self.clear(place.address, place, count);
+        }
+    }
+
+    fn undefine(&mut self, id: VarId) {
+        let (ty, finalize) = (&self.body.vars[id].ty, self.b.flag(true));
+        if let Some(held) = self.held_variable(id) {
+            if !held.deferred.pointer {
+                self.deallocate_if_allocated(&held, finalize);
+            }
+        } else if self.places[&id].storage.is_none()
+            && (self.types.has_default(ty) || self.types.needs_destroying(ty))
+        {
+            let place = match self.descriptors.get(&id) {
+                Some(&any_rank) => self.flatten(any_rank, ty),
+                None => self.places[&id].clone(),
+            };
+            self.destroy(&place, finalize);
+            self.initialize_default(&place);
+        }
     }
 }
