@@ -145,9 +145,8 @@ impl Parser<'_> {
             (b'P', Some(factor)) => {
                 return Ok(Edit::Scale(if negative { -(factor as i64) } else { factor as i64 }));
             }
-            _ if signed => return self.fail("Expected P edit descriptor"),
-            (_, Some(0)) if letter != b'X' => {
-                return self.fail("Zero is not a valid repeat count in format");
+            _ if signed || number == Some(0) && letter != b'X' => {
+                return self.fail("Expected P edit descriptor in format");
             }
             _ => {}
         }
@@ -263,7 +262,7 @@ impl Parser<'_> {
     fn positive(&mut self) -> Result<usize> {
         self.number()?
             .filter(|&number| number > 0)
-            .map_or_else(|| self.fail("Positive width required in format"), Ok)
+            .map_or_else(|| self.fail("Positive integer required in format"), Ok)
     }
 
     fn required(&mut self, message: &str) -> Result<usize> {

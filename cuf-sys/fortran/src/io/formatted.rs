@@ -150,12 +150,11 @@ impl Control {
             (Letter::Real(Style::G), Type::Text) => {
                 return general(Letter::A, data.width.filter(|&width| width > 0));
             }
-            (Letter::A | Letter::Bits(_), _)
+            (Letter::A | Letter::Bits(_) | Letter::L, _)
             | (Letter::I, Type::Integer)
-            | (Letter::L, Type::Logical | Type::Integer)
             | (Letter::Real(_), Type::Real) => return Ok(data),
             (Letter::I, _) => Type::Integer,
-            (Letter::L, _) => Type::Logical,
+
             (Letter::Real(_), _) => Type::Real,
         };
         let [expected, found] = [expected, ty].map(type_name);
@@ -210,7 +209,7 @@ impl Control {
 
     fn read(&mut self, records: &mut Records<'_>, data: Data, item: Element) -> Result {
         if data.width == Some(0) {
-            return fail(FORMAT, "Positive width required in format");
+            return fail(FORMAT, "Positive integer required in format");
         }
         let is_internal = records.is_internal();
         let rest = records.rest()?;

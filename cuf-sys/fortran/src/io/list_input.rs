@@ -220,8 +220,9 @@ impl ListReader {
         let text = &self.text[..];
         let mut real = |text: &[u8], part: Element| {
             let start = text.iter().find(|byte| !b"+-".contains(byte));
-            let is_number =
-                start.is_some_and(|&start| !b"EDQ".contains(&start.to_ascii_uppercase()));
+            let is_number = start
+                .is_some_and(|&start| !b"EDQ".contains(&start.to_ascii_uppercase()))
+                && text.iter().any(u8::is_ascii_alphanumeric);
             number::real(text, 0, self.modes, part.bytes(), &mut self.scratch)
                 .filter(|_| is_number)
                 .ok_or(Bad::Syntax)

@@ -53,7 +53,7 @@ impl RealField {
         }
         let scale = modes.scale;
         match self.style {
-            Style::F => fixed(out, value, self.width, self.decimals, self.width > 0, modes),
+            Style::F => fixed(out, value, self.width, self.decimals, self.width, modes),
             Style::G => match self.fixed_decimals(value, kind, modes.round) {
                 Some(decimals) => {
                     let exponent = self
@@ -61,12 +61,17 @@ impl RealField {
                         .filter(|&digits| digits > 0)
                         .map_or(4, |digits| digits + 2);
                     let (start, blanks) = (out.len(), exponent.min(self.width.saturating_sub(1)));
+                    let room = self.room(kind).saturating_sub(if self.width == 0 {
+                        exponent
+                    } else {
+                        blanks
+                    });
                     fixed(
                         out,
                         value,
                         self.width - blanks,
                         decimals,
-                        true,
+                        room,
                         Modes { scale: 0, ..modes },
                     );
                     out.resize(out.len() + blanks, if out[start] == b'*' { b'*' } else { b' ' });
@@ -82,7 +87,9 @@ impl RealField {
             {
                 return fail(FORMAT, "Scale factor out of range in format specifier 'E' or 'D'");
             }
-            Style::E | Style::D | Style::En | Style::Es => self.exponential(out, value, modes),
+            Style::E | Style::D | Style::En | Style::Es => {
+                self.exponential(out, value, kind, modes)
+            }
         }
         Ok(())
     }
@@ -99,9 +106,8 @@ impl RealField {
         let narrow = |x: f64| if kind == 8 { x } else { f64::from(x as f32) };
         let powers = || std::iter::successors(Some(1.0), |power| Some(narrow(power * 10.0)));
         let slack = match round {
-            Round::Up => 1.0,
-            Round::Zero if value < 0.0 => 1.0,
-            Round::Zero | Round::Down => 0.0,
+            Round::Up | Round::Down if (round == Round::Up) == (value > 0.0) => 1.0,
+            Round::Up | Round::Down | Round::Zero => 0.0,
             Round::Default | Round::Nearest | Round::Compatible => 0.5,
         };
         let top = powers().nth(self.decimals)?;
@@ -114,7 +120,12 @@ impl RealField {
         Some(self.decimals - whole.count())
     }
 
-    fn exponential(self, out: &mut Vec<u8>, value: f64, modes: Modes) {
+    /// The width that an optional zero must fit in. gfortran has one in mind even when given none.
+    fn room(self, kind: usize) -> usize {
+        if self.width == 0 { Self::listed(kind).width } else { self.width }
+    }
+
+    fn exponential(self, out: &mut Vec<u8>, value: f64, kind: usize, modes: Modes) {
         let decimals = self.decimals as i64;
         // How many digits precede the point. Below 0 it counts the zeros that follow it.
         let point = |exponent: i64| match self.style {
@@ -140,7 +151,7 @@ impl RealField {
         };
         let start = out.len();
         let tail = usize::from(lettered) + usize::from(digits > 0) + digits;
-        let room = if self.width == 0 { usize::MAX } else { self.width.saturating_sub(tail) };
+        let room = self.room(kind).saturating_sub(tail);
         mantissa(
             out,
             &decimal,
@@ -158,24 +169,13 @@ impl RealField {
     }
 }
 
-fn fixed(
-    out: &mut Vec<u8>,
-    value: f64,
-    width: usize,
-    decimals: usize,
-    wants_zero: bool,
-    modes: Modes,
-) {
+fn fixed(out: &mut Vec<u8>, value: f64, width: usize, decimals: usize, room: usize, modes: Modes) {
     let after = decimals as i64;
     let mut decimal = Decimal::with_decimals(value, after + modes.scale);
     decimal.round(decimal.exponent + modes.scale + after, modes.round);
     let point = if decimal.digits().is_empty() { 0 } else { decimal.exponent + modes.scale };
     // A point alone is no number.
-    let room = match width {
-        _ if decimals == 0 => usize::MAX,
-        0 if wants_zero => usize::MAX,
-        _ => width,
-    };
+    let room = if decimals == 0 { usize::MAX } else { room };
     let start = out.len();
     mantissa(out, &decimal, sign_of(value.is_sign_negative(), modes), [point, after], room, modes);
     justify(out, start, width);

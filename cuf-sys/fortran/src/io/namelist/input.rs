@@ -168,7 +168,10 @@ fn resolve<'a>(designator: &str, mut objects: &'a [Object]) -> Result<(String, E
         (parents, objects) = (Some(addresses), &object.components);
         name.push('%');
     }
-    fail(BAD_VALUE, format!("Cannot match namelist object name {name}"))
+    fail(
+        BAD_VALUE,
+        format!("Cannot match namelist object name {}", &name[name.rfind('%').unwrap_or(0)..]),
+    )
 }
 
 /// `addresses` are those of elements of `object`.

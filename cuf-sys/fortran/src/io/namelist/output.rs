@@ -83,7 +83,7 @@ impl Writer<'_, '_> {
             }
             let is_bare =
                 element.ty() == Type::Text && self.modes.delimiter == Some(Delimiter::None);
-            text.push(if is_bare { b' ' } else { self.modes.point.separator() });
+            text.extend((!is_bare).then_some(self.modes.point.separator()));
             self.records.put(&text)?;
             in_line += 1;
             if in_line == VALUES_IN_LINE {
