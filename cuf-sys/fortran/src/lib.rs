@@ -43,8 +43,8 @@ pub unsafe fn c_text(text: *const c_char) -> String {
 /// # Safety
 /// `length` bytes at `text` are readable, and unchanged while the slice is used.
 pub unsafe fn bytes<'a>(text: *const c_char, length: i64) -> &'a [u8] {
-    // SAFETY: the caller's promise.
     if length > 0 {
+        // SAFETY: the caller's promise.
         unsafe { std::slice::from_raw_parts(text.cast(), length as usize) }
     } else {
         &[]

@@ -72,10 +72,8 @@ unsafe extern "C" fn cuf_stop(
     let is_error = flags & CUF_STOP_ERROR != 0;
     let (status, code) = if !text.is_null() {
         // SAFETY: compiled code keeps to `cuf_host.h`.
-        (
-            is_error.into(),
-            format!(" {}", String::from_utf8_lossy(unsafe { crate::bytes(text, length) })),
-        )
+        let text = unsafe { crate::bytes(text, length) };
+        (is_error.into(), format!(" {}", String::from_utf8_lossy(text)))
     } else if flags & CUF_STOP_HAS_CODE != 0 {
         (code, format!(" {code}"))
     } else {

@@ -17,7 +17,7 @@ pub(super) fn bits(out: &mut Vec<u8>, bytes: &[u8], radix: u32, width: usize, le
     let (start, step) = (out.len(), radix.ilog2() as usize);
     let bit = |place: usize| {
         let byte = if cfg!(target_endian = "little") {
-            bytes.iter().nth(place / 8)
+            bytes.get(place / 8)
         } else {
             bytes.iter().nth_back(place / 8)
         };

@@ -10,6 +10,8 @@ use super::specifiers::{Blank, Point, Round, Sign};
 
 const DEEPEST: usize = 100;
 const LARGEST_NUMBER: usize = i32::MAX as usize;
+/// The most that a number's width or count of digits may be, since a field is made in memory.
+const WIDEST: usize = 1 << 20;
 const REMEMBERED: usize = 16;
 
 pub(super) struct Format {
@@ -209,6 +211,11 @@ impl Parser<'_> {
         if takes_exponent && data.digits.is_some() && self.eat(b'E') {
             data.exponent_digits =
                 Some(self.required("Positive exponent width required in format")?);
+        }
+        if letter != Letter::A
+            && data.width.max(data.digits).max(data.exponent_digits) > Some(WIDEST)
+        {
+            return self.fail(&format!("A field is wider than {WIDEST} characters in format"));
         }
         Ok(data)
     }

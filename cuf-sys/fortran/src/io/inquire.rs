@@ -6,7 +6,7 @@ use std::path::Path;
 use super::failure::{INQUIRE_INTERNAL, Result, fail};
 use super::open::path_of;
 use super::specifiers::{Access, Action, Choice, Convert, Encoding, Form, Position, Specifiers};
-use super::table::{self, Connection};
+use super::table::{self, Claim, Connection};
 use super::unit::Unit;
 
 const UNDEFINED: &str = "UNDEFINED";
@@ -25,19 +25,20 @@ pub(super) fn inquire(specifiers: &Specifiers) -> Result {
             "exist",
             (claim.is_some() || number.is_some_and(|number| number >= 0)).into(),
         );
-        return claim.map_or_else(
-            || Ok(unconnected(specifiers, None)),
-            |claim| connected(specifiers, &claim),
-        );
+        return describe(specifiers, claim, None);
     };
     let path = path_of(name);
     let claim = path.canonicalize().ok().and_then(|path| table::claim_file(&path));
     specifiers.set_integer("exist", path.exists().into());
-    if let Some(claim) = claim {
-        return connected(specifiers, &claim);
-    }
     specifiers.set_text("name", name);
-    unconnected(specifiers, Some(&path));
+    describe(specifiers, claim, Some(&path))
+}
+
+fn describe(specifiers: &Specifiers, claim: Option<Claim>, path: Option<&Path>) -> Result {
+    match claim {
+        Some(claim) => connected(specifiers, &claim)?,
+        None => unconnected(specifiers, path),
+    }
     Ok(())
 }
 

@@ -109,24 +109,24 @@ impl Statement {
     }
 
     fn begin_transfer(&mut self) {
-        if self.transfer.is_some() || self.outcome.is_err() {
-            return;
+        if self.transfer.is_none() && self.outcome.is_ok() {
+            self.outcome = self.new_transfer().map(|transfer| self.transfer = Some(transfer));
         }
+    }
+
+    fn new_transfer(&mut self) -> Result<Transfer> {
         let writing = self.kind == CUF_IO_WRITE;
-        let mut begin = || {
-            if self.specifiers.internal_file().is_none() {
-                let number = self.specifiers.unit()?.unwrap_or(if writing {
-                    table::OUTPUT
-                } else {
-                    table::INPUT
-                });
-                self.claim =
-                    Some(open::claim_or_open(number, transfer::is_formatted(&self.specifiers))?);
-            }
-            self.transfer = Some(Transfer::begin(&self.specifiers, self.claim.as_ref(), writing)?);
-            Ok(())
-        };
-        self.outcome = begin();
+
+        if self.specifiers.internal_file().is_none() {
+            let number = self.specifiers.unit()?.unwrap_or(if writing {
+                table::OUTPUT
+            } else {
+                table::INPUT
+            });
+            self.claim =
+                Some(open::claim_or_open(number, transfer::is_formatted(&self.specifiers))?);
+        }
+        Transfer::begin(&self.specifiers, self.claim.as_ref(), writing)
     }
 
     fn perform(&mut self) -> Result {

@@ -88,6 +88,7 @@ fn half_precision_is_written_and_read() {
 
 #[test]
 fn formats_have_limits() {
+    assert!(written("(i1.2000000000)", Variable::integer(1)).starts_with("A field is wider than"));
     let nested = |depth| format!("({}i1{})", "(".repeat(depth), ")".repeat(depth));
     assert_eq!(written(&nested(100), Variable::integer(1)), "1");
     assert!(

@@ -120,7 +120,8 @@ fn a_binding_gets_the_first_fault_of_its_own_call() {
         });
         assert_eq!(inner.unwrap_err().to_string(), "a.f90:1: ERROR STOP 3");
         assert_eq!(cuf_faulted(), 0);
-        cuf_fault(b"\x01a\0{{{0}} is not {1}\0".as_ptr().cast(), c"b.f90".as_ptr(), 2, 4, 5, 6);
+        let what = b"\x01a\0{{{0}} is not {1}\0";
+        cuf_fault(what.as_ptr().cast(), c"b.f90".as_ptr(), 2, 4, 5, 6);
         assert_eq!(cuf_faulted(), 1);
         assert_eq!(thread::spawn(cuf_fortran::faulted).join().ok(), Some(false));
         raise(CUF_FAULT_IO, "c.f90", 3, "", "second");
