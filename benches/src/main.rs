@@ -1,8 +1,9 @@
-//! Measures our kernels beside their twins, in one run: `cargo run --release -p cuf-benches`.
+//! Measures our kernels beside their twins, and the tool, in one run: `cargo run --release -p cuf-benches`.
 //!
 //! It exits with 1 if a ratio is above its limit.
 
 mod cpu;
+mod hello;
 mod sass;
 
 use std::error::Error;
@@ -23,11 +24,9 @@ fn main() -> Result<ExitCode> {
     if cfg!(debug_assertions) {
         return Err("the Rust twins need `--release`".into());
     }
-    let rows: Vec<_> = sass::rows()?.into_iter().chain(cpu::rows()?).collect();
-    println!(
-        "{:<32}{:<22}{:>8}{:>8}{:>8}{:>8}",
-        "kernel", "unit", "ours", "twin", "ratio", "limit"
-    );
+    let rows: Vec<_> =
+        sass::rows()?.into_iter().chain(cpu::rows()?).chain([hello::row()?]).collect();
+    println!("{:<32}{:<22}{:>8}{:>8}{:>8}{:>8}", "what", "unit", "ours", "twin", "ratio", "limit");
     for Row { what, unit, ours, twin, limit } in &rows {
         println!("{what:<32}{unit:<22}{ours:>8.2}{twin:>8.2}{:>8.2}{limit:>8.2}", ours / twin);
     }

@@ -43,10 +43,10 @@ pub enum Choice {
 }
 
 impl Choice {
-    /// Sets `CUF_DEVICE` for this process and its children, so it must come before any other work.
+    /// Sets `CUF_DEVICE` for this process and its children, so it must come before any thread starts.
     pub fn new(flag: Option<&str>) -> Result<Choice> {
         if let Some(device) = flag {
-            // SAFETY: each command calls this first, when the process has no other thread.
+            // SAFETY: each command calls this before it starts a thread.
             unsafe { env::set_var(VARIABLE, device) };
         }
         if is_simulated() {

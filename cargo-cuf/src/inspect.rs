@@ -62,7 +62,9 @@ fn crate_configs(flags: &Flags) -> Result<Option<Vec<Config>>> {
     )?;
     let mut configs = Vec::new();
     for package in packages {
-        let Some((_, records)) = built.scripts.iter().find(|(id, _)| *id == package.id) else {
+        let Some((_, records)) =
+            built.scripts.iter().find(|(script, _)| script.package_id == package.id)
+        else {
             built.show_held();
             return Ok(None);
         };

@@ -12,7 +12,11 @@ use crate::cargo::{self, Built, Flags, Show};
 use crate::cli::{Launch, Profile};
 use crate::device::Choice;
 use crate::library::SIMULATOR;
-use crate::profile;
+use crate::suite::Suites;
+use crate::{profile, shell};
+
+/// As cargo has it.
+const TEST_FAILED: u8 = 101;
 
 pub fn build(args: &Launch, flags: &Flags) -> Result<ExitCode> {
     if args.device.as_deref() == Some("sim") {
@@ -31,6 +35,8 @@ pub fn compile(subcommand: &str, flags: &Flags) -> Result<ExitCode> {
 }
 
 pub fn test(args: &Launch, flags: &Flags) -> Result<ExitCode> {
+    let (suites, typed) = (Suites::find(flags), flags);
+    let flags = &suites.for_cargo;
     if flags.has("--no-run") {
         return compile("test", flags);
     }
@@ -54,7 +60,25 @@ pub fn test(args: &Launch, flags: &Flags) -> Result<ExitCode> {
     if std::env::var_os("CUF_SIM_STICKY").is_none() {
         cargo.env("CUF_SIM_STICKY", "0");
     }
-    hand_over(first, cargo, &device, flags)
+    let built = match first {
+        Some(built) if built.status.success() && !suites.is_empty() => built,
+        _ => return hand_over(first, cargo, &device, flags),
+    };
+    device.apply(&mut cargo, flags)?;
+    let simulator = cargo.get_envs().find(|(name, _)| *name == SIMULATOR.variable);
+    let simulator = simulator.and_then(|(_, path)| Some((SIMULATOR.variable, path?.to_owned())));
+    let mut code = ExitCode::SUCCESS;
+    if !suites.are_all {
+        code = cargo::exit_code(cargo.status().with_context(|| cargo::cannot_run(&cargo))?);
+    }
+    if code == ExitCode::SUCCESS || flags.has("--no-fail-fast") {
+        let passed = suites.run(&built, typed, &|test| _ = test.envs(simulator.clone()));
+        if !passed.inspect_err(|error| shell::error(format_args!("{error:#}"))).unwrap_or(false) {
+            shell::error("a Fortran test failed");
+            code = ExitCode::from(TEST_FAILED);
+        }
+    }
+    Ok(code)
 }
 
 pub fn run(args: &Launch, flags: &Flags) -> Result<ExitCode> {

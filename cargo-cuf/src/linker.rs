@@ -15,17 +15,24 @@ const SYSTEM_LIBRARIES: [&str; 5] = ["-lgcc_s", "-lutil", "-lrt", "-lpthread", "
 
 pub enum Runtime {
     /// Quick to link, for a program that runs at once.
-    Shared(PathBuf),
+    Shared,
     /// For an executable that needs nothing of ours.
-    Static(PathBuf),
+    Static,
+}
+
+/// What is linked besides our own objects.
+pub struct Foreign {
+    /// Objects and libraries, by path.
+    pub files: Vec<PathBuf>,
+    pub libraries: Vec<String>,
+    pub library_dirs: Vec<PathBuf>,
 }
 
 pub struct Link<'a> {
-    /// Objects and libraries, by path.
-    pub inputs: Vec<PathBuf>,
-    pub libraries: &'a [String],
-    pub library_dirs: &'a [PathBuf],
-    pub runtime: Runtime,
+    pub objects: Vec<PathBuf>,
+    pub foreign: &'a Foreign,
+    /// With the path of the shared one.
+    pub runtime: (Runtime, PathBuf),
     /// The path of rustc's LLVM, which has rustc's linker near it.
     pub llvm: &'a Path,
     pub host: &'a Host,
@@ -65,20 +72,21 @@ impl Link<'_> {
         if lld.is_dir() {
             cc.arg("-fuse-ld=lld").arg(joined("-B", &lld));
         }
-        for input in &self.inputs {
+        let Foreign { files, libraries, library_dirs } = self.foreign;
+        for input in self.objects.iter().chain(files) {
             cc.arg(std::path::absolute(input)?);
         }
-        cc.args(self.library_dirs.iter().map(|dir| joined("-L", dir)));
-        cc.args(self.libraries.iter().map(|name| format!("-l{name}")));
+        cc.args(library_dirs.iter().map(|dir| joined("-L", dir)));
+        cc.args(libraries.iter().map(|name| format!("-l{name}")));
         match &self.runtime {
-            Runtime::Shared(runtime) => {
+            (Runtime::Shared, runtime) => {
                 cc.arg(runtime);
-                for dir in self.library_dirs {
+                for dir in library_dirs {
                     cc.arg("-Xlinker").arg(joined("-rpath=", &std::path::absolute(dir)?));
                 }
             }
-            Runtime::Static(runtime) => {
-                _ = cc.arg(runtime).arg("-Wl,--as-needed").args(SYSTEM_LIBRARIES)
+            (Runtime::Static, runtime) => {
+                cc.arg(runtime.with_extension("a")).arg("-Wl,--as-needed").args(SYSTEM_LIBRARIES);
             }
         }
         cc.arg("-lm");

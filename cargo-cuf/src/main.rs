@@ -19,6 +19,7 @@ mod profile;
 mod program;
 mod shell;
 mod source;
+mod suite;
 
 use std::process::ExitCode;
 

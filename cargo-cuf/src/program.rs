@@ -12,7 +12,7 @@ use cuf_driver::{Cache, Config, Llvm};
 use crate::cargo::Flags;
 use crate::cli::{Build, Files, Program};
 use crate::library::RUNTIME;
-use crate::linker::{Link, Runtime};
+use crate::linker::{Foreign, Link, Runtime};
 use crate::{cache, device, files};
 
 pub fn build(args: &Build, flags: &Flags) -> Result<ExitCode> {
@@ -28,8 +28,7 @@ pub fn build(args: &Build, flags: &Flags) -> Result<ExitCode> {
         "the executable would take the place of the source `{}`: choose another name with -o",
         output.display()
     );
-    let runtime = |path: PathBuf| Runtime::Static(path.with_extension("a"));
-    make(&config, sources, runtime, &output, scratch()?.path(), flags)?;
+    make(&config, &foreign(sources), Runtime::Static, &output, flags)?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -39,7 +38,7 @@ pub fn run(args: &Program, flags: &Flags) -> Result<ExitCode> {
     config.host.cpu.get_or_insert_with(|| "native".to_owned());
     let scratch = scratch()?;
     let path = scratch.path().join("program");
-    make(&config, &args.sources, Runtime::Shared, &path, scratch.path(), flags)?;
+    make(&config, &foreign(&args.sources), Runtime::Shared, &path, flags)?;
     // An open file can be run once its folder is gone, which leaves nothing to clean up.
     let executable = File::open(&path)?;
     drop(scratch);
@@ -49,45 +48,50 @@ pub fn run(args: &Program, flags: &Flags) -> Result<ExitCode> {
     Err(command.exec()).context("cannot run the program")
 }
 
-fn make(
+/// Compiles and links an executable.
+pub fn make(
     config: &Config,
-    args: &Files,
-    runtime: impl FnOnce(PathBuf) -> Runtime,
+    foreign: &Foreign,
+    runtime: Runtime,
     output: &Path,
-    scratch: &Path,
     flags: &Flags,
 ) -> Result<()> {
     let profile = (std::env::current_exe()?, config.checked, &config.host);
     let cache = cache::entry("files", profile).ok().and_then(Cache::open);
     cache.as_ref().inspect(|cache| cache.sweep());
     let program = files::analyze(config, cache.as_ref())?;
-    let extra: Vec<_> = args.files.iter().filter(|path| files::is_linker_input(path)).collect();
     ensure!(
-        program.has_main() || !extra.is_empty(),
+        program.has_main() || !foreign.files.is_empty(),
         "there is no main program in {}: add the file that has `program`, or use `cargo cuf check`",
         match &config.files[..] {
             [only] => format!("`{}`", only.display()),
             _ => "these files".to_owned(),
         }
     );
-    let llvm = open_llvm()?;
-    let mut inputs = Vec::new();
+    let (llvm, scratch) = (open_llvm()?, scratch()?);
+    let mut objects = Vec::new();
     for object in program.compile(&llvm, cache.as_ref(), files::jobs(), &|_| {})?.objects {
-        let path = scratch.join(Path::new(&object.path).file_name().unwrap_or_default());
+        let path = scratch.path().join(Path::new(&object.path).file_name().unwrap_or_default());
         fs::write(&path, object.bytes)
             .with_context(|| format!("cannot write `{}`", path.display()))?;
-        inputs.push(path);
+        objects.push(path);
     }
-    inputs.extend(extra.into_iter().cloned());
     let link = Link {
-        inputs,
-        libraries: &args.libraries,
-        library_dirs: &args.library_dirs,
-        runtime: runtime(RUNTIME.find(flags)?),
+        objects,
+        foreign,
+        runtime: (runtime, RUNTIME.find(flags)?),
         llvm: llvm.path(),
         host: &config.host,
     };
     link.run(output, &program)
+}
+
+fn foreign(args: &Files) -> Foreign {
+    Foreign {
+        files: args.files.iter().filter(|path| files::is_linker_input(path)).cloned().collect(),
+        libraries: args.libraries.clone(),
+        library_dirs: args.library_dirs.clone(),
+    }
 }
 
 fn open_llvm() -> Result<Llvm> {
@@ -99,7 +103,7 @@ fn open_llvm() -> Result<Llvm> {
 }
 
 /// In the cache, because the system's temporary folder may not allow programs to run.
-fn scratch() -> Result<tempfile::TempDir> {
+pub fn scratch() -> Result<tempfile::TempDir> {
     let in_cache = cache::folder().and_then(|folder| {
         fs::create_dir_all(&folder)?;
         Ok(tempfile::tempdir_in(folder)?)

@@ -1,22 +1,23 @@
-//! Turns the record that compiled code fills in into a `Fault` that names the source.
+//! Turns the record that a kernel fills in, or a failure in host code, into a `Fault` that names the source.
 
 use std::fmt;
 
-use cuf_abi::{CufDim3, CufRecord};
+use cuf_abi::*;
+use cuf_fortran::{HostFault, expand};
 
 use crate::Dim3;
 use crate::image::{Module, Site};
 
 /// A failed check in Fortran code, or a `stop`. The device stays usable.
 ///
-/// It reads like `heat.cuf:12: ..., in thread (1,1,1) of block (2,1,1)`. Whatever the kernel was
+/// It reads like `heat.cuf:12: ..., in thread (1,1,1) of block (2,1,1)`. Whatever the code was
 /// writing may be incomplete.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
     kind: FaultKind,
-    file: &'static str,
+    file: String,
     line: u32,
-    name: &'static str,
+    name: String,
     message: String,
     values: [i64; 3],
     thread_and_block: Option<(Dim3, Dim3)>,
@@ -50,6 +51,16 @@ pub enum FaultKind {
     Stop,
     /// Threads wait for each other and none can go on. Only the CPU device reports this.
     Deadlock,
+    /// An allocatable or a pointer was used with no memory, or allocated when it had some.
+    Allocation,
+    /// An allocation in host code failed.
+    OutOfMemory,
+    /// An intrinsic procedure was given a value that it does not allow.
+    Argument,
+    /// An I/O statement failed, and had no `iostat` or branch for that.
+    Io,
+    /// Work that host code gave a device failed.
+    Cuda,
 }
 
 impl Fault {
@@ -58,9 +69,9 @@ impl Fault {
         self.kind
     }
 
-    /// The Fortran source file.
+    /// The Fortran source file. Empty if no statement is to blame.
     pub fn file(&self) -> &str {
-        self.file
+        &self.file
     }
 
     /// The line in that file, from 1.
@@ -70,7 +81,7 @@ impl Fault {
 
     /// The name of the array, or other variable, that the fault concerns.
     pub fn array(&self) -> Option<&str> {
-        Some(self.name).filter(|name| !name.is_empty())
+        Some(self.name.as_str()).filter(|name| !name.is_empty())
     }
 
     /// The subscript that was out of bounds, as Fortran counts it.
@@ -78,14 +89,49 @@ impl Fault {
         (self.kind == FaultKind::Bounds).then_some(self.values[0])
     }
 
-    /// The thread's `threadIdx`, from 1. `None` if the fault was found before the launch.
+    /// The thread's `threadIdx`, from 1. `None` in host code, or before the launch.
     pub fn thread(&self) -> Option<Dim3> {
         self.thread_and_block.map(|(thread, _)| thread)
     }
 
-    /// The thread's `blockIdx`, from 1. `None` if the fault was found before the launch.
+    /// The thread's `blockIdx`, from 1. `None` in host code, or before the launch.
     pub fn block(&self) -> Option<Dim3> {
         self.thread_and_block.map(|(_, block)| block)
+    }
+
+    pub(crate) fn in_host(fault: HostFault) -> Self {
+        let HostFault { kind, file, line, variable: name, message, values } = fault;
+        let kind = match kind {
+            CUF_FAULT_BOUNDS => FaultKind::Bounds,
+            CUF_FAULT_ARRAY_SIZE => FaultKind::ArraySize,
+            CUF_FAULT_SHAPE => FaultKind::Shape,
+            CUF_FAULT_SHARED_MEMORY => FaultKind::SharedMemory,
+            CUF_FAULT_DIVISION_BY_ZERO => FaultKind::DivisionByZero,
+            CUF_FAULT_OVERFLOW => FaultKind::Overflow,
+            CUF_FAULT_ABSENT => FaultKind::Absent,
+            CUF_FAULT_NOT_CONTIGUOUS => FaultKind::NotContiguous,
+            CUF_FAULT_ZERO_STEP => FaultKind::ZeroStep,
+            CUF_FAULT_STACK => FaultKind::Stack,
+            CUF_FAULT_DEADLOCK => FaultKind::Deadlock,
+            CUF_FAULT_ALLOCATION => FaultKind::Allocation,
+            CUF_FAULT_OUT_OF_MEMORY => FaultKind::OutOfMemory,
+            CUF_FAULT_ARGUMENT => FaultKind::Argument,
+            CUF_FAULT_IO => FaultKind::Io,
+            CUF_FAULT_CUDA => FaultKind::Cuda,
+            _ => FaultKind::Stop,
+        };
+        Self { kind, file, line, name, message, values, thread_and_block: None }
+    }
+
+    pub(crate) fn unallocated_result(function: &str) -> Self {
+        Self::in_host(HostFault {
+            kind: CUF_FAULT_ALLOCATION,
+            file: String::new(),
+            line: 0,
+            variable: function.to_owned(),
+            message: format!("`{function}` did not allocate its result"),
+            values: [0; 3],
+        })
     }
 
     pub(crate) fn before_launch(module: &Module, record: &CufRecord) -> Self {
@@ -99,9 +145,9 @@ impl Fault {
         let site = module.sites.get(record.site as usize).unwrap_or(&unknown);
         Self {
             kind: site.kind,
-            file: site.file,
+            file: site.file.to_owned(),
             line: site.line,
-            name: site.name,
+            name: site.name.to_owned(),
             message: expand(site.message, record.values),
             values: record.values,
             thread_and_block: None,
@@ -127,7 +173,10 @@ impl Fault {
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}: {}", self.file, self.line, self.message)?;
+        if !self.file.is_empty() {
+            write!(f, "{}:{}: ", self.file, self.line)?;
+        }
+        f.write_str(&self.message)?;
         match self.thread_and_block {
             Some((thread, block)) => write!(f, ", in thread {thread} of block {block}"),
             None => Ok(()),
@@ -136,13 +185,3 @@ impl fmt::Display for Fault {
 }
 
 impl std::error::Error for Fault {}
-
-fn expand(template: &str, values: [i64; 3]) -> String {
-    let fill = |piece: &str| {
-        let numbered = values.iter().enumerate();
-        numbered.fold(piece.to_owned(), |text, (n, value)| {
-            text.replace(&format!("{{{n}}}"), &value.to_string())
-        })
-    };
-    template.split("{{").map(fill).collect::<Vec<_>>().join("{")
-}

@@ -1,7 +1,7 @@
 //! The arithmetic of shapes and strides. Nothing here touches memory.
 //!
 //! Invariant: every element of a layout lies within the packed layout that it was derived from, and
-//! no two share an address. So no product of an extent and a stride overflows.
+//! no two that can be written share an address. So no product of an extent and a stride overflows.
 
 use std::ops::{Bound, Range, RangeBounds};
 
@@ -44,6 +44,13 @@ impl<const N: usize> Layout<N> {
             bail!(OutOfMemory, "shape {shape:?} of {item}-byte elements is too large");
         }
         Ok(Self { address, item, dims: shape.map(packer(item)) })
+    }
+
+    /// The same, of memory that exists, and so cannot be too large.
+    pub(crate) fn of_memory(address: usize, item: usize, shape: [usize; N]) -> Self {
+        // Where there is no element, the other extents may be anything.
+        let dims = shape.map(packer(if shape.contains(&0) { 0 } else { item }));
+        Self { address: address as u64, item, dims }
     }
 
     pub(crate) fn shape(&self) -> [usize; N] {

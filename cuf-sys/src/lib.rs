@@ -23,6 +23,9 @@
 //! Arrays order the work that uses them, across streams and threads, so nothing is read or freed
 //! too early. A check that fails in a kernel is a [`Fault`], from the next wait or read.
 //!
+//! Host procedures need no device. They take slices and [`HostView`]s, and return their [`Fault`] at
+//! once. The feature `ndarray` lets that crate's arrays stand for views.
+//!
 //! # Environment variables
 //!
 //! | Variable | Meaning |
@@ -43,6 +46,7 @@ mod error;
 mod event;
 mod fault;
 mod gpu;
+mod host;
 mod image;
 mod launch;
 mod layout;
@@ -66,6 +70,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use event::Event;
 pub use fault::{Fault, FaultKind};
 pub use half::f16;
+pub use host::{HostArray, HostView, HostViewMut};
 pub use launch::{Dim3, IntoDim3, Launch};
 pub use num_complex::Complex;
 pub use stream::Stream;
@@ -90,6 +95,7 @@ pub mod __private {
     pub use cuf_fortran as fortran;
 
     pub use crate::call::Call;
+    pub use crate::host::call as host;
     pub use crate::image::*;
     pub use crate::variable::module_variable;
 }

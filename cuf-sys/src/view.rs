@@ -48,7 +48,7 @@ pub struct ViewMut<'a, T, const N: usize = 1> {
 }
 
 macro_rules! sections {
-    ($($name:ident),*) => {$(
+    ($storage:ty: $($name:ident),*) => {$(
         impl<'a, T: Element, const N: usize> $name<'a, T, N> {
             /// Keeps a range along one axis.
             pub fn slice(self, axis: usize, range: impl RangeBounds<usize>) -> Result<Self> {
@@ -98,7 +98,7 @@ macro_rules! sections {
                 self.reshape([len])
             }
 
-            pub(crate) fn new(storage: &'a Storage, layout: Layout<N>) -> Self {
+            pub(crate) fn new(storage: $storage, layout: Layout<N>) -> Self {
                 Self { storage, layout, element: PhantomData }
             }
         }
@@ -118,4 +118,5 @@ macro_rules! drop_rank {
     )*};
 }
 
-sections!(View, ViewMut);
+sections!(&'a Storage: View, ViewMut);
+pub(crate) use {drop_rank, sections};

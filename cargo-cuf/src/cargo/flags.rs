@@ -30,6 +30,7 @@ pub struct Flags {
     typed: Vec<OsString>,
     /// Each flag under its long name, with its value.
     known: Vec<(String, Option<String>)>,
+    plain: Vec<String>,
     rest: Vec<OsString>,
 }
 
@@ -58,6 +59,8 @@ impl Flags {
                 }
                 add(name, None);
             }
+        } else {
+            self.plain.push(text);
         }
     }
 
@@ -74,6 +77,25 @@ impl Flags {
         flags.typed.retain(|arg| !names.iter().any(|name| arg == name));
         flags.known.retain(|(name, _)| !names.contains(&name.as_str()));
         flags
+    }
+
+    /// Leaves out a long flag wherever it has this value.
+    pub fn without_value(&self, name: &str, value: &str) -> Flags {
+        let mut flags = Flags { rest: self.rest.clone(), ..Flags::default() };
+        let mut typed = self.typed.iter().cloned().peekable();
+        while let Some(arg) = typed.next() {
+            let is_it = arg == *format!("{name}={value}")
+                || (arg == name && typed.next_if(|next| next == value).is_some());
+            if !is_it {
+                flags.push(arg, &mut typed);
+            }
+        }
+        flags
+    }
+
+    /// The arguments before `--` that are neither flags nor their values.
+    pub fn plain(&self) -> &[String] {
+        &self.plain
     }
 
     /// Sets what is meant for the program or the test harness, with its `--` if it had one.

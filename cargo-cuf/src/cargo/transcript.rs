@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::process::ExitStatus;
 
-use cargo_metadata::{Artifact, Message, PackageId};
+use cargo_metadata::{Artifact, BuildScript, Message};
 use console::strip_ansi_codes;
 use cuf_build::tool::{self, Record};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -31,8 +31,8 @@ pub enum Show {
 /// What came of a build.
 pub struct Built {
     pub status: ExitStatus,
-    /// Each package whose build script succeeded, with its Fortran libraries.
-    pub scripts: Vec<(PackageId, Vec<Record>)>,
+    /// Each build script that succeeded, with its Fortran libraries.
+    pub scripts: Vec<(BuildScript, Vec<Record>)>,
     pub artifacts: Vec<Artifact>,
     held: Vec<String>,
 }
@@ -131,7 +131,7 @@ impl Transcript {
                     .filter_map(|path| path.as_str().strip_prefix("native="));
                 let records =
                     folders.filter_map(|folder| Record::read(Path::new(folder))).collect();
-                self.built.scripts.push((script.package_id, records));
+                self.built.scripts.push((script, records));
             }
             Message::CompilerArtifact(artifact) => self.built.artifacts.push(artifact),
             Message::BuildFinished(_) => _ = self.bar.take().inspect(|bar| bar.finish_and_clear()),

@@ -50,26 +50,6 @@ fn check_takes_includes_and_macros() {
 }
 
 #[test]
-fn a_program_is_refused_plainly() {
-    let folder = Folder::new();
-    folder.write("p.cuf", "program p\n  print *, 1\nend program\n");
-    folder
-        .run("cargo cuf check p.cuf")
-        .exits(0)
-        .says("warning")
-        .says("only its syntax was checked");
-    for line in [
-        "run --release p.cuf -- 1",
-        "build p.cuf -o p",
-        "check -r8 p.cuf",
-        "run -lblas p.cuf",
-        "emit ir -L. p.cuf",
-    ] {
-        folder.run(&format!("cargo cuf {line}")).exits(2).says("not supported yet");
-    }
-}
-
-#[test]
 fn emit_prints_each_stage() {
     let folder = sources();
     let emit = |options: &str| {
@@ -124,6 +104,7 @@ fn bad_usage_is_named() {
         ("emit sass scale.cuf", 2, "possible values: ptx, llvm, ir, rust"),
         ("emit ptx --arch sm_35 scale.cuf", 2, "choose from sm_70"),
         ("check -DN=3", 2, "<FILE>"),
+        ("run -lblas", 2, "<FILE>"),
         ("new x --template gui", 2, "possible values: bin, lib"),
         ("check --fast scale.cuf", 1, "unexpected argument `--fast`"),
         ("build --fast", 1, "unexpected argument '--fast'"),

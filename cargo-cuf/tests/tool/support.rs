@@ -78,9 +78,9 @@ impl Folder {
             .into_iter()
             .chain(env::split_paths(&path))
             .chain([home.join("bin")]);
-        for (name, _) in
-            env::vars().filter(|(name, _)| name.starts_with("CUF_") && name != "CUF_LLVM")
-        {
+        for (name, _) in env::vars().filter(|(name, _)| {
+            name.starts_with("CUF_") && !matches!(&**name, "CUF_LLVM" | "CUF_RUNTIME")
+        }) {
             command.env_remove(name);
         }
         command

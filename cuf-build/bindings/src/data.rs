@@ -3,7 +3,8 @@
 use std::fmt::Write;
 
 use cuf_sema::typed::{
-    Component, Constant, DerivedType, Dim, Global, Memory, Name, NamedConstant, Scalar, Type,
+    Component, Constant, Declarations, DerivedType, Dim, Global, Memory, Name, NamedConstant,
+    Scalar, Type,
 };
 
 use crate::names::Names;
@@ -16,7 +17,7 @@ pub(crate) fn structure(types: &Types<'_>, name: &Name, definition: &DerivedType
         let doc = docs::comment(&docs::prose(&component.origin.doc));
         fields += &crate::indent(&format!(
             "{doc}pub {field}: {},\n",
-            array_type(types.spell(&component.ty, here), &component.dims)
+            array_type(field_type(types, here, &component.ty), &component.dims)
         ));
         _ = writeln!(defaults, "            {field}: {},", default(types, here, component));
     }
@@ -28,7 +29,7 @@ pub(crate) fn structure(types: &Types<'_>, name: &Name, definition: &DerivedType
 pub struct {rust} {{
 {fields}}}
 
-/// Fortran's default initialization, and zero where there is none.
+/// Fortran's default initialization, and zero or blanks where there is none.
 impl Default for {rust} {{
     fn default() -> Self {{
         Self {{
@@ -56,7 +57,7 @@ pub(crate) fn constant(
         [Scalar::Logical(truth)] if value.dims.is_empty() => ("bool".to_owned(), truth.to_string()),
         _ => (
             array_type(types.spell(&value.ty, here), &value.dims),
-            array(types, here, value, &value.dims),
+            array(value, &value.dims, |element| scalar(types, here, &value.ty, element)),
         ),
     };
     format!(
@@ -90,6 +91,36 @@ pub(crate) fn variable(
     )
 }
 
+/// Whether a type's values are just their bytes, which Rust may copy and make up.
+pub(crate) fn is_plain(declarations: &Declarations, ty: &Type) -> bool {
+    match ty {
+        Type::Derived(name) => {
+            let DerivedType { components, finals, assignment, .. } = &declarations.types[name];
+            let is_inline =
+                |it: &Component| it.deferred.is_none() && is_plain(declarations, &it.ty);
+            finals.is_empty() && assignment.is_none() && components.iter().all(is_inline)
+        }
+        ty => !matches!(ty, Type::Class(_) | Type::Assumed | Type::Procedure),
+    }
+}
+
+/// Whether a plain type has a `real(2)` in it.
+pub(crate) fn has_half(declarations: &Declarations, ty: &Type) -> bool {
+    match ty {
+        Type::Derived(name) => {
+            declarations.types[name].components.iter().any(|it| has_half(declarations, &it.ty))
+        }
+        ty => *ty == Type::Real(2),
+    }
+}
+
+fn field_type(types: &Types<'_>, here: Option<&str>, ty: &Type) -> String {
+    match ty {
+        Type::Character(length) => format!("[u8; {}]", length.unwrap_or(0)),
+        _ => types.spell(ty, here),
+    }
+}
+
 fn field_names(definition: &DerivedType) -> Vec<String> {
     let mut names = Names::default();
     definition.components.iter().map(|component| names.value(&component.name)).collect()
@@ -101,14 +132,26 @@ fn array_type(element: String, dims: &[Dim]) -> String {
 }
 
 fn default(types: &Types<'_>, here: Option<&str>, component: &Component) -> String {
+    let blank = match component.ty {
+        Type::Character(length) => format!("[b' '; {}]", length.unwrap_or(0)),
+        _ => "Default::default()".to_owned(),
+    };
     match &component.initial {
-        Some(value) => array(types, here, value, &component.dims),
-        None => array_type("Default::default()".to_owned(), &component.dims),
+        Some(value) => field(types, here, value, &component.dims),
+        None => array_type(blank, &component.dims),
     }
 }
 
+/// A component's value. Text there is its bytes.
+fn field(types: &Types<'_>, here: Option<&str>, constant: &Constant, dims: &[Dim]) -> String {
+    array(constant, dims, |element| match element {
+        Scalar::Character(text) => format!("*b\"{}\"", text.escape_ascii()),
+        _ => scalar(types, here, &constant.ty, element),
+    })
+}
+
 /// A constant with these bounds. A scalar stands for every element.
-fn array(types: &Types<'_>, here: Option<&str>, constant: &Constant, dims: &[Dim]) -> String {
+fn array(constant: &Constant, dims: &[Dim], spell: impl Fn(&Scalar) -> String) -> String {
     fn nest(elements: &[String], dims: &[Dim]) -> String {
         let Some((outer, inner)) = dims.split_last() else { return elements[0].clone() };
         let each = elements.len() / outer.extent.max(1) as usize;
@@ -117,11 +160,7 @@ fn array(types: &Types<'_>, here: Option<&str>, constant: &Constant, dims: &[Dim
             .collect();
         format!("[{}]", rows.join(", "))
     }
-    let elements: Vec<_> = constant
-        .elements
-        .iter()
-        .map(|element| scalar(types, here, &constant.ty, element))
-        .collect();
+    let elements: Vec<_> = constant.elements.iter().map(spell).collect();
     match elements.first() {
         Some(first) if elements.iter().all(|element| element == first) => {
             array_type(first.clone(), dims)
@@ -158,8 +197,8 @@ fn scalar(types: &Types<'_>, here: Option<&str>, ty: &Type, value: &Scalar) -> S
             let fields =
                 field_names(definition).into_iter().zip(&definition.components).zip(values);
             let fields: Vec<_> = fields
-                .map(|((field, component), value)| {
-                    format!("{field}: {}", array(types, here, value, &component.dims))
+                .map(|((name, component), value)| {
+                    format!("{name}: {}", field(types, here, value, &component.dims))
                 })
                 .collect();
             format!("{} {{ {} }}", types.spell(ty, here), fields.join(", "))

@@ -1,6 +1,6 @@
 //! Doc comments as rustdoc that can hold no doctest, link or HTML.
 
-use cuf_sema::typed::Origin;
+use cuf_sema::typed::{Kernel, Origin};
 
 /// The author's comment, and then `what` and where it is.
 pub(crate) fn item(origin: &Origin, what: &str) -> String {
@@ -14,6 +14,15 @@ pub(crate) fn item(origin: &Origin, what: &str) -> String {
         format!("{}\n\n", prose(&origin.doc))
     };
     comment(&format!("{text}{what} ({place})."))
+}
+
+/// A list of the dummy arguments, as they are declared.
+pub(crate) fn arguments(procedure: &Kernel) -> String {
+    let entry = |(origin, declared): &(Origin, String)| {
+        let doc = prose(&origin.doc).replace('\n', " ");
+        format!("\n- {}{}{doc}", code(declared), if doc.is_empty() { "" } else { ": " })
+    };
+    comment(&procedure.dummies.iter().map(entry).collect::<String>())
 }
 
 pub(crate) fn comment(text: &str) -> String {

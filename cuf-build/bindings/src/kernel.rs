@@ -20,27 +20,19 @@ pub(crate) fn binding(
     let dummies = &kernel.signature.dummies;
     let arguments: Vec<_> = dummies.iter().map(|dummy| names.value(&dummy.name)).collect();
     let (launch, call) = (names.value("launch"), names.value("call"));
-    let (mut params, mut body, mut list) = (String::new(), String::new(), String::new());
+    let (mut params, mut body) = (String::new(), String::new());
     for (index, (dummy, name)) in dummies.iter().zip(&arguments).enumerate() {
         // A declared intent is not enough: a callee that declares none may write all the same.
         let mutable = dummy.intent != Some(Intent::In) || code.writes_argument[index];
         let (ty, push) = argument(&types.spell(&dummy.ty, here), dummy, name, mutable);
         _ = writeln!(params, "    {name}: {ty},");
         _ = writeln!(body, "    {call}.{push};");
-        let (origin, declared) = &kernel.dummies[index];
-        let doc = docs::prose(&origin.doc).replace('\n', " ");
-        _ = write!(
-            list,
-            "\n- {}{}{doc}",
-            docs::code(declared),
-            if doc.is_empty() { "" } else { ": " }
-        );
     }
     let doc = docs::item(
         &kernel.origin,
         &format!("Launches the kernel `{}`", kernel.signature.name.name),
     );
-    let list = docs::comment(&list);
+    let list = docs::arguments(kernel);
     let mutability = if dummies.is_empty() { "" } else { "mut " };
     format!(
         "{doc}{list}///

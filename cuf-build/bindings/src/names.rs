@@ -11,7 +11,8 @@ const KEYWORDS: &[&str] = &[
 ];
 
 /// What cannot be a raw identifier, and what generated code takes from the prelude.
-const RESERVED: &[&str] = &["_", "crate", "self", "super", "Self", "Default", "Into", "Option"];
+const RESERVED: &[&str] =
+    &["_", "crate", "self", "super", "Self", "Default", "Into", "Option", "Some", "None"];
 
 /// The names that are taken in one Rust namespace.
 #[derive(Default)]

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use cuf_codegen::{CompiledKernel, CpuEntry};
 use cuf_ir::{Global, Space, Symbol};
 
-use crate::{File, Module, indent};
+use crate::{File, Library, Module, indent};
 
 /// The private Rust module that holds them.
 pub(crate) const MODULE: &str = "__cuf";
@@ -48,16 +48,17 @@ impl<'a> Tables<'a> {
         format!("{MODULE}::VARIABLE_{}", self.variable_number(symbol, describe))
     }
 
-    pub fn finish(self, library: &str) -> String {
+    pub fn finish(self, library: &Library<'_>) -> String {
         let Tables { text, externs, .. } = self;
         let mut all = String::new();
         if !text.is_empty() {
             all = format!("use ::cuf_sys::__private::*;\n{text}");
         }
-        if !externs.is_empty() {
+        if library.has_objects {
             _ = writeln!(
                 all,
-                "\n#[link(name = {library:?}, kind = \"static\")]\nunsafe extern \"C\" {{\n{}}}",
+                "\n#[link(name = {:?}, kind = \"static\")]\nunsafe extern \"C\" {{\n{}}}",
+                library.name,
                 indent(&externs)
             );
         }

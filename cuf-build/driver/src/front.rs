@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use cuf_bindings::Summary;
 use cuf_lower::Lowered;
 use cuf_sema::typed::Declarations;
 use cuf_sema::{Interface, Modules};
@@ -25,6 +26,8 @@ pub(crate) struct Code {
     pub declarations: Declarations,
     pub device: cuf_ir::Unit,
     pub host: cuf_ir::Unit,
+    /// Empty in a whole program, which has no bindings.
+    pub summary: Summary,
 }
 
 /// What is kept of a file between builds.
@@ -141,7 +144,12 @@ impl<'a> Front<'a> {
                 messages: shown.map(|diagnostic| Message::new(diagnostic, &sources.map)).collect(),
                 code: analysis.unit.map(|unit| {
                     let Lowered { device, host } = cuf_lower::lower(&unit, &sources.map, options);
-                    Code { declarations: unit.declarations, device, host }
+                    let summary = if options.whole_program {
+                        Summary::default()
+                    } else {
+                        Summary::new(&unit, &sources.map)
+                    };
+                    Code { declarations: unit.declarations, device, host, summary }
                 }),
             };
             // A file with errors may point into other files, which its key does not cover.

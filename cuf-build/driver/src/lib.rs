@@ -20,6 +20,7 @@ pub use cache::Cache;
 pub use cuf_codegen::{Host, Llvm, architectures};
 pub use cuf_syntax::Form;
 pub use host::Reference;
+pub use load::Outline;
 pub use output::{Artifact, Output};
 pub use report::{Error, Message};
 
@@ -55,6 +56,8 @@ pub struct Config {
     /// Whether the files make an executable. Otherwise they make a library with bindings, and a main
     /// program among them is only checked.
     pub whole_program: bool,
+    /// The file whose main program is the one to keep, where several have one.
+    pub main_file: Option<PathBuf>,
 }
 
 impl Config {
@@ -75,6 +78,7 @@ impl Config {
             real8: false,
             integer8: false,
             whole_program: false,
+            main_file: None,
         }
     }
 
@@ -118,6 +122,15 @@ pub fn analyze(config: &Config, cache: Option<&Cache>) -> Result<Analysis, Error
             inputs,
             program: program.map(|files| Program { config: config.clone(), files }),
         })
+    })
+}
+
+/// What each file holds, as far as parsing tells. It reports no errors in them.
+pub fn outline(config: &Config) -> Result<Vec<Outline>, Error> {
+    guard::run(|| {
+        let mut sources = load::Sources::new(config);
+        sources.load_user_files()?;
+        Ok(sources.files.iter().filter(|file| !file.built_in).map(load::Parsed::outline).collect())
     })
 }
 

@@ -19,6 +19,7 @@ pub(crate) struct Linked {
     pub declarations: Declarations,
     pub images: Vec<Image>,
     pub host: Unit,
+    pub summary: cuf_bindings::Summary,
 }
 
 pub(crate) fn link(
@@ -26,7 +27,11 @@ pub(crate) fn link(
     config: &Config,
     sources: &mut Sources<'_>,
 ) -> Option<Vec<Linked>> {
-    for file in files.iter_mut().filter(|_| !config.whole_program) {
+    let keeps_main = |name: &str| {
+        config.whole_program
+            && config.main_file.as_ref().is_none_or(|main| main.as_os_str() == name)
+    };
+    for file in files.iter_mut().filter(|file| !keeps_main(&file.name)) {
         file.code.host.functions.retain(|func| *func.header.symbol != *host::MAIN);
     }
     let users = || files.iter().filter(|file| !file.built_in).map(|file| &file.code);
@@ -53,6 +58,7 @@ pub(crate) fn link(
                 declarations: file.code.declarations.clone(),
                 images,
                 host,
+                summary: file.code.summary.clone(),
             }),
             Err(found) => errors.extend(found),
         }

@@ -19,6 +19,31 @@ pub(crate) struct Parsed {
     pub hash: u64,
 }
 
+/// What a file holds, and what it needs.
+pub struct Outline {
+    /// Its path, as it was given.
+    pub path: PathBuf,
+    /// Whether it has a main program, or has errors that may hide one.
+    pub may_be_program: bool,
+    /// The modules that it defines.
+    pub defines: Vec<String>,
+    /// The modules that it uses.
+    pub uses: Vec<String>,
+}
+
+impl Parsed {
+    pub fn outline(&self) -> Outline {
+        let mut units = self.tree.units.iter();
+        Outline {
+            path: PathBuf::from(&*self.name),
+            may_be_program: self.has_errors
+                || units.any(|unit| matches!(unit, ast::Unit::Program(_))),
+            defines: self.tree.modules_defined().map(|name| name.text.clone()).collect(),
+            uses: self.tree.modules_used().map(|used| used.name.text.clone()).collect(),
+        }
+    }
+}
+
 /// The files of one build, and what has been said of them.
 pub(crate) struct Sources<'a> {
     config: &'a Config,

@@ -115,7 +115,13 @@ impl Program {
         let bindings = if self.config.whole_program {
             String::new()
         } else {
-            cuf_bindings::generate(&self.config.name, &files)
+            let library = cuf_bindings::Library {
+                name: &self.config.name,
+                prefix: &self.config.prefix,
+                has_objects: !objects.is_empty(),
+                summaries: self.files.iter().map(|file| &file.summary).collect(),
+            };
+            cuf_bindings::generate(&library, &files)
         };
         Output { bindings, ptx, objects }
     }

@@ -104,6 +104,11 @@ pub fn convention(declarations: &Declarations, signature: &Signature, entry: Ent
     Types(declarations).convention(signature, entry)
 }
 
+/// The `CufTypeCode` in the descriptor of an argument or result of this type.
+pub fn type_code(ty: &Type) -> i64 {
+    data::code(ty)
+}
+
 fn plain_symbol(signature: &Signature) -> Symbol {
     let name = &signature.name;
     match &signature.linkage {
