@@ -26,14 +26,16 @@ pub struct Interface {
     pub(crate) name: Arc<str>,
     pub(crate) uses: Vec<Use>,
     pub(crate) access: Access,
-    /// Its public names, other than generic ones.
+    /// Its public names, other than generic ones. If it may have submodules, the private ones too.
     pub(crate) entities: BTreeMap<String, Entity>,
-    /// Its own specifics for each public generic name or operator.
+    /// Its own specifics for each generic name or operator, likewise.
     pub(crate) generics: BTreeMap<String, Vec<Arc<Callee>>>,
     /// Its types, private ones too, since a public name may have one.
     pub(crate) types: BTreeMap<Name, Arc<TypeInfo>>,
-    /// Its public variables in device memory.
+    /// Its variables, private ones too, since a namelist group or a pointer may name one.
     pub(crate) globals: BTreeMap<Name, Global>,
+    /// Its host procedures that have no code, each with the feature that is in the way.
+    pub(crate) refused: BTreeMap<Name, String>,
 }
 
 impl Interface {
@@ -49,6 +51,8 @@ pub(crate) struct Use {
     /// Nothing if the module was not found. Any name may then come from it, and none is reported.
     pub module: Option<String>,
     pub only: bool,
+    /// Whether it is a submodule's view of its parent, which has the private names too.
+    pub private: bool,
     /// Each listed local name, and the name in the module.
     pub names: Vec<(String, String)>,
 }
@@ -71,11 +75,13 @@ impl Access {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Entity {
     Constant(Constant),
-    /// A variable in device memory with static storage.
+    /// A variable with static storage.
     Global {
         name: Name,
         memory: Memory,
         protected: bool,
+        /// How a procedure pointer is called.
+        protocol: Option<Protocol>,
     },
     /// Something that device code may inquire about but not read: a variable in host memory, or a
     /// name within its own initializer.
@@ -86,8 +92,10 @@ pub(crate) enum Entity {
     },
     Type(Name),
     Procedure(Arc<Callee>),
-    /// A procedure with no explicit interface.
-    External(String),
+    /// A procedure with no explicit interface, and the type that it is declared to give.
+    External(String, Option<Type>),
+    /// A statement function, by its place among those of the file.
+    StatementFunction(usize),
     /// An intrinsic procedure, or `threadIdx` or one of its kin.
     Intrinsic(String),
     /// A namelist group: each variable, with its name in the group.
@@ -110,18 +118,29 @@ pub(crate) struct Callee {
     pub elemental: bool,
     pub formals: Vec<Formal>,
     pub signature: Result<Arc<Signature>, Obstacle>,
+    /// Whether a call with an implicit interface would pass it the wrong things.
+    pub needs_interface: bool,
+    /// Whether it is internal to a recursive procedure, so that an address cannot say whose it is.
+    pub in_recursive: bool,
 }
 
-/// Why device code cannot call a procedure.
+/// What is known of a dummy procedure or of what a procedure pointer points at.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Protocol {
+    Explicit(Arc<Callee>),
+    /// No more than the type that it gives, if it is declared with one.
+    Implicit(Option<Type>),
+}
+
+/// Why a procedure cannot be called, or a type not be used.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Obstacle {
-    Host,
     Unsupported(String),
     Broken,
 }
 
 /// A dummy argument, as far as matching an actual to it goes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Formal {
     pub name: String,
     pub accepts: Accepts,
@@ -131,16 +150,20 @@ pub(crate) struct Formal {
     pub memory: Memory,
     /// How many elements it has, if it is an array of constant size.
     pub elements: Option<u64>,
+    /// If it is allocatable or a data pointer, whether it is the latter.
+    pub pointer: Option<bool>,
 }
 
 /// The types of actual that a dummy takes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Accepts {
+    /// What is compatible with this type.
     Type(Type),
-    /// `class`: this type and its extensions.
-    Class(Name),
+    /// This sort of intrinsic type, of any kind.
+    AnyKind(Type),
+    Procedure(Protocol),
     Anything,
-    /// Only what device code cannot have, such as a character variable or a procedure.
+    /// Its own type cannot be compiled yet.
     Nothing,
 }
 

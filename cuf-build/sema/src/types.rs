@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::typed::{Component, Constant, DerivedType, Dim, Name, Origin, Scalar, Shape, Type};
+use crate::interface::{Obstacle, Protocol};
+use crate::typed::{
+    Component, Constant, DerivedType, Dim, Name, Origin, Scalar, Shape, Type, descriptor_bytes,
+};
 
 pub const INTEGER: Type = Type::Integer(4);
 pub const LOGICAL: Type = Type::Logical(4);
@@ -14,14 +17,50 @@ pub const LOGICAL: Type = Type::Logical(4);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TypeInfo {
     pub layout: DerivedType,
-    /// Whether the first component is the parent.
-    pub extends: bool,
     /// The components that only its module may name.
     pub private: Vec<String>,
     /// Its type-bound procedures and generics, inherited ones included.
     pub bindings: Vec<String>,
     /// How many types deep it is.
     pub depth: usize,
+    /// Its own specific bindings and procedure pointer components.
+    pub methods: Vec<Method>,
+    /// Its own generic bindings, each with the name of one specific.
+    pub generics: Vec<(String, String)>,
+    /// How many specific bindings it has, inherited ones included.
+    pub slots: usize,
+    /// The procedures that it binds or is finalized by.
+    pub procedures: Vec<Name>,
+    pub is_abstract: bool,
+    /// Whether it has `sequence` or `bind(c)`, so that a like definition elsewhere is the same type.
+    pub structural: bool,
+    /// What makes it more than its bytes, which is all that device code can hold.
+    pub host_only: Option<String>,
+    /// Whether only its name is known so far.
+    pub pending: bool,
+    /// Why its definition gave no components. A pointer to it may still be declared.
+    pub obstacle: Option<Obstacle>,
+}
+
+/// A procedure that is called through an object.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Method {
+    pub name: String,
+    /// Its place in `DerivedType::bindings`, or nothing for a component.
+    pub slot: Option<usize>,
+    pub pass: Pass,
+    pub deferred: bool,
+    pub private: bool,
+    /// Nothing until it is resolved, or if that failed.
+    pub protocol: Option<Protocol>,
+}
+
+/// Which dummy takes the object that a procedure is called through.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Pass {
+    Nothing,
+    First,
+    Named(String),
 }
 
 impl TypeInfo {
@@ -29,11 +68,16 @@ impl TypeInfo {
     pub fn new(origin: Origin, mut components: Vec<Component>, types: &Types) -> Self {
         let (mut size, mut align, mut depth) = (0u64, 1, 1);
         for component in &mut components {
-            let alignment = types.align_of(&component.ty);
+            let (bytes, alignment) = match component.deferred {
+                Some(deferred) => (descriptor_bytes(&component.ty, deferred.rank.into()), 8),
+                None => {
+                    (types.bytes(&component.ty, &component.dims), types.align_of(&component.ty))
+                }
+            };
             component.offset = size.checked_next_multiple_of(alignment).unwrap_or(u64::MAX);
-            size = component.offset.saturating_add(types.bytes(&component.ty, &component.dims));
+            size = component.offset.saturating_add(bytes);
             align = align.max(alignment);
-            if let Type::Derived(name) = &component.ty {
+            if let (Type::Derived(name), None) = (&component.ty, component.deferred) {
                 depth = depth.max(types.get(name).depth + 1);
             }
         }
@@ -48,12 +92,28 @@ impl TypeInfo {
             finals: Vec::new(),
             assignment: None,
         };
-        Self { layout, extends: false, private: Vec::new(), bindings: Vec::new(), depth }
+        Self {
+            layout,
+            private: Vec::new(),
+            bindings: Vec::new(),
+            depth,
+            methods: Vec::new(),
+            generics: Vec::new(),
+            slots: 0,
+            procedures: Vec::new(),
+            is_abstract: false,
+            structural: false,
+            host_only: None,
+            pending: false,
+            obstacle: None,
+        }
     }
 
     pub fn parent(&self) -> Option<&Name> {
         match self.layout.components.first() {
-            Some(Component { ty: Type::Derived(parent), .. }) if self.extends => Some(parent),
+            Some(Component { ty: Type::Derived(parent), .. }) if self.layout.extends => {
+                Some(parent)
+            }
             _ => None,
         }
     }
@@ -61,8 +121,8 @@ impl TypeInfo {
 
 /// The derived types that a file has met.
 ///
-/// Invariant: a type enters after the types of its components, and before anything of that type is
-/// analyzed, so looking one up cannot fail.
+/// Invariant: a type enters, if only by name, before anything of that type is analyzed, so
+/// looking one up cannot fail.
 #[derive(Debug)]
 pub struct Types {
     pub table: BTreeMap<Name, Arc<TypeInfo>>,
@@ -106,10 +166,46 @@ impl Types {
         self.size_of(ty).saturating_mul(element_count(dims))
     }
 
-    fn align_of(&self, ty: &Type) -> u64 {
+    pub fn align_of(&self, ty: &Type) -> u64 {
         match ty {
             Type::Derived(name) => self.get(name).layout.align,
-            _ => u64::from(kind_of(ty)),
+            Type::Procedure => 8,
+            _ => u64::from(kind_of(ty)).max(1),
+        }
+    }
+
+    /// Whether two names stand for one type.
+    pub fn is_same(&self, a: &Name, b: &Name) -> bool {
+        let (one, other) = (self.get(a), self.get(b));
+        let alike = |(x, y): (&Component, &Component)| {
+            (&x.name, &x.dims, x.deferred) == (&y.name, &y.dims, y.deferred)
+                && match (&x.ty, &y.ty) {
+                    (Type::Derived(x), Type::Derived(y)) if short_name(x) != short_name(y) => false,
+                    (Type::Derived(a), Type::Derived(b)) => {
+                        x.deferred.is_some() || self.is_same(a, b)
+                    }
+                    (x, y) => x == y,
+                }
+        };
+        a == b
+            || one.structural
+                && other.structural
+                && short_name(a) == short_name(b)
+                && one.layout.components.len() == other.layout.components.len()
+                && one.layout.components.iter().zip(&other.layout.components).all(alike)
+    }
+
+    /// Whether something declared as `wanted` may stand for an object of type `given`.
+    pub fn is_compatible(&self, wanted: &Type, given: &Type) -> bool {
+        match (wanted, given) {
+            (Type::Class(None), _) => !matches!(given, Type::Procedure | Type::Assumed),
+            (Type::Assumed, _) => *given != Type::Procedure,
+            (Type::Class(Some(ancestor)), Type::Derived(name) | Type::Class(Some(name))) => {
+                self.lineage(name).any(|name| name == ancestor)
+            }
+            (Type::Derived(a), Type::Derived(b) | Type::Class(Some(b))) => self.is_same(a, b),
+            (Type::Character(_), Type::Character(_)) => true,
+            _ => wanted == given,
         }
     }
 
@@ -132,6 +228,14 @@ pub fn kind_of(ty: &Type) -> u8 {
     }
 }
 
+/// The derived type that `type` or `class` names.
+pub fn declared_name(ty: &Type) -> Option<&Name> {
+    match ty {
+        Type::Derived(name) | Type::Class(Some(name)) => Some(name),
+        _ => None,
+    }
+}
+
 pub fn is_numeric(ty: &Type) -> bool {
     matches!(ty, Type::Integer(_) | Type::Real(_) | Type::Complex(_))
 }
@@ -143,7 +247,12 @@ pub fn common_type(a: &Type, b: &Type) -> Option<Type> {
         (Integer(a), Integer(b)) => Integer(*a.max(b)),
         (Real(a), Real(b)) => Real(*a.max(b)),
         (Logical(a), Logical(b)) => Logical(*a.max(b)),
-        (Character(a), Character(b)) => Character(*a.max(b)),
+        (Character(a), Character(b)) => Character(a.zip(*b).map(|(a, b)| a.max(b))),
+        (Type::Derived(a) | Type::Class(Some(a)), Type::Derived(b) | Type::Class(Some(b)))
+            if a == b =>
+        {
+            Type::Derived(a.clone())
+        }
         (Complex(a), Complex(b) | Real(b)) | (Real(a), Complex(b)) => Complex(*a.max(b)),
         (Integer(_), other @ (Real(_) | Complex(_)))
         | (other @ (Real(_) | Complex(_)), Integer(_)) => other.clone(),

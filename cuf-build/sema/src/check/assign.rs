@@ -1,14 +1,13 @@
-//! Assignment, masked assignment, and the rules on what device code may change.
+//! Assignment, `where` and `forall`, and the rules on what may be changed.
 
 use cuf_syntax::{Diagnostic, Span, ast};
 
 use super::call::Actual;
-use super::node::is_assignable;
 use super::scope::{Declared, ScopeKind};
 use super::{Checked, Checker, error, unsupported};
-use crate::interface::{Entity, Memory};
+use crate::interface::Memory;
 use crate::typed::{
-    ExprId, ExprKind, Intent, Name, Shape, Stmt, StmtKind, Storage, Subscript, Type,
+    Dispatch, ExprId, ExprKind, Intent, Name, Shape, Stmt, StmtKind, Subscript, Type,
 };
 
 /// How something comes to be changed.
@@ -17,6 +16,8 @@ pub enum Change<'n> {
     Assignment,
     /// By being the actual for the dummy with this name.
     Argument(&'n str),
+    /// By being allocated, freed or pointed elsewhere, which leaves a pointer's target alone.
+    Association,
 }
 
 impl<'a> Checker<'a> {
@@ -26,71 +27,74 @@ impl<'a> Checker<'a> {
         value: ast::ExprId,
         span: Span,
     ) -> Checked<StmtKind> {
-        self.refuse_statement_function(target, span)?;
         let (target, value) = (self.expr(target)?, self.expr(value)?);
-        let intrinsic = is_assignable(self.ty(value), self.ty(target))
+        let intrinsic = self.is_assignable(self.ty(value), self.ty(target))
             && [0, self.rank(target)].contains(&self.rank(value));
         // Converting between integer and logical is an extension, so a user may define it.
         let definable = matches!(
             (self.ty(target), self.ty(value)),
-            (Type::Derived(_), _)
+            (Type::Derived(_) | Type::Class(_), _)
                 | (Type::Integer(_), Type::Logical(_))
                 | (Type::Logical(_), Type::Integer(_))
         );
         if !intrinsic || definable {
-            let generic = self.generic("assignment(=)", span)?;
+            let generic = self.operator_generic("assignment(=)", &[target, value], span)?;
             let actuals = [target, value].map(|value| Actual { keyword: None, value });
-            if let Some(callee) = self.choose("assignment(=)", &generic, &actuals, false, span)? {
+            if let Some(mut chosen) =
+                self.choose("assignment(=)", &generic, &actuals, false, span)?
+            {
                 self.check_definable(target, Change::Assignment)?;
-                // The right side is a value, which the procedure must not see change.
-                let value = self.parenthesize(value, self.span(value))?;
-                return self.subroutine_call(
-                    &callee,
-                    &[actuals[0], Actual { keyword: None, value }],
-                    span,
-                );
+                // The right side is a value, which the procedure must not see change. Host code takes a
+                // copy only where it must, since a copy is finalized and has no address to keep.
+                let copied = !self.is_host()
+                    || self.may_overlap(target, value)
+                        && chosen.callee.formals[1].pointer.is_none();
+                let right =
+                    if copied { self.parenthesize(value, self.span(value))? } else { value };
+                if let Dispatch::Binding(object, _) = &mut chosen.dispatch
+                    && *object == value
+                {
+                    *object = right;
+                }
+                let actuals = [actuals[0], Actual { keyword: None, value: right }];
+                return Ok(StmtKind::Call(self.call(&chosen, &actuals, false, span)?.0));
             }
         }
         self.assign(target, value)
+    }
+
+    /// Whether two designators are parts of one variable.
+    fn may_overlap(&self, a: ExprId, b: ExprId) -> bool {
+        self.is_same_variable(self.root(a), self.root(b))
+    }
+
+    fn is_same_variable(&self, a: ExprId, b: ExprId) -> bool {
+        match (self.kind(a), self.kind(b)) {
+            (ExprKind::Var(a), ExprKind::Var(b)) => a == b,
+            (ExprKind::Global(a), ExprKind::Global(b)) => a == b,
+            _ => false,
+        }
     }
 
     /// Intrinsic assignment.
     pub fn assign(&mut self, target: ExprId, value: ExprId) -> Checked<StmtKind> {
         self.check_definable(target, Change::Assignment)?;
         self.check_shape(value, self.shape(target))?;
-        Ok(StmtKind::Assign { target, value: self.coerce(value, &self.ty(target).clone())? })
-    }
-
-    /// `f(x) = ...` before any other statement defines a function, unless `f` is an array.
-    fn refuse_statement_function(&mut self, target: ast::ExprId, span: Span) -> Checked<()> {
-        let file = self.file;
-        let is_name = |arg: &ast::Arg| matches!(arg.value, ast::ArgValue::Expr(it) if matches!(file[it].kind, ast::ExprKind::Name(_)));
-        if !self.frame().flow.started
-            && let ast::ExprKind::Apply { base, args } = &file[target].kind
-            && let ast::ExprKind::Name(name) = &file[*base].kind
-            && args.iter().all(is_name)
-        {
-            let defines = match self.lookup(name)? {
-                Some(found) => {
-                    matches!(found.entity, Entity::Local(var) if self.frame().body.vars[var].storage == Storage::Local)
-                        && !self.takes_subscripts(&found)
-                        && !self.is_result(name)
-                }
-                None => {
-                    self.implicit_type(name.as_str(), span)?.is_some()
-                        && !self.may_be_missing(name.as_str())
-                }
-            };
-            if defines {
-                self.bind(self.unit_scope(), name, Entity::Broken);
-                let diagnostic = Diagnostic::unsupported(span, "statement functions");
-                return Err(diagnostic
-                    .help(format!("if `{name}` is an array, declare its dimensions"))
-                    .into());
-            }
+        let ty = self.ty(target).clone();
+        if matches!(ty, Type::Class(_)) && self.deferred(target).is_none_or(|it| it.pointer) {
+            let message = format!(
+                "`{}` is polymorphic, so it must be allocatable to be assigned to",
+                self.text(target)
+            );
+            return error(self.span(target), message);
         }
-        self.frame_mut().flow.started = true;
-        Ok(())
+        let as_it_is = !self.is_typeless(value)
+            && ty != Type::Assumed
+            && self.types.is_compatible(&ty, self.ty(value));
+        Ok(StmtKind::Assign {
+            target,
+            value: if as_it_is { value } else { self.coerce(value, &ty)? },
+        })
     }
 
     /// Whether `name` is the result variable of the procedure being analyzed.
@@ -114,13 +118,13 @@ impl<'a> Checker<'a> {
                 }
                 _ => false,
             });
-        let is_counting = |index: &&ExprId| {
-            self.parts(target).any(|part| match (self.kind(**index), self.kind(part)) {
-                (ExprKind::Var(a), ExprKind::Var(b)) => a == b,
-                (ExprKind::Global(a), ExprKind::Global(b)) => a == b,
-                _ => false,
-            })
-        };
+        let is_counting =
+            |index: &&ExprId| self.parts(target).any(|part| self.is_same_variable(**index, part));
+        // Whatever holds for a pointer, its target may be changed.
+        let through_pointer = self
+            .parts(target)
+            .skip(usize::from(matches!(change, Change::Association)))
+            .any(|part| self.is_pointer(part) && !matches!(self.kind(part), ExprKind::Null));
         let mut label = None;
         let reason = match (self.kind(root), self.frame().flow.indices.iter().find(is_counting)) {
             (_, Some(index)) => {
@@ -128,15 +132,16 @@ impl<'a> Checker<'a> {
                 "the index of a running loop"
             }
             _ if scattered => "selected by a vector subscript",
+            _ if through_pointer => return Ok(()),
             (ExprKind::Var(var), _) if self.frame().facts[*var].intent == Some(Intent::In) => {
                 label = Some((self.frame().body.vars[*var].span, "declared here"));
                 "`intent(in)`"
             }
-            _ if self.memory(root) == Some(Memory::Constant) => {
+            _ if !self.is_host() && self.memory(root) == Some(Memory::Constant) => {
                 "`constant` data that only the host can set"
             }
             (ExprKind::Var(_), _) => return Ok(()),
-            (ExprKind::Global(name), _) if self.frame().globals[name].1 => "`protected`",
+            (ExprKind::Global(name), _) if self.frame().protected.contains(name) => "`protected`",
             (ExprKind::Global(name), _) => {
                 self.warn_if_saved(name.clone(), self.span(target));
                 return Ok(());
@@ -148,6 +153,9 @@ impl<'a> Checker<'a> {
         let text = self.text(root);
         let message = match change {
             Change::Assignment => format!("cannot assign to `{text}`, which is {reason}"),
+            Change::Association => {
+                format!("cannot change the allocation or target of `{text}`, which is {reason}")
+            }
             Change::Argument(dummy) => {
                 format!("argument `{dummy}` is changed by the call, but `{text}` is {reason}")
             }
@@ -161,7 +169,8 @@ impl<'a> Checker<'a> {
 
     /// Warns of the first change to a saved local.
     fn warn_if_saved(&mut self, global: Name, span: Span) {
-        if let Some((_, local)) = global.name.rsplit_once('.')
+        if !self.is_host()
+            && let Some((_, local)) = global.name.rsplit_once('.')
             && self.frame_mut().flow.changed_statics.insert(global.clone())
         {
             let message = format!(
@@ -209,12 +218,63 @@ impl<'a> Checker<'a> {
                     kind @ StmtKind::Assign { target, .. } => {
                         self.check_masked(target, shape).map(|()| vec![Stmt { kind, span }])
                     }
+                    StmtKind::Call(call) if self.is_host() && call.callee.elemental => {
+                        call.args[0].map_or(Ok(()), |target| self.check_masked(target, shape))?;
+                        Ok(vec![Stmt { kind: StmtKind::Call(call), span }])
+                    }
+                    _ if self.is_host() => {
+                        error(span, "a defined assignment in `where` must be elemental")
+                    }
                     _ => unsupported(span, "defined assignment in `where`"),
                 }
             }
             ast::StmtKind::Where(arms) => self.masked(arms, Some(shape)),
             ast::StmtKind::Continue => Ok(Vec::new()),
             _ => error(span, "`where` can only hold assignments and other `where`s"),
+        }
+    }
+
+    pub fn forall(
+        &mut self,
+        header: &'a ast::Concurrent,
+        sources: &'a [ast::Stmt],
+    ) -> Checked<StmtKind> {
+        let (forall, _) = self.in_block(|this| {
+            let counters = this.new_counters(&header.controls, header.ty.as_ref())?;
+            let mask = header.mask.map(|mask| this.condition(mask)).transpose()?;
+            let indices: Vec<_> = counters.iter().map(|counter| counter.var).collect();
+            let mut body = Vec::new();
+            for source in sources {
+                let kind = this.counting(&indices, |this| this.forall_statement(source));
+                body.extend(
+                    this.report(kind)
+                        .unwrap_or_default()
+                        .map(|kind| Stmt { kind, span: source.span }),
+                );
+            }
+            Ok(StmtKind::Forall { counters, mask, body })
+        });
+        forall
+    }
+
+    fn forall_statement(&mut self, source: &'a ast::Stmt) -> Checked<Option<StmtKind>> {
+        use ast::StmtKind as Source;
+        match &source.kind {
+            Source::Forall { header, body } if header.mask.is_some() && body.len() > 1 => {
+                unsupported(
+                    source.span,
+                    "a nested `forall` with a mask of its own and several statements",
+                )
+            }
+            Source::Assign { .. }
+            | Source::PointerAssign { .. }
+            | Source::Where(_)
+            | Source::Forall { .. }
+            | Source::Continue => self.statement(source),
+            _ => error(
+                source.span,
+                "`forall` can only hold assignments, `where` and other `forall`s",
+            ),
         }
     }
 

@@ -1,18 +1,15 @@
-//! Calls: what a name calls, which actual goes with which dummy, and whether each may.
+//! Calls: what a name or a component calls, and which actual goes with which dummy.
 
 use std::sync::Arc;
 
 use cuf_syntax::{Diagnostic, Span, ast};
 
-use super::assign::Change;
+use super::generic::{Generic, Invocation};
+use super::indirect::Implicit;
 use super::scope::{FILE, Found};
 use super::{Checked, Checker, Failure, error, intrinsics, suggest, unsupported};
-use crate::interface::{Callee, Entity, Formal, Obstacle};
-use crate::typed::{
-    Call, Dummy, ExprId, ExprKind, Intent, Name, Passing, Shape, Signature, StmtKind, Storage,
-    Target, Type,
-};
-use crate::types::{describe, describe_rank, shape_count};
+use crate::interface::{Entity, Obstacle};
+use crate::typed::{Call, ExprId, ExprKind, Name, Shape, StmtKind, Storage};
 
 /// An actual argument.
 #[derive(Clone, Copy)]
@@ -22,11 +19,16 @@ pub struct Actual<'a> {
 }
 
 /// What a call turns out to be of.
-enum Called {
-    Procedure(Arc<Callee>),
+pub enum Called {
+    Procedure(Invocation),
+    Implicit(Implicit),
     Intrinsic(String),
     Constructor(Name),
+    StatementFunction(usize),
 }
+
+/// What is called, and its arguments if they had to be analyzed to tell.
+pub type Resolved<'a> = (Called, Option<Vec<Actual<'a>>>);
 
 impl<'a> Checker<'a> {
     /// `name(args)`, where `name` is not an array.
@@ -37,20 +39,37 @@ impl<'a> Checker<'a> {
         args: &'a [ast::Arg],
         span: Span,
     ) -> Checked<ExprId> {
-        match self.called(name, found, args, true, span)? {
-            (Called::Procedure(callee), actuals) => {
-                let actuals =
-                    actuals.map_or_else(|| self.arguments_for(&callee, args, span), Ok)?;
-                self.function_call(&callee, &actuals, span)
+        let resolved = self.called(name, found, args, true, span)?;
+        self.call_function(resolved, args, span)
+    }
+
+    pub fn call_function(
+        &mut self,
+        (called, actuals): Resolved<'a>,
+        args: &'a [ast::Arg],
+        span: Span,
+    ) -> Checked<ExprId> {
+        if let Some(label) = labels(args).next() {
+            return error(label.span, "a function cannot have alternate returns");
+        }
+        let actuals = match &called {
+            Called::Intrinsic(name) => return self.intrinsic_function(name, args, actuals, span),
+            _ => self.arguments_for(&called, actuals, args, span)?,
+        };
+        match called {
+            Called::Procedure(invocation) => self.function_call(&invocation, &actuals, span),
+            Called::Implicit(implicit) => {
+                let call = self.implicit_call(implicit, &actuals, span)?;
+                self.call_node(call, None, span)
             }
-            (Called::Intrinsic(name), actuals) => {
-                self.intrinsic_function(&name, args, actuals, span)
-            }
-            (Called::Constructor(ty), actuals) => {
-                let actuals = actuals.map_or_else(|| self.actuals(args), Ok)?;
+            Called::Constructor(ty) => {
                 actuals.iter().try_for_each(|actual| self.check_sized(actual.value))?;
                 self.structure_constructor(&ty, &actuals, span)
             }
+            Called::StatementFunction(index) => {
+                self.expand_statement_function(index, &actuals, span)
+            }
+            Called::Intrinsic(_) => Err(Failure::Reported),
         }
     }
 
@@ -60,31 +79,91 @@ impl<'a> Checker<'a> {
         args: &'a [ast::Arg],
         span: Span,
     ) -> Checked<StmtKind> {
-        let name = match &self.file[callee].kind {
-            ast::ExprKind::Name(name) => name,
+        let (name, (called, actuals)) = match &self.file[callee].kind {
+            ast::ExprKind::Name(name) => {
+                let found = self.lookup(name)?;
+                (name, self.called(name, found, args, false, span)?)
+            }
             ast::ExprKind::Component { base, name } => {
-                self.component(*base, name, span)?;
-                return error(name.span, format!("`{name}` is a component, not a subroutine"));
+                let object = self.expr(*base)?;
+                match self.method_called(object, name, args, false, span)? {
+                    Some(resolved) => (name, resolved),
+                    None => {
+                        self.component(object, name, span)?;
+                        return error(
+                            name.span,
+                            format!("`{name}` is a component, not a subroutine"),
+                        );
+                    }
+                }
             }
             _ => return error(self.file[callee].span, "expected the name of a subroutine"),
         };
-        let found = self.lookup(name)?;
-        match self.called(name, found, args, false, span)? {
-            (Called::Procedure(callee), actuals) => {
-                let actuals =
-                    actuals.map_or_else(|| self.arguments_for(&callee, args, span), Ok)?;
-                self.subroutine_call(&callee, &actuals, span)
+        let labels: Vec<_> = labels(args).collect();
+        let actuals = match &called {
+            Called::Intrinsic(name) if labels.is_empty() => {
+                return self.intrinsic_subroutine(name, args, actuals, span);
             }
-            (Called::Intrinsic(name), actuals) => {
-                self.intrinsic_subroutine(&name, args, actuals, span)
+            _ => self.arguments_for(&called, actuals, args, span)?,
+        };
+        let call = match called {
+            Called::Procedure(invocation) => self.call(&invocation, &actuals, false, span)?.0,
+            Called::Implicit(implicit) => {
+                let result = (!labels.is_empty()).then_some(crate::types::INTEGER);
+                self.implicit_call(Implicit { result, ..implicit }, &actuals, span)?
             }
-            (Called::Constructor(_), _) => {
-                error(name.span, format!("`{name}` is a type, not a subroutine"))
+            Called::Constructor(_) => {
+                return error(name.span, format!("`{name}` is a type, not a subroutine"));
+            }
+            _ => {
+                return error(
+                    name.span,
+                    format!("`{name}` is not a subroutine that can be called so"),
+                );
+            }
+        };
+        match (&call.callee.result, labels.first()) {
+            (None, None) => Ok(StmtKind::Call(call)),
+            (None, Some(label)) => error(label.span, format!("`{name}` has no alternate returns")),
+            (Some(_), _) => {
+                let taken = self.call_node(call, None, span)?;
+                Ok(self.jump_table(&labels, taken))
             }
         }
     }
 
-    /// What `name` calls, and its arguments if they had to be analyzed to tell.
+    /// What `object%name(args)` calls, unless `name` is data.
+    pub fn method_called(
+        &mut self,
+        object: ExprId,
+        name: &'a ast::Name,
+        args: &'a [ast::Arg],
+        function: bool,
+        span: Span,
+    ) -> Checked<Option<Resolved<'a>>> {
+        let Some(ty) = self.declared_type(object).cloned() else { return Ok(None) };
+        let mut specifics = self.bound_generic(object, name.as_str(), name.span)?;
+        if specifics.len() > 1 {
+            let (generic, actuals) = (vec![specifics], self.actuals(args)?);
+            return match self.choose(name.as_str(), &generic, &actuals, function, span)? {
+                Some(chosen) => Ok(Some((Called::Procedure(chosen), Some(actuals)))),
+                None => Err(self.no_specific(name, &generic, &actuals, function, span)),
+            };
+        } else if let Some(only) = specifics.pop() {
+            return Ok(Some((Called::Procedure(only), None)));
+        }
+        let Some(method) = self.find_method(&ty, name.as_str()) else { return Ok(None) };
+        let (pointer, _) = self.component(object, name, span)?;
+        let called = match self.indirect(pointer, name, function)? {
+            Called::Procedure(plain) => {
+                let passed = self.method_invocation(object, method, Some(pointer), span)?.passed;
+                Called::Procedure(Invocation { passed, ..plain })
+            }
+            called => called,
+        };
+        Ok(Some((called, None)))
+    }
+
     fn called(
         &mut self,
         name: &'a ast::Name,
@@ -92,7 +171,7 @@ impl<'a> Checker<'a> {
         args: &'a [ast::Arg],
         function: bool,
         span: Span,
-    ) -> Checked<(Called, Option<Vec<Actual<'a>>>)> {
+    ) -> Checked<Resolved<'a>> {
         let generic = self.generic(name.as_str(), name.span)?;
         if generic.is_empty() {
             return Ok((self.specific_called(name, found, function)?, None));
@@ -109,30 +188,35 @@ impl<'a> Checker<'a> {
             (None, _) if intrinsics::is_global(name.as_str()) => {
                 Called::Intrinsic(name.text.clone())
             }
-            (None, _) => {
-                let is_broken =
-                    |callee: &Arc<Callee>| matches!(callee.signature, Err(Obstacle::Broken));
-                if generic.iter().flatten().any(is_broken) || self.may_be_missing(name.as_str()) {
-                    return Err(Failure::Reported);
-                }
-                let given: Vec<_> =
-                    actuals.iter().map(|actual| self.describe_value(actual.value)).collect();
-                let specifics: Vec<_> = generic
-                    .iter()
-                    .flatten()
-                    .map(|callee| format!("`{}`", callee.name.name))
-                    .collect();
-                let sort = if function { "function" } else { "subroutine" };
-                let diagnostic = Diagnostic::error(
-                    span,
-                    format!("generic `{name}` has no {sort} for ({})", given.join(", ")),
-                );
-                return Err(diagnostic
-                    .note(format!("its specifics are {}", specifics.join(", ")))
-                    .into());
-            }
+            (None, _) => return Err(self.no_specific(name, &generic, &actuals, function, span)),
         };
         Ok((called, Some(actuals)))
+    }
+
+    fn no_specific(
+        &mut self,
+        name: &ast::Name,
+        generic: &Generic,
+        actuals: &[Actual<'a>],
+        function: bool,
+        span: Span,
+    ) -> Failure {
+        let callees = || generic.iter().flatten().map(|it| &it.callee);
+        if callees().any(|callee| matches!(callee.signature, Err(Obstacle::Broken)))
+            || self.may_be_missing(name.as_str())
+        {
+            return Failure::Reported;
+        }
+        let given: Vec<_> =
+            actuals.iter().map(|actual| self.describe_value(actual.value)).collect();
+        let specifics: Vec<_> = callees().map(|callee| format!("`{}`", callee.name.name)).collect();
+        let sort = if function { "function" } else { "subroutine" };
+        Diagnostic::error(
+            span,
+            format!("generic `{name}` has no {sort} for ({})", given.join(", ")),
+        )
+        .note(format!("its specifics are {}", specifics.join(", ")))
+        .into()
     }
 
     fn specific_called(
@@ -148,13 +232,22 @@ impl<'a> Checker<'a> {
             intrinsics::is_global(external) && !(in_file && intrinsics::is_pending(external));
         match found.as_ref().map(|found| (found, &found.entity)) {
             Some((_, Entity::Procedure(callee))) => {
-                return Ok(Called::Procedure(Arc::clone(callee)));
+                return Ok(Called::Procedure(Arc::clone(callee).into()));
             }
             Some((_, Entity::Type(ty))) => return Ok(Called::Constructor(ty.clone())),
             Some((_, Entity::Intrinsic(text))) if !intrinsics::is_variable(text) => {
                 return Ok(Called::Intrinsic(text.clone()));
             }
-            Some((_, Entity::External(text))) => external = text,
+            Some((_, Entity::StatementFunction(index))) => {
+                return Ok(Called::StatementFunction(*index));
+            }
+            Some((found, Entity::Local(_) | Entity::Global { .. })) if self.is_host() => {
+                return self.variable_called(name, found, function, intrinsic);
+            }
+            Some((_, Entity::External(text, result))) if self.is_host() => {
+                return self.external_called(name, text, result.clone(), function);
+            }
+            Some((_, Entity::External(text, _))) => external = text,
             Some((found, Entity::Local(var))) => {
                 let storage = self.frame().body.vars[*var].storage;
                 // A function may be declared by its type alone, which looks like a variable.
@@ -187,11 +280,14 @@ impl<'a> Checker<'a> {
                 ));
             }
             None if intrinsic => return Ok(Called::Intrinsic(name.text.clone())),
+            None if self.is_host() && !self.may_be_missing(external) => {
+                return self.external_called(name, external, None, function);
+            }
             None => {}
         }
         if self.scope_at(FILE).symbols.contains_key(external) {
             return match self.resolve(FILE, external, name.span)? {
-                Entity::Procedure(callee) => Ok(Called::Procedure(callee)),
+                Entity::Procedure(callee) => Ok(Called::Procedure(callee.into())),
                 _ => Err(Failure::Reported),
             };
         }
@@ -214,31 +310,42 @@ impl<'a> Checker<'a> {
         })
     }
 
+    /// The arguments of a call, other than the labels of alternate returns.
     pub fn actuals(&mut self, args: &'a [ast::Arg]) -> Checked<Vec<Actual<'a>>> {
-        let actual = |arg: &'a ast::Arg| match arg.value {
-            ast::ArgValue::Expr(value) => {
-                Ok(Actual { keyword: arg.keyword.as_ref(), value: self.operand(value)? })
-            }
-            ast::ArgValue::Range(_) | ast::ArgValue::Star => {
-                error(arg.span, "expected an argument")
-            }
-            ast::ArgValue::Label(_) => unsupported(arg.span, "alternate returns"),
-            ast::ArgValue::ByValue(_) | ast::ArgValue::ByReference(_) => {
-                unsupported(arg.span, "`%val` and `%ref`")
-            }
-        };
-        args.iter().map(actual).collect()
+        let mut actuals = Vec::new();
+        for arg in args {
+            let value = match arg.value {
+                ast::ArgValue::Expr(value) => self.operand(value)?,
+                ast::ArgValue::Range(_) | ast::ArgValue::Star => {
+                    return error(arg.span, "expected an argument");
+                }
+                ast::ArgValue::Label(_) if self.is_host() => continue,
+                ast::ArgValue::Label(_) => return unsupported(arg.span, "alternate returns"),
+                _ if !self.is_host() => return unsupported(arg.span, "`%val` and `%ref`"),
+                ast::ArgValue::ByReference(value) => self.operand(value)?,
+                ast::ArgValue::ByValue(value) => {
+                    let value = self.expr(value)?;
+                    self.frame_mut().by_value.insert(value);
+                    self.expect_scalar(value)?
+                }
+            };
+            actuals.push(Actual { keyword: arg.keyword.as_ref(), value });
+        }
+        Ok(actuals)
     }
 
     /// The arguments of a call, unless the callee itself is the mistake.
     fn arguments_for(
         &mut self,
-        callee: &Callee,
+        called: &Called,
+        known: Option<Vec<Actual<'a>>>,
         args: &'a [ast::Arg],
         span: Span,
     ) -> Checked<Vec<Actual<'a>>> {
-        callable(callee, span)?;
-        self.actuals(args)
+        if let Called::Procedure(invocation) = called {
+            self.callable(&invocation.callee, span)?;
+        }
+        known.map_or_else(|| self.actuals(args), Ok)
     }
 
     /// The actual for each of `names`, which says of each whether it is optional.
@@ -305,146 +412,43 @@ impl<'a> Checker<'a> {
 
     pub fn associate_formals(
         &self,
-        callee: &Callee,
+        invocation: &Invocation,
         actuals: &[Actual<'_>],
         span: Span,
     ) -> Checked<Vec<Option<ExprId>>> {
-        let names: Vec<_> =
+        let Invocation { callee, passed, dispatch: _ } = invocation;
+        let mut names: Vec<_> =
             callee.formals.iter().map(|formal| (formal.name.as_str(), formal.optional)).collect();
-        self.associate(&format!("`{}`", callee.name.name), "argument", &names, actuals, span)
+        if let Some((position, _)) = passed {
+            names.remove(*position);
+        }
+        let mut args =
+            self.associate(&format!("`{}`", callee.name.name), "argument", &names, actuals, span)?;
+        if let Some((position, object)) = passed {
+            args.insert(*position, Some(*object));
+        }
+        Ok(args)
     }
 
     pub fn function_call(
         &mut self,
-        callee: &Callee,
+        invocation: &Invocation,
         actuals: &[Actual<'a>],
         span: Span,
     ) -> Checked<ExprId> {
-        let (call, over) = self.call(callee, actuals, true, span)?;
+        let (call, over) = self.call(invocation, actuals, true, span)?;
+        self.call_node(call, invocation.callee.elemental.then_some(over), span)
+    }
+
+    /// The value of a call. `over` is the shape that an elemental one is applied over.
+    fn call_node(&mut self, call: Call, over: Option<Shape>, span: Span) -> Checked<ExprId> {
         let (ty, shape) = call.callee.result.clone().ok_or(Failure::Reported)?;
-        Ok(self.leaf(ExprKind::Call(call), ty, if callee.elemental { over } else { shape }, span))
-    }
-
-    pub fn subroutine_call(
-        &mut self,
-        callee: &Callee,
-        actuals: &[Actual<'a>],
-        span: Span,
-    ) -> Checked<StmtKind> {
-        Ok(StmtKind::Call(self.call(callee, actuals, false, span)?.0))
-    }
-
-    /// A checked call, and the shape that it is applied over if it is elemental.
-    fn call(
-        &mut self,
-        callee: &Callee,
-        actuals: &[Actual<'a>],
-        function: bool,
-        span: Span,
-    ) -> Checked<(Call, Shape)> {
-        let signature = callable(callee, span)?;
-        if callee.function != function {
-            let (is, wanted) =
-                if function { ("subroutine", "function") } else { ("function", "subroutine") };
-            return error(span, format!("`{}` is a {is}, not a {wanted}", callee.name.name));
-        }
-        let mut args = self.associate_formals(callee, actuals, span)?;
-        let present: Vec<_> = args.iter().flatten().copied().collect();
-        let over = if callee.elemental { self.common_shape(&present)? } else { Shape::new() };
-        for ((arg, dummy), formal) in args.iter_mut().zip(&signature.dummies).zip(&callee.formals) {
-            let Some(value) = arg else { continue };
-            if let Passing::Sequence { .. } = dummy.passing
-                && let Some((base, subscripts)) = self.frame_mut().elements.remove(value)
-            {
-                let (ty, span) = (self.ty(*value).clone(), self.span(*value));
-                *value = self.leaf(ExprKind::Index { base, subscripts }, ty, Shape::new(), span);
-            }
-            if self.is_typeless(*value) && matches!(dummy.ty, Type::Integer(_)) {
-                *value = self.convert(*value, &dummy.ty)?;
-            }
-            if let Some(wanted) =
-                self.mismatch(*value, dummy, formal, callee.elemental.then_some(over.len()))
-            {
-                return error(
-                    self.span(*value),
-                    format!("argument `{}` of `{}` {wanted}", dummy.name, callee.name.name),
-                );
-            }
-            if !matches!(dummy.passing, Passing::Sequence { .. }) {
-                self.check_sized(*value)?;
-            }
-            if matches!(dummy.intent, Some(Intent::Out | Intent::InOut)) {
-                self.check_definable(*value, Change::Argument(&dummy.name))?;
-            }
-        }
-        Ok((Call { callee: signature, args, dispatch: crate::typed::Dispatch::Direct }, over))
-    }
-
-    /// What a dummy asks that an actual is not. `elemental` has the rank that such a call is over.
-    fn mismatch(
-        &self,
-        value: ExprId,
-        dummy: &Dummy,
-        formal: &Formal,
-        elemental: Option<usize>,
-    ) -> Option<String> {
-        if *self.ty(value) != dummy.ty {
-            let (wanted, found) = (describe(&dummy.ty), describe(self.ty(value)));
-            let other = if wanted == found { "another " } else { "" };
-            return Some(format!("must be {wanted}, not {other}{found}"));
-        }
-        let rank = self.rank(value);
-        let wanted = match (dummy.passing, elemental) {
-            (_, Some(over)) if matches!(dummy.intent, Some(Intent::Out | Intent::InOut)) => over,
-            (_, Some(_)) => rank,
-            (Passing::Value | Passing::Reference, None) => 0,
-            (Passing::Deferred(deferred), None) => deferred.rank.into(),
-            (Passing::AssumedRank { .. }, None) => rank,
-            (Passing::AssumedShape { rank, .. }, None) => rank.into(),
-            (Passing::Sequence { rank: wanted }, None) if rank == 0 => match self.kind(value) {
-                ExprKind::Index { base, .. } if self.is_contiguous(*base) => 0,
-                ExprKind::Index { .. } => {
-                    return Some(
-                        "cannot start at an element of an array that may have gaps".to_owned(),
-                    );
-                }
-                _ => wanted.into(),
-            },
-            (Passing::Sequence { .. }, None) => {
-                match (formal.elements, shape_count(self.shape(value))) {
-                    (Some(wanted), Some(found)) if found < wanted => {
-                        return Some(format!("needs {wanted} elements, not {found}"));
-                    }
-                    _ => rank,
-                }
-            }
-        };
-        if rank != wanted {
-            return Some(format!("must be {}, not {}", describe_rank(wanted), describe_rank(rank)));
-        }
-        let memory =
-            self.memory(value).filter(|_| self.memory_distance(formal, value).is_none())?;
-        Some(format!("must be `{}` data, not `{}`", formal.memory.attribute(), memory.attribute()))
+        Ok(self.leaf(ExprKind::Call(call), ty, over.unwrap_or(shape), span))
     }
 }
 
-/// The signature of a procedure that device code may call.
-fn callable(callee: &Callee, span: Span) -> Checked<Arc<Signature>> {
-    let name = &callee.name.name;
-    let diagnostic = match &callee.signature {
-        _ if callee.target == Target::Global => {
-            Diagnostic::error(span, format!("device code cannot call `{name}`, which is a kernel"))
-                .help("move the shared work into an `attributes(device)` procedure")
-        }
-        Ok(signature) => return Ok(Arc::clone(signature)),
-        Err(Obstacle::Host) => Diagnostic::error(
-            span,
-            format!("device code cannot call `{name}`, which is a host procedure"),
-        )
-        .help(format!("give `{name}` `attributes(device)` or `attributes(host,device)`")),
-        Err(Obstacle::Unsupported(feature)) => Diagnostic::unsupported(span, feature)
-            .note(format!("this is in the interface of `{name}`")),
-        Err(Obstacle::Broken) => return Err(Failure::Reported),
-    };
-    Err(diagnostic.into())
+fn labels(args: &[ast::Arg]) -> impl Iterator<Item = ast::Label> {
+    args.iter().filter_map(|arg| {
+        if let ast::ArgValue::Label(label) = arg.value { Some(label) } else { None }
+    })
 }

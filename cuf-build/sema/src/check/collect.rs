@@ -5,10 +5,12 @@ use std::mem::discriminant;
 use cuf_syntax::ast::{self, AttrKind, DeclKind};
 use cuf_syntax::{Diagnostic, Span};
 
+use super::cuda::has_prefix;
+use super::procedure::Heading;
 use super::scope::{Declared, ScopeKind, State, Symbol};
 use super::{Checked, Checker, data, error, unsupported};
 
-/// What the statements of a scope say of a variable, a constant or a procedure with no interface.
+/// What the statements of a scope say of a variable, a constant or a procedure that is defined elsewhere.
 #[derive(Clone, Default)]
 pub struct Object<'a> {
     pub ty: Option<&'a ast::TypeSpec>,
@@ -21,9 +23,29 @@ pub struct Object<'a> {
     pub dummy: Option<usize>,
     pub result: bool,
     pub in_data: bool,
-    pub ignore_tkr: bool,
+    /// The letters of what `ignore_tkr` has calls overlook.
+    pub ignored: &'a str,
+    /// What it points at to begin with.
+    pub initial_target: Option<ast::ExprId>,
+    /// Whether a `procedure` statement declares it or, of a dummy, whether it is called.
+    pub procedure: bool,
+    /// The name in `procedure(...)`.
+    pub interface: Option<&'a ast::Name>,
+    /// Its interface body.
+    pub body: Option<&'a ast::Procedure>,
+    /// The variables of a namelist group.
+    pub members: Vec<&'a ast::Name>,
+    pub cray_pointer: bool,
+    /// The Cray pointer that holds its address.
+    pub pointed_at_by: Option<&'a ast::Name>,
+    /// Whether it is a dummy of other entries only.
+    pub foreign: bool,
+    /// For the result of another entry, that of this one.
+    pub result_of_entry: Option<&'a ast::Name>,
     /// The `common` or `equivalence` statement that it is in.
     pub overlay: Option<(Span, &'static str)>,
+    /// A feature that it has and device code lacks.
+    pub host_only: Option<(Span, &'static str)>,
     /// A feature that it has and the compiler lacks.
     pub obstacle: Option<(Span, &'static str)>,
 }
@@ -41,8 +63,17 @@ impl Object<'_> {
         self.attr(kind).is_some()
     }
 
+    pub fn bind(&self) -> Option<ast::Bind> {
+        self.attrs
+            .iter()
+            .find_map(|attr| if let AttrKind::Bind(bind) = attr.kind { Some(bind) } else { None })
+    }
+
     pub fn is_saved(&self) -> bool {
-        self.value.is_some() || self.in_data || self.has(&AttrKind::Save)
+        self.value.is_some()
+            || self.initial_target.is_some()
+            || self.in_data
+            || self.has(&AttrKind::Save)
     }
 }
 
@@ -50,12 +81,7 @@ impl<'a> Checker<'a> {
     /// Enters a specification part and the procedures after it into the current scope.
     pub fn collect(&mut self, decls: &'a [ast::Decl], contains: &'a [ast::Procedure]) {
         for procedure in contains {
-            let declared = self.declare(
-                &procedure.name,
-                procedure.doc.as_deref(),
-                Declared::Procedure(procedure),
-            );
-            self.note(declared);
+            self.declare_procedure(procedure);
         }
         for decl in decls {
             let collected = self.collect_decl(decl);
@@ -74,13 +100,25 @@ impl<'a> Checker<'a> {
         }
         for name in self.here().order.clone() {
             let symbol = &self.here().symbols[name];
-            let (span, is_object) = (symbol.span, matches!(symbol.declared, Declared::Object(_)));
+            let (span, is_object) = (
+                symbol.span,
+                matches!(symbol.declared, Declared::Object(Object { body: None, .. })),
+            );
             let imported = self.imported(self.scope, name);
             if let Some(module) = imported.clash().filter(|_| is_object || !imported.generic) {
                 let message =
                     format!("`{name}` comes from module `{module}`, and cannot be declared again");
                 self.note(error(span, message));
             }
+        }
+    }
+
+    /// Declares a procedure that the file defines, and its entries.
+    pub fn declare_procedure(&mut self, procedure: &'a ast::Procedure) {
+        for heading in Heading::all(procedure) {
+            let declared =
+                self.declare(heading.name, procedure.doc.as_deref(), Declared::Procedure(heading));
+            self.note(declared);
         }
     }
 
@@ -131,7 +169,7 @@ impl<'a> Checker<'a> {
                     }
                 }
             }
-            // Device code needs an interface for every call, which is more than `external` asks.
+            // A call means the same whether or not `external` is demanded.
             DeclKind::ImplicitNone { types, externals: _ } => {
                 self.here_mut().implicit_none |= types
             }
@@ -146,6 +184,9 @@ impl<'a> Checker<'a> {
                 if matches!(attr.kind, AttrKind::Save) && entities.is_empty() && commons.is_empty()
                 {
                     self.here_mut().save_all = true;
+                }
+                if matches!(attr.kind, AttrKind::Bind(_)) && !commons.is_empty() {
+                    self.here_mut().overlays.push(decl);
                 }
                 for entity in entities {
                     let added = self.attribute_statement(attr, entity);
@@ -169,10 +210,18 @@ impl<'a> Checker<'a> {
                 self.declare(&definition.name, doc, Declared::Type(definition))?;
                 self.access_attrs(&definition.name.text, &definition.attrs)?;
             }
-            DeclKind::Interface(interface) => self.interface_block(interface, span),
+            DeclKind::Interface(interface) => self.interface_block(interface),
             DeclKind::Procedures(procedures) => {
                 for entity in &procedures.entities {
-                    self.obstruct(&entity.name, span, "`procedure` declarations")?;
+                    let object = self.entity(entity)?;
+                    (object.procedure, object.interface) = (true, procedures.interface.as_ref());
+                    object.ty = procedures.result_type.as_ref().or(object.ty);
+                    object.host_only = Some((span, "`procedure` declarations"));
+                    object.attrs.extend(
+                        procedures.attrs.iter().filter(|attr| {
+                            !matches!(attr.kind, AttrKind::Public | AttrKind::Private)
+                        }),
+                    );
                     self.access_attrs(&entity.name.text, &procedures.attrs)?;
                 }
             }
@@ -194,27 +243,35 @@ impl<'a> Checker<'a> {
                 }
             }
             DeclKind::Common(blocks) => {
+                self.here_mut().overlays.push(decl);
                 for entity in blocks.iter().flat_map(|(_, entities)| entities) {
                     self.entity(entity)?.overlay = Some((span, "`common`"));
                 }
             }
             DeclKind::Equivalence(sets) => {
+                self.here_mut().overlays.push(decl);
                 for name in sets.iter().flatten().flat_map(|object| data::roots(self.file, *object))
                 {
-                    self.object_mut(name)?.overlay = Some((span, "`equivalence`"));
+                    self.object_mut(name)?.overlay.get_or_insert((span, "`equivalence`"));
                 }
             }
             DeclKind::Namelist(groups) => {
-                groups.iter().try_for_each(|(name, _)| self.obstruct(name, span, "`namelist`"))?;
+                for (name, members) in groups {
+                    self.host_object(name, span, "`namelist`")?.members.extend(members);
+                }
             }
             DeclKind::CrayPointers(pairs) => {
                 for (pointer, pointee) in pairs {
-                    self.obstruct(pointer, span, "Cray pointers")?;
-                    self.obstruct(&pointee.name, span, "Cray pointers")?;
+                    self.host_object(pointer, span, "Cray pointers")?.cray_pointer = true;
+                    self.host_object(&pointee.name, span, "Cray pointers")?.pointed_at_by =
+                        Some(pointer);
+                    self.entity(pointee)?;
                 }
             }
+            // Host code defines it along with those among the statements.
+            DeclKind::StatementFunction { .. } if self.is_host() => {}
             DeclKind::StatementFunction { name, .. } => {
-                self.obstruct(name, span, "statement functions")?
+                self.host_object(name, span, "statement functions")?;
             }
             // A format means something only to the statement that names it.
             DeclKind::Format { label, text } => {
@@ -232,7 +289,7 @@ impl<'a> Checker<'a> {
         doc: Option<&'a str>,
     ) -> Checked<()> {
         let name = &entity.name;
-        if self.object_mut(name)?.ty.is_some() {
+        if self.object_mut(name).map(|object| object.ty.is_some() || object.body.is_some())? {
             return Err(declared_twice(name, self.here().symbols[name.as_str()].span).into());
         }
         if let Some(symbol) = self.here_mut().symbols.get_mut(name.as_str()) {
@@ -275,7 +332,9 @@ impl<'a> Checker<'a> {
         let name = &entity.name;
         match &entity.init {
             Some(ast::Init::Value(value)) => self.set_value(name, *value).map(drop)?,
-            Some(ast::Init::Pointer(_)) => self.obstruct(name, name.span, "pointers")?,
+            Some(ast::Init::Pointer(target)) => {
+                self.host_object(name, name.span, "pointers")?.initial_target = Some(*target)
+            }
             Some(ast::Init::Data(values)) => {
                 self.object_mut(name)?.in_data = true;
                 self.here_mut().data.push(data::Set {
@@ -287,7 +346,7 @@ impl<'a> Checker<'a> {
             None => {}
         }
         if let Some(coshape) = &entity.coshape {
-            self.obstruct(name, coshape.span, "coarrays")?;
+            self.object_mut(name)?.obstacle = Some((coshape.span, "coarrays"));
         }
         let object = self.object_mut(name)?;
         object.length = entity.len.or(object.length);
@@ -305,29 +364,40 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn obstruct(&mut self, name: &'a ast::Name, span: Span, feature: &'static str) -> Checked<()> {
-        self.object_mut(name)?.obstacle = Some((span, feature));
+    fn host_object(
+        &mut self,
+        name: &'a ast::Name,
+        span: Span,
+        feature: &'static str,
+    ) -> Checked<&mut Object<'a>> {
+        let object = self.object_mut(name)?;
+        object.host_only = Some((span, feature));
+        Ok(object)
+    }
+
+    fn interface_body(&mut self, body: &'a ast::Procedure, is_abstract: bool) -> Checked<()> {
+        let name = &body.name;
+        if has_prefix(body, &ast::PrefixKind::Module) {
+            self.here_mut().separate.insert(name.as_str(), body);
+            if let Some(Symbol { declared: Declared::Procedure(_), .. }) =
+                self.here().symbols.get(name.as_str())
+            {
+                return Ok(());
+            }
+        }
+        let object = self.object_mut(name)?;
+        if is_abstract {
+            object.host_only = Some((body.span, "abstract interfaces"));
+        }
+        if object.body.replace(body).is_some() || object.ty.is_some() {
+            return Err(declared_twice(name, self.here().symbols[name.as_str()].span).into());
+        }
         Ok(())
     }
 
-    fn interface_block(&mut self, interface: &'a ast::Interface, span: Span) {
+    fn interface_block(&mut self, interface: &'a ast::Interface) {
         for body in &interface.bodies {
-            let symbol = self.here().symbols.get(body.name.as_str());
-            let declared = match symbol.map(|symbol| &symbol.declared) {
-                Some(Declared::Object(Object { dummy: Some(_), .. })) => {
-                    self.obstruct(&body.name, body.span, "procedure arguments")
-                }
-                // The interface of a separate module procedure that is defined here too.
-                Some(Declared::Procedure(_))
-                    if body.prefixes.iter().any(|it| it.kind == ast::PrefixKind::Module) =>
-                {
-                    Ok(())
-                }
-                _ if interface.is_abstract => {
-                    self.obstruct(&body.name, span, "abstract interfaces")
-                }
-                _ => self.declare(&body.name, body.doc.as_deref(), Declared::InterfaceBody(body)),
-            };
+            let declared = self.interface_body(body, interface.is_abstract);
             self.note(declared);
         }
         if let Some(spec) = &interface.spec {
@@ -369,12 +439,14 @@ impl<'a> Checker<'a> {
                 for (name, symbol) in &mut self.here_mut().symbols {
                     let listed = items
                         .iter()
-                        .any(|item| item.name.as_ref().is_none_or(|it| it.as_str() == *name));
+                        .find(|item| item.name.as_ref().is_none_or(|it| it.as_str() == *name));
                     if let Declared::Object(object @ Object { dummy: Some(_), .. }) =
                         &mut symbol.declared
-                        && (listed || items.is_empty())
+                        && (listed.is_some() || items.is_empty())
                     {
-                        (object.ignore_tkr, object.obstacle) = (true, Some((span, "`ignore_tkr`")));
+                        let letters = listed.and_then(|item| item.letters.as_ref());
+                        object.ignored = letters.map_or("tkr", ast::Name::as_str);
+                        object.host_only = Some((span, "`ignore_tkr`"));
                         marked = true;
                     }
                 }
@@ -392,7 +464,9 @@ impl<'a> Checker<'a> {
                 self.frame_mut().no_inline = true;
             }
             ast::Directive::Other { name, .. } => {
-                if self.scope_at(self.unit_scope()).kind == ScopeKind::Procedure {
+                // Host code is often written for the directives of several compilers.
+                if self.scope_at(self.unit_scope()).kind == ScopeKind::Procedure && !self.is_host()
+                {
                     self.warn(Diagnostic::warning(
                         span,
                         format!("the `{name}` directive has no effect"),

@@ -1,6 +1,6 @@
 //! Named constants, enumerators and initial values.
 
-use cuf_syntax::ast::{self, TypeKind, Upper};
+use cuf_syntax::ast::{self, Upper};
 use cuf_syntax::{Diagnostic, Span};
 
 use super::collect::Object;
@@ -32,13 +32,8 @@ impl<'a> Checker<'a> {
             State::Resolved(Entity::Opaque { ty: ty.clone(), dims: dims.clone(), host: false }),
         );
         let value = self.expr(value)?;
-        if let Some(ast::TypeSpec { kind: TypeKind::Character { len, .. }, .. }) = object.ty
-            && matches!(
-                (object.length.or(*len), self.ty(value)),
-                (Some(ast::Length::Assumed), Type::Character(_))
-            )
-        {
-            ty = self.ty(value).clone();
+        if ty == Type::Character(None) && matches!(self.ty(value), Type::Character(_)) {
+            ty = self.constant(value)?.ty;
         }
         if let Some(shape) = implied {
             let extents = self.constant(value)?.extents();

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use cuf_syntax::{Span, ast};
 
 use super::call::Actual;
-use super::{Checked, Checker, Failure, error};
+use super::{Checked, Checker, Failure, error, unsupported};
 use crate::interface::Entity;
-use crate::typed::{Counter, ExprId, ExprKind, Item, Name, Storage, Type};
-use crate::types::{INTEGER, describe, shape_count, shape_of, short_name, trip_count};
+use crate::typed::{
+    Component, Counter, ExprId, ExprKind, Intrinsic, Item, Name, Storage, TextOp, Type,
+};
+use crate::types::{describe, shape_count, short_name, trip_count};
 
 impl<'a> Checker<'a> {
     pub fn array_constructor(
@@ -22,8 +24,14 @@ impl<'a> Checker<'a> {
         let mut slots = Vec::new();
         values_of(&mut items, &mut slots);
         let values: Vec<_> = slots.iter().map(|value| **value).collect();
-        let ty = match (spec, self.operand_type(&values), values.first()) {
-            (Some(spec), ..) => self.type_spec(spec)?,
+        let (written, length) =
+            spec.map(|spec| self.type_and_length(spec, None)).transpose()?.unzip();
+        let ty = match (written, self.operand_type(&values), values.first()) {
+            (_, Some(Type::Class(None)), _) => {
+                return unsupported(span, "`class(*)` values in an array constructor");
+            }
+            (Some(ty), ..) => ty,
+            (None, Some(Type::Class(Some(name))), _) => Type::Derived(name),
             (None, Some(ty), _) => ty,
             (None, None, None) => {
                 return error(
@@ -47,6 +55,13 @@ impl<'a> Checker<'a> {
         };
         for slot in slots {
             *slot = self.coerce(*slot, &ty)?;
+            if let Some(length) = length.flatten() {
+                let resized = ExprKind::Intrinsic {
+                    op: Intrinsic::Text(TextOp::Resize),
+                    args: vec![Some(*slot), Some(length)],
+                };
+                *slot = self.leaf(resized, ty.clone(), self.shape(*slot).clone(), span);
+            }
         }
         let shape = vec![self.count(&items)];
         let array = self.node(ExprKind::Array(items), ty, shape, span)?;
@@ -96,6 +111,16 @@ impl<'a> Checker<'a> {
         sources.iter().map(item).collect()
     }
 
+    /// The type that a variable with this name has here, or would have.
+    pub fn type_by_name(&mut self, name: &'a ast::Name) -> Checked<Option<Type>> {
+        Ok(Some(match self.lookup(name)?.map(|found| found.entity) {
+            Some(Entity::Local(var)) => self.frame().body.vars[var].ty.clone(),
+            Some(Entity::Global { name, .. }) => self.declarations.globals[&name].ty.clone(),
+            Some(Entity::Opaque { ty, .. }) => ty,
+            _ => return self.implicit_type(name.as_str(), name.span),
+        }))
+    }
+
     /// Declares the indices of a construct in the current scope. Their ranges see the names outside it.
     pub fn new_counters(
         &mut self,
@@ -105,14 +130,9 @@ impl<'a> Checker<'a> {
         let (mut counters, mut vars) = (Vec::new(), Vec::new());
         for control in controls {
             let name = &control.var;
-            let ty = match (spec, self.lookup(name)?.map(|found| found.entity)) {
-                (Some(spec), _) => self.type_spec(spec)?,
-                (_, Some(Entity::Local(var))) => self.frame().body.vars[var].ty.clone(),
-                (_, Some(Entity::Global { name, .. })) => {
-                    self.declarations.globals[&name].ty.clone()
-                }
-                (_, Some(Entity::Opaque { ty, .. })) => ty,
-                _ => self.implicit_type(name.as_str(), name.span)?.unwrap_or(INTEGER),
+            let ty = match spec {
+                Some(spec) => self.type_spec(spec)?,
+                None => self.type_by_name(name)?.unwrap_or(self.default_integer()),
             };
             if !matches!(ty, Type::Integer(_)) {
                 return error(
@@ -140,6 +160,7 @@ impl<'a> Checker<'a> {
         actuals: &[Actual<'a>],
         span: Span,
     ) -> Checked<ExprId> {
+        self.check_defined(&Type::Derived(ty.clone()), span)?;
         // The components in the order that values go by position, and then the parents, which go by name.
         let mut family: Vec<_> = self.types.lineage(ty).cloned().collect();
         family.reverse();
@@ -179,22 +200,8 @@ impl<'a> Checker<'a> {
             let info = Arc::clone(self.types.get(ty));
             let mut values = Vec::new();
             for (index, component) in info.layout.components.iter().enumerate() {
-                values.push(
-                    match (given.get(&(level, index)).copied().or(built.take()), &component.initial)
-                    {
-                        (Some(value), _) => {
-                            self.check_shape(value, &shape_of(&component.dims))?;
-                            self.coerce(value, &component.ty)?
-                        }
-                        (None, Some(initial)) => self.constant_node(initial.clone(), None, span),
-                        (None, None) => {
-                            return error(
-                                span,
-                                format!("{what} needs a value for component `{}`", component.name),
-                            );
-                        }
-                    },
-                );
+                let value = given.get(&(level, index)).copied().or(built.take());
+                values.push(self.component_value(component, value, &what, span)?);
             }
             built = Some(self.node(
                 ExprKind::Structure(values),
@@ -205,6 +212,56 @@ impl<'a> Checker<'a> {
         }
         built.ok_or(Failure::Reported)
     }
+
+    /// What a structure constructor for `what` gives a component.
+    fn component_value(
+        &mut self,
+        component: &Component,
+        given: Option<ExprId>,
+        what: &str,
+        span: Span,
+    ) -> Checked<ExprId> {
+        let Component { ty, deferred, .. } = component;
+        let shape = super::designator::own_shape(&component.dims, *deferred);
+        let pointer = deferred.map_or(*ty == Type::Procedure, |it| it.pointer);
+        let Some(value) = given else {
+            return match (&component.initial, ty) {
+                (Some(initial), _) if pointer => Ok(self.target_node(initial, shape, span)),
+                (Some(initial), _) => Ok(self.constant_node(initial.clone(), None, span)),
+                _ if deferred.is_some() && !pointer => {
+                    Ok(self.leaf(ExprKind::Null, ty.clone(), shape, span))
+                }
+                (None, Type::Derived(inner)) if deferred.is_none() => self
+                    .structure_constructor(inner, &[], span)
+                    .or_else(|_| missing(component, what, span)),
+                (None, _) => missing(component, what, span),
+            };
+        };
+        if pointer || deferred.is_some() && matches!(self.kind(value), ExprKind::Null) {
+            return self.pointer_target(value, ty, Some(shape.len()));
+        } else if matches!(self.kind(value), ExprKind::Null) {
+            return error(
+                self.span(value),
+                format!("component `{}` is not a pointer", component.name),
+            );
+        }
+        self.check_shape(value, &shape)?;
+        if deferred.is_some() && self.rank(value) != shape.len() {
+            return error(
+                self.span(value),
+                format!("allocatable component `{}` needs a value of its own rank", component.name),
+            );
+        }
+        // An allocatable that is not allocated leaves the component so, which a conversion would hide.
+        if deferred.is_some() && self.types.is_compatible(ty, self.ty(value)) {
+            return Ok(value);
+        }
+        self.coerce(value, ty)
+    }
+}
+
+fn missing(component: &Component, what: &str, span: Span) -> Checked<ExprId> {
+    error(span, format!("{what} needs a value for component `{}`", component.name))
 }
 
 fn values_of<'i>(items: &'i mut [Item], values: &mut Vec<&'i mut ExprId>) {

@@ -22,6 +22,8 @@ pub struct Flow {
     pub indices: Vec<ExprId>,
     /// The saved locals whose change has been warned of.
     pub changed_statics: HashSet<Name>,
+    /// The statement functions whose values are being analyzed.
+    pub expanding: Vec<usize>,
     constructs: Vec<(Option<String>, ConstructId, Leaving)>,
     next_id: u32,
     /// The lists of statements that are open, outermost first.
@@ -42,6 +44,10 @@ impl Flow {
     pub fn next_construct(&mut self) -> ConstructId {
         self.next_id += 1;
         ConstructId(self.next_id)
+    }
+
+    pub fn is_nested(&self) -> bool {
+        self.lists.len() > 1
     }
 
     pub fn open_list(&mut self) {
@@ -115,8 +121,16 @@ impl<'a> Checker<'a> {
         &mut self,
         selector: ast::ExprId,
         arms: &'a [ast::Arm<Vec<ast::CaseValue>>],
+        span: Span,
     ) -> Checked<StmtKind> {
-        let selector = self.expr(selector).and_then(|selector| match self.ty(selector) {
+        let selector = self.expr(selector);
+        if let Ok(text) = selector
+            && self.is_host()
+            && matches!(self.ty(text), Type::Character(_))
+        {
+            return self.scoped(None, |this| this.select_text(text, arms, span));
+        }
+        let selector = selector.and_then(|selector| match self.ty(selector) {
             Type::Character(_) => unsupported(self.span(selector), "`select case` on a string"),
             ty => self.expect(
                 selector,
@@ -189,10 +203,13 @@ impl<'a> Checker<'a> {
             }
             ast::DoControl::Forever => Ok(LoopControl::Forever),
             ast::DoControl::While(condition) => self.condition(*condition).map(LoopControl::While),
-            ast::DoControl::Counted(control) => self
-                .name(&control.var)
-                .and_then(|var| self.counter(var, control))
-                .map(LoopControl::Counted),
+            ast::DoControl::Counted(control) => match self.name(&control.var) {
+                Ok(var) if self.is_host() && matches!(self.ty(var), Type::Real(_)) => {
+                    return self
+                        .scoped(None, |this| this.real_loop(name, var, control, body, span));
+                }
+                var => var.and_then(|var| self.counter(var, control)).map(LoopControl::Counted),
+            },
         };
         let control = self.report(control);
         let index =
@@ -211,14 +228,22 @@ impl<'a> Checker<'a> {
         self.expect(var, matches!(ty, Type::Integer(_)), "an integer")?;
         self.expect_scalar(var)?;
         self.check_definable(var, Change::Assignment)?;
-        let mut part =
-            |source| self.scalar_integer(source).and_then(|value| self.convert(value, &ty));
+        let mut part = |source| self.loop_parameter(source, &ty);
         let (first, last, step) =
             (part(control.start)?, part(control.end)?, control.step.map(part).transpose()?);
         match step.filter(|step| self.known_integer(*step) == Some(0)) {
             Some(step) => error(self.span(step), "the step of a loop cannot be zero"),
             None => Ok(Counter { var, first, last, step }),
         }
+    }
+
+    /// The start, limit or step of a loop. Old host code has real ones.
+    pub fn loop_parameter(&mut self, source: ast::ExprId, ty: &Type) -> Checked<ExprId> {
+        let value = self.expr(source)?;
+        let real = self.is_host() && matches!(self.ty(value), Type::Real(_));
+        self.expect(value, real || matches!(self.ty(value), Type::Integer(_)), "an integer")?;
+        self.expect_scalar(value)?;
+        self.convert(value, ty)
     }
 
     /// Runs `analyze` with these variables as the indices of running loops.
@@ -283,6 +308,12 @@ impl<'a> Checker<'a> {
             for name in names {
                 let (outer, span) = (self.name(name)?, name.span);
                 self.check_definable(outer, Change::Assignment)?;
+                let (ty, deferred) = (self.ty(outer).clone(), self.deferred(outer));
+                if deferred.is_some()
+                    || matches!(ty, Type::Character(None) | Type::Class(_) | Type::Procedure)
+                {
+                    return unsupported(span, "`local` variables whose size is not constant");
+                }
                 let Some(bounds) = self
                     .bounds(outer)
                     .into_iter()
@@ -291,7 +322,7 @@ impl<'a> Checker<'a> {
                 else {
                     return unsupported(span, "`local` arrays whose bounds are not constant");
                 };
-                let var = self.add_fixed(name, self.ty(outer).clone(), &bounds);
+                let var = self.add_fixed(name, ty, &bounds);
                 self.here_mut().vars.push(var);
                 self.bind(self.scope, name, Entity::Local(var));
                 if let ast::Locality::LocalInit(_) = locality {
@@ -338,6 +369,10 @@ impl<'a> Checker<'a> {
         {
             let diagnostic = match self.frame().flow.labels.get(&value) {
                 Some((Some(list), _)) if lists.contains(list) => continue,
+                Some((_, target)) if self.is_host() => {
+                    Diagnostic::unsupported(span, "a jump into a construct")
+                        .label(*target, "to here")
+                }
                 Some((_, target)) => Diagnostic::error(
                     span,
                     format!("label {value} is inside a construct that this jump is outside of"),
@@ -360,11 +395,16 @@ impl<'a> Checker<'a> {
         let index = self.scalar_integer(index)?;
         let selector =
             if kind_of(self.ty(index)) < 4 { self.convert(index, &INTEGER)? } else { index };
+        Ok(self.jump_table(labels, selector))
+    }
+
+    /// Goes to the label that `selector` counts to, if there is one.
+    pub fn jump_table(&mut self, labels: &[ast::Label], selector: ExprId) -> StmtKind {
         let cases = (1..)
             .zip(labels)
             .map(|(number, label)| (vec![(number, number)], vec![self.goto(*label)]))
             .collect();
-        Ok(StmtKind::Select { selector, cases, default: Vec::new() })
+        StmtKind::Select { selector, cases, default: Vec::new() }
     }
 
     pub fn arithmetic_if(

@@ -10,7 +10,7 @@ use super::scope::{Found, ScopeKind};
 use super::{Checked, Checker, Failure, error, unsupported};
 use crate::interface::Memory;
 use crate::limits;
-use crate::typed::Target;
+use crate::typed::{ExprKind, Storage, Target};
 
 /// The memory that the first CUDA data attribute in a list names.
 pub fn written_memory<'b>(
@@ -103,6 +103,36 @@ pub fn check_prefixes(procedure: &ast::Procedure) -> Checked<()> {
 }
 
 impl<'a> Checker<'a> {
+    /// Where data with no attribute lives.
+    pub fn default_memory(&self) -> Memory {
+        if self.is_host() { Memory::Host } else { Memory::Device }
+    }
+
+    /// Refuses a host procedure that has or names data with a CUDA attribute.
+    pub fn refuse_cuda_data(&self) -> Checked<()> {
+        let body = &self.frame().body;
+        let named = body.exprs.iter().filter_map(|(id, expr)| {
+            let memory = match &expr.kind {
+                ExprKind::Var(var) => body.vars[*var].memory,
+                ExprKind::Global(name) => self.declarations.globals[name].memory,
+                _ => self.named_component(id)?.memory,
+            };
+            Some((memory, expr.span))
+        });
+        let own =
+            body.vars.values().filter(|variable| !matches!(variable.storage, Storage::Host(_)));
+        match own
+            .map(|variable| (variable.memory, variable.span))
+            .chain(named)
+            .find(|it| it.0 != Memory::Host)
+        {
+            Some((memory, span)) => {
+                unsupported(span, format!("`{}` data in host code", memory.attribute()))
+            }
+            None => Ok(()),
+        }
+    }
+
     /// The memory that an object's attribute names, if it may have that attribute where it is.
     pub fn memory_attribute(&mut self, name: &str, object: &Object<'a>) -> Checked<Option<Memory>> {
         let Some((memory, span)) = written_memory(object.attrs.iter().copied()) else {
@@ -141,8 +171,14 @@ impl<'a> Checker<'a> {
             (Memory::Shared, ..) if kernel_dummy => {
                 return unsupported(span, "`shared` arguments of a kernel");
             }
-            (Memory::Unified, ..) => "in device code".to_owned(),
-            (Memory::Pinned, ..) if in_module && object.has(&AttrKind::Allocatable) => {
+            (Memory::Shared, ..) if self.is_host() && object.dummy.is_none() => {
+                "in host code".to_owned()
+            }
+            (Memory::Unified, ..) if !self.is_host() => "in device code".to_owned(),
+            (Memory::Pinned, ..)
+                if self.is_host()
+                    && (object.has(&AttrKind::Allocatable) || object.dummy.is_some()) =>
+            {
                 return Ok(Some(memory));
             }
             (Memory::Pinned | Memory::Constant, ..) if memory == Memory::Pinned || kernel_dummy => {
@@ -174,9 +210,6 @@ impl<'a> Checker<'a> {
 
     /// The failure for device code that reads or writes a variable in host memory.
     pub fn host_variable(&mut self, name: &'a ast::Name, found: &Found) -> Failure {
-        if self.scope_at(self.unit_scope()).kind == ScopeKind::Module {
-            return Diagnostic::error(name.span, format!("`{name}` is not a constant")).into();
-        }
         let diagnostic = Diagnostic::error(name.span, format!("device code cannot use `{name}`, which is in host memory"))
             .help(format!("give `{name}` the `device`, `managed` or `constant` attribute, or pass it as an argument"));
         self.refuse(name, found.explain(diagnostic, name))

@@ -1,15 +1,16 @@
 //! `data` statements, which become the initial values of variables with static storage.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ops::Range;
+use std::sync::Arc;
 
 use cuf_syntax::{Span, ast};
 
-use super::scope::ScopeKind;
 use super::{Checked, Checker, Failure, error, unsupported};
-use crate::fold::{Fault, number};
-use crate::interface::Entity;
+use crate::fold::{Fault, Folder, Stop, number};
+use crate::interface::{Entity, Memory};
 use crate::limits;
-use crate::typed::{Constant, ExprId, ExprKind, Item, Name, Scalar, Subscript, Type};
+use crate::typed::{Constant, Dim, ExprId, ExprKind, Home, Item, Name, Scalar, Subscript, Type};
 use crate::types::element_count;
 
 /// `objects / values /`.
@@ -27,8 +28,23 @@ pub enum Objects<'a> {
     Whole(&'a ast::Name),
 }
 
-/// The elements of each variable that have been given a value so far.
-type Filled = BTreeMap<Name, Vec<Option<Scalar>>>;
+/// A scalar that a set names.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Place {
+    variable: Name,
+    /// Its position in the variable, and then a component and a position in that, and so on.
+    path: Vec<usize>,
+    /// The characters of a substring.
+    characters: Option<Range<usize>>,
+}
+
+/// What the sets of a scope have given so far.
+#[derive(Default)]
+struct Filled {
+    /// The value of each variable, and the positions that were named.
+    values: BTreeMap<Name, (Constant, BTreeSet<usize>)>,
+    given: HashSet<Place>,
+}
 
 /// The variables that a designator or an implied loop of them is part of.
 pub fn roots(file: &ast::File, object: ast::ExprId) -> Vec<&ast::Name> {
@@ -58,22 +74,30 @@ impl<'a> Checker<'a> {
     }
 
     pub fn apply_data(&mut self) {
-        let mut filled = Filled::new();
+        let mut filled = Filled::default();
         for set in std::mem::take(&mut self.here_mut().data) {
             let applied = self.data_set(set, &mut filled);
             self.note(applied);
         }
-        for (name, elements) in filled {
-            if let Some(global) = self.declarations.globals.get_mut(&name)
-                && let Ok(zero) = number::convert(&Scalar::Integer(0), &global.ty)
-            {
-                let elements = elements
-                    .into_iter()
-                    .map(|element| element.unwrap_or_else(|| zero.clone()))
-                    .collect();
-                global.initial =
-                    Some(Constant { ty: global.ty.clone(), dims: global.dims.clone(), elements });
-            }
+        for (name, (value, positions)) in filled.values {
+            let Some(global) = self.declarations.globals.get_mut(&name) else { continue };
+            let Home::Within(block, start) = &global.home else {
+                global.initial = Some(value);
+                continue;
+            };
+            // Other variables may give the elements between their values.
+            let size = self.types.size_of(&value.ty);
+            let element = |at: usize| {
+                (
+                    start + at as u64 * size,
+                    Constant::scalar(value.ty.clone(), value.elements[at].clone()),
+                )
+            };
+            self.blocks
+                .entry(block.clone())
+                .or_default()
+                .initial
+                .extend(positions.into_iter().map(element));
         }
     }
 
@@ -84,45 +108,44 @@ impl<'a> Checker<'a> {
             }
             Objects::Whole(name) => vec![name],
         };
-        let mut on_device = 0;
+        let mut obstacles = Vec::new();
         for name in &names {
             match self.resolve(self.scope, name.as_str(), name.span)? {
-                Entity::Global { .. } => on_device += 1,
-                Entity::Opaque { .. } | Entity::Unsupported(_) => {}
+                Entity::Global { .. } => {}
+                Entity::Unsupported(feature) => obstacles.push((name.span, feature)),
                 Entity::Broken => return Err(Failure::Reported),
                 _ => return error(name.span, format!("`data` cannot give `{name}` a value")),
             }
         }
-        if on_device == 0 && self.here().kind == ScopeKind::Module {
-            return Ok(());
-        } else if on_device < names.len() {
-            return unsupported(set.span, "`data` for host and device variables in one list");
+        match obstacles.first() {
+            Some(_) if obstacles.len() == names.len() => return Ok(()),
+            Some((span, feature)) => return unsupported(*span, feature),
+            None => {}
         }
 
         let mut targets = self.data_targets(set)?.into_iter();
         for value in set.values {
             let repeat = value.repeat.map_or(Ok(1), |repeat| self.constant_integer(repeat))?;
-            let written = self.expr(value.value)?;
-            let mut converted: Option<Constant> = None;
+            let written = self.operand(value.value)?;
+            let mut converted: Option<(ExprId, Constant)> = None;
             for _ in 0..repeat {
-                let Some((name, position)) = targets.next() else {
+                let Some((object, place)) = targets.next() else {
                     return error(self.span(written), "`data` has more values than variables");
                 };
-                let global = &self.declarations.globals[&name];
-                let (ty, count, preset) =
-                    (global.ty.clone(), element_count(&global.dims), global.initial.is_some());
-                let constant = match converted.take().filter(|constant| constant.ty == ty) {
-                    Some(constant) => constant,
-                    None => self.initial_value(written, &ty, &[], false)?,
+                let ty = match &place.characters {
+                    Some(range) => Type::Character(Some(range.len() as u32)),
+                    None => self.ty(object).clone(),
                 };
-                let elements = filled.entry(name).or_insert_with(|| vec![None; count as usize]);
-                if elements[position].replace(constant.at(0).clone()).is_some() || preset {
-                    return error(
-                        set.span,
-                        "`data` gives a value to something that already has one",
-                    );
-                }
-                converted = Some(constant);
+                let constant =
+                    match converted.take().filter(|(of, value)| *of == object && value.ty == ty) {
+                        Some((_, constant)) => constant,
+                        None if self.is_pointer(object) => {
+                            self.target_constant(written, &ty, self.deferred(object))?
+                        }
+                        None => self.initial_value(written, &ty, &[], false)?,
+                    };
+                self.give(place, constant.at(0), filled, set.span)?;
+                converted = Some((object, constant));
             }
         }
         match targets.next() {
@@ -131,44 +154,140 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Each element that a set names, as its variable and its position there.
-    fn data_targets(&mut self, set: Set<'a>) -> Checked<Vec<(Name, usize)>> {
+    fn give(&self, place: Place, value: &Scalar, filled: &mut Filled, span: Span) -> Checked<()> {
+        let global = &self.declarations.globals[&place.variable];
+        // Host code may override one value with another, as other compilers let it.
+        if global.initial.is_some()
+            || global.memory != Memory::Host && !filled.given.insert(place.clone())
+        {
+            return error(span, "`data` gives a value to something that already has one");
+        }
+        let blank =
+            || (self.blank(&global.ty, &global.dims, global.deferred.is_some()), BTreeSet::new());
+        let (whole, positions) = filled.values.entry(place.variable).or_insert_with(blank);
+        positions.insert(place.path[0]);
+        let mut slot = &mut Arc::make_mut(&mut whole.elements)[place.path[0]];
+        for step in place.path[1..].chunks(2) {
+            let Scalar::Derived(components) = slot else { return Err(Failure::Reported) };
+            slot = &mut Arc::make_mut(&mut components[step[0]].elements)[step[1]];
+        }
+        match (place.characters, slot, value) {
+            (Some(range), Scalar::Character(text), Scalar::Character(part)) => {
+                text[range].copy_from_slice(part)
+            }
+            (_, slot, _) => *slot = value.clone(),
+        }
+        Ok(())
+    }
+
+    /// What a variable holds where nothing gives it a value.
+    fn blank(&self, ty: &Type, dims: &[Dim], deferred: bool) -> Constant {
+        let element = match ty {
+            _ if deferred => Scalar::Null,
+            Type::Character(length) => Scalar::Character(vec![b' '; length.unwrap_or(0) as usize]),
+            Type::Derived(name) => {
+                let components = self.types.get(name).layout.components.iter();
+                Scalar::Derived(
+                    components
+                        .map(|it| {
+                            it.initial.clone().unwrap_or_else(|| {
+                                self.blank(&it.ty, &it.dims, it.deferred.is_some())
+                            })
+                        })
+                        .collect(),
+                )
+            }
+            Type::Class(_) | Type::Assumed | Type::Procedure => Scalar::Null,
+            _ => number::convert(&Scalar::Integer(0), ty).unwrap_or(Scalar::Null),
+        };
+        Constant {
+            ty: ty.clone(),
+            dims: dims.to_vec(),
+            elements: vec![element; element_count(dims) as usize].into(),
+        }
+    }
+
+    /// Each scalar that a set names, and the object that it is named by.
+    fn data_targets(&mut self, set: Set<'a>) -> Checked<Vec<(ExprId, Place)>> {
         let items = match set.objects {
             Objects::List(objects) => self.items(objects, true)?,
             Objects::Whole(name) => vec![Item::Value(self.name(name)?)],
         };
         let mut targets = Vec::new();
         let ran = self.folder(limits::CONSTANT_ELEMENTS).each_value(&items, &mut |folder, id| {
-            let (whole, subscripts): (_, &[Subscript]) = match self.kind(id) {
-                ExprKind::Index { base, subscripts } => (*base, subscripts),
-                _ => (id, &[]),
-            };
-            let (ExprKind::Global(name), false) =
-                (self.kind(whole), self.is_part_of_structure(whole))
-            else {
-                return Err((Fault::NotConstant, whole));
-            };
-            let dims = &self.declarations.globals[name].dims;
-            if element_count(dims).max(targets.len() as u64) > limits::CONSTANT_ELEMENTS {
+            if targets.len() as u64 > limits::CONSTANT_ELEMENTS {
                 return Err((Fault::TooLarge, id));
             }
-            targets.extend(
-                folder.select(dims, subscripts, id)?.0.into_iter().map(|at| (name.clone(), at)),
-            );
+            targets.extend(self.places(folder, id, &[])?.into_iter().map(|place| (id, place)));
             Ok(())
         });
         match ran {
             Ok(()) => Ok(targets),
-            Err((Fault::NotConstant, id)) if self.is_part_of_structure(id) => unsupported(
-                self.span(id),
-                "`data` for a derived type, a component or a complex part",
-            ),
+            Err((Fault::NotConstant, id))
+                if matches!(self.kind(id), ExprKind::ComplexPart { .. }) =>
+            {
+                unsupported(self.span(id), "`data` for a complex part")
+            }
+            Err((Fault::TooLarge, id)) => {
+                unsupported(self.span(id), "`data` for so large a variable")
+            }
             Err(stop) => Err(self.unfoldable(stop)),
         }
     }
 
-    fn is_part_of_structure(&self, id: ExprId) -> bool {
-        matches!(self.ty(id), Type::Derived(_))
-            || matches!(self.kind(id), ExprKind::Component { .. } | ExprKind::ComplexPart { .. })
+    /// The scalars that a designator names, when these subscripts follow it.
+    fn places(
+        &self,
+        folder: &mut Folder<'_>,
+        id: ExprId,
+        subscripts: &[Subscript],
+    ) -> Result<Vec<Place>, Stop> {
+        let (wholes, dims) = match (self.kind(id), self.named_component(id)) {
+            (ExprKind::Global(name), _) => {
+                let global = &self.declarations.globals[name];
+                let elements = element_count(&global.dims)
+                    .max(self.types.bytes(&global.ty, &global.dims) / 16);
+                if elements > limits::CONSTANT_ELEMENTS {
+                    return Err((Fault::TooLarge, id));
+                }
+                (
+                    vec![Place { variable: name.clone(), path: Vec::new(), characters: None }],
+                    &global.dims,
+                )
+            }
+            (ExprKind::Component { base, index }, Some(component))
+                if self.deferred(*base).is_none() =>
+            {
+                let mut wholes = self.places(folder, *base, &[])?;
+                wholes.iter_mut().for_each(|whole| whole.path.push(*index));
+                (wholes, &component.dims)
+            }
+            (ExprKind::Index { base, subscripts }, _) if self.deferred(*base).is_none() => {
+                return self.places(folder, *base, subscripts);
+            }
+            (ExprKind::Substring { base, first, last }, _) if self.deferred(*base).is_none() => {
+                let length = self.types.size_of(self.ty(*base)) as i64;
+                let mut or = |given: &Option<ExprId>, default| {
+                    given.map_or(Ok(default), |it| folder.evaluate(it).map(|it| it.at(0).integer()))
+                };
+                let (first, last) = (or(first, 1)?, or(last, length)?);
+                if first < 1 || last > length || last < first {
+                    return Err((Fault::Subscript, id));
+                }
+                let characters = Some(first as usize - 1..last as usize);
+                let wholes = self.places(folder, *base, &[])?.into_iter();
+                return Ok(wholes
+                    .map(|whole| Place { characters: characters.clone(), ..whole })
+                    .collect());
+            }
+            _ => return Err((Fault::NotConstant, id)),
+        };
+        let (positions, _) = folder.select(dims, subscripts, id)?;
+        let within = |whole: Place| {
+            positions
+                .iter()
+                .map(move |at| Place { path: [&whole.path[..], &[*at]].concat(), ..whole.clone() })
+        };
+        Ok(wholes.into_iter().flat_map(within).collect())
     }
 }

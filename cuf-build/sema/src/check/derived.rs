@@ -6,12 +6,14 @@ use std::sync::Arc;
 use cuf_syntax::ast::{self, AttrKind, DeclKind, TypeKind};
 
 use super::collect::declared_twice;
-use super::object::check_size;
+use super::object::{check_size, deferred};
+use super::scope::{Declared, State};
+use super::type_spec::written_length;
 use super::{Checked, Checker, cuda, error, unsupported};
-use crate::interface::Entity;
+use crate::interface::{Entity, Memory, Obstacle};
 use crate::limits;
 use crate::typed::{Component, Name, Origin, Type};
-use crate::types::{TypeInfo, dim3, short_name};
+use crate::types::{TypeInfo, declared_name, dim3, short_name};
 
 impl<'a> Checker<'a> {
     pub fn derived_type(
@@ -19,93 +21,197 @@ impl<'a> Checker<'a> {
         definition: &'a ast::DerivedType,
         origin: Origin,
     ) -> Checked<Entity> {
+        let key = self.qualify(definition.name.as_str());
+        // Its own components, and the procedures that they name, may refer to it.
+        self.announce_type(&key);
+        self.set_state(definition.name.as_str(), State::Resolved(Entity::Type(key.clone())));
+        match self.define_type(definition, &key, origin) {
+            Ok(info) => {
+                self.types.table.insert(key.clone(), Arc::new(info));
+                Ok(Entity::Type(key))
+            }
+            Err(failure) => {
+                self.unfinished.remove(&key);
+                self.obstruct_type(
+                    &key,
+                    failure.feature().map_or(Obstacle::Broken, Obstacle::Unsupported),
+                );
+                Err(failure)
+            }
+        }
+    }
+
+    fn announce_type(&mut self, key: &Name) {
+        let info =
+            TypeInfo { pending: true, ..TypeInfo::new(Origin::default(), Vec::new(), &self.types) };
+        self.types.table.entry(key.clone()).or_insert_with(|| Arc::new(info));
+    }
+
+    pub fn obstruct_type(&mut self, key: &Name, obstacle: Obstacle) {
+        let info = TypeInfo {
+            obstacle: Some(obstacle),
+            ..TypeInfo::new(Origin::default(), Vec::new(), &self.types)
+        };
+        if *key != dim3() {
+            self.types.table.insert(key.clone(), Arc::new(info));
+        }
+    }
+
+    /// The type of a component. One that is held by a descriptor may have a type that comes later.
+    fn component_type(
+        &mut self,
+        spec: &'a ast::TypeSpec,
+        entity: &ast::Entity,
+        indirect: bool,
+    ) -> Checked<Type> {
+        if let TypeKind::Derived { name, polymorphic, params } = &spec.kind
+            && indirect
+            && params.is_empty()
+            && let Some(symbol) = self.here().symbols.get(name.as_str())
+            && matches!((&symbol.declared, &symbol.state), (Declared::Type(_), State::Pending))
+        {
+            let key = self.qualify(name.as_str());
+            self.announce_type(&key);
+            return Ok(if *polymorphic { Type::Class(Some(key)) } else { Type::Derived(key) });
+        }
+        let (ty, length) = self.type_and_length(spec, entity.len)?;
+        length.map(|length| self.constant(length)).transpose()?;
+        let deferred_length =
+            matches!(written_length(Some(spec), entity.len), Some(ast::Length::Deferred));
+        let mistake = match &ty {
+            Type::Derived(name) if !indirect && self.types.get(name).pending => {
+                "would hold the type that it is part of"
+            }
+            Type::Class(_) if !indirect => "is polymorphic, so it must be allocatable or a pointer",
+            Type::Character(None) if !deferred_length => "needs a length",
+            Type::Assumed => "cannot be `type(*)`",
+            _ => return Ok(ty),
+        };
+        error(entity.name.span, format!("component `{}` {mistake}", entity.name))
+    }
+
+    fn data_component(
+        &mut self,
+        variables: &'a ast::Variables,
+        entity: &'a ast::Entity,
+        origin: Origin,
+    ) -> Checked<Component> {
+        let (name, span) = (entity.name.as_str(), entity.name.span);
+        cuda::check_component(&variables.attrs)?;
+        if entity.coshape.is_some()
+            || variables.attrs.iter().any(|attr| matches!(attr.kind, AttrKind::Codimension(_)))
+        {
+            return unsupported(span, "coarrays");
+        }
+        let shape =
+            entity.shape.as_ref().or(variables.attrs.iter().find_map(|attr| match &attr.kind {
+                AttrKind::Dimension(shape) => Some(shape),
+                _ => None,
+            }));
+        let length = written_length(Some(&variables.ty), entity.len);
+        let deferred = deferred(name, span, variables.attrs.iter(), shape, length)?;
+        let ty = self.component_type(&variables.ty, entity, deferred.is_some())?;
+        let dims = self.constant_dims(name, shape.filter(|_| deferred.is_none()))?;
+        let initial = match (&entity.init, deferred) {
+            (None, _) => None,
+            (Some(ast::Init::Value(value)), None) => {
+                let value = self.expr(*value)?;
+                Some(self.initial_value(value, &ty, &dims, true)?)
+            }
+            (Some(ast::Init::Pointer(target)), Some(held)) if held.pointer => {
+                Some(self.initial_target(*target, &ty, deferred)?)
+            }
+            (Some(ast::Init::Data(_)), None) => {
+                return unsupported(span, "this form of initial value for a component");
+            }
+            _ => return error(span, format!("`{name}` cannot have this form of initial value")),
+        };
+        let memory =
+            cuda::written_memory(&variables.attrs).map_or(Memory::Host, |(memory, _)| memory);
+        Ok(Component { ty, dims, deferred, memory, initial, ..plain_component(name, origin) })
+    }
+
+    fn define_type(
+        &mut self,
+        definition: &'a ast::DerivedType,
+        key: &Name,
+        origin: Origin,
+    ) -> Checked<TypeInfo> {
         let (name, span) = (&definition.name, definition.name.span);
-        let mut bindings = check_plain_data(definition)?;
+        if !definition.params.is_empty() {
+            return unsupported(span, "parameterized derived types");
+        }
         let (mut components, mut private, mut parent) = (Vec::new(), Vec::new(), None);
         for attr in &definition.attrs {
             if let AttrKind::Extends(written) = &attr.kind {
                 let ty = self.type_named(written)?;
-                bindings.extend(self.types.get(&ty).bindings.iter().cloned());
-                let (name, origin) = (short_name(&ty).to_owned(), origin.clone());
+                if self.types.get(&ty).pending {
+                    return error(written.span, format!("`{name}` would extend itself"));
+                }
                 components.push(Component {
-                    name,
-                    origin,
                     ty: Type::Derived(ty.clone()),
-                    dims: Vec::new(),
-                    deferred: None,
-                    memory: Default::default(),
-                    offset: 0,
-                    initial: None,
+                    ..plain_component(written.as_str(), origin.clone())
                 });
                 parent = Some(ty);
             }
         }
         let mut seen = HashMap::new();
         for decl in &definition.components {
-            let DeclKind::Variables(variables) = &decl.kind else { continue };
-            let ty = self.type_spec(&variables.ty)?;
-            let (mut shape, mut hidden) = (None, definition.private_components);
-            for attr in &variables.attrs {
-                match &attr.kind {
-                    AttrKind::Dimension(common) => shape = Some(common),
-                    AttrKind::Public => hidden = false,
-                    AttrKind::Private => hidden = true,
-                    _ => {}
-                }
-            }
-            for ast::Entity { name, shape: own_shape, init, .. } in &variables.entities {
+            let (attrs, entities) = match &decl.kind {
+                DeclKind::Variables(variables) => (&variables.attrs, &variables.entities),
+                DeclKind::Procedures(procedures) => (&procedures.attrs, &procedures.entities),
+                _ => continue,
+            };
+            for entity @ ast::Entity { name, .. } in entities {
                 if let Some(first) = seen.insert(name.as_str(), name.span) {
                     return Err(declared_twice(name, first).into());
                 }
                 if parent.as_ref().is_some_and(|parent| {
-                    short_name(parent) == name.as_str()
-                        || self.component_path(parent, name.as_str()).is_some()
+                    let owner =
+                        self.component_path(parent, name.as_str()).and_then(|mut path| path.pop());
+                    components[0].name == name.text
+                        || owner.is_some_and(|(ty, _)| self.is_accessible(&ty, name.as_str()))
                 }) {
                     return error(
                         name.span,
                         format!("the parent type already has a component `{name}`"),
                     );
                 }
-                let dims = self.constant_dims(name.as_str(), own_shape.as_ref().or(shape))?;
-                let initial = match init {
-                    Some(ast::Init::Value(value)) => {
-                        let value = self.expr(*value)?;
-                        Some(self.initial_value(value, &ty, &dims, true)?)
-                    }
-                    Some(_) => {
-                        return unsupported(
-                            name.span,
-                            "this form of initial value for a component",
-                        );
-                    }
-                    None => None,
-                };
-                private.extend(hidden.then(|| name.text.clone()));
+                private.extend(
+                    is_private(attrs, definition.private_components).then(|| name.text.clone()),
+                );
                 let origin = self.origin(name.span, decl.doc.as_deref());
-                components.push(Component {
-                    name: name.text.clone(),
-                    origin,
-                    ty: ty.clone(),
-                    dims,
-                    deferred: None,
-                    memory: Default::default(),
-                    offset: 0,
-                    initial,
+                components.push(match (&decl.kind, &entity.init) {
+                    (DeclKind::Variables(variables), _) => {
+                        self.data_component(variables, entity, origin)?
+                    }
+                    (_, Some(ast::Init::Pointer(target))) => Component {
+                        initial: Some(self.initial_target(*target, &Type::Procedure, None)?),
+                        ..plain_component(name.as_str(), origin)
+                    },
+                    _ => plain_component(name.as_str(), origin),
                 });
             }
         }
 
-        let info = TypeInfo {
-            extends: parent.is_some(),
+        let has =
+            |wanted: fn(&AttrKind) -> bool| definition.attrs.iter().any(|attr| wanted(&attr.kind));
+        let mut info = TypeInfo {
             private,
-            bindings,
+            is_abstract: has(|kind| matches!(kind, AttrKind::Abstract)),
+            structural: definition.sequence || has(|kind| matches!(kind, AttrKind::Bind(_))),
+            host_only: self.host_feature(definition, &components),
             ..TypeInfo::new(origin, components, &self.types)
         };
+        info.layout.extends = parent.is_some();
+        if let Some(feature) = info.host_only.as_ref().filter(|_| !self.is_host()) {
+            return unsupported(span, feature);
+        }
+        self.declare_methods(definition, key, &mut info)?;
         check_size(name.as_str(), info.layout.size, limits::STATIC_BYTES, span)?;
         if info.depth > limits::NESTING {
             return error(span, format!("types may be nested at most {} deep", limits::NESTING));
         }
-        let key = self.qualify(name.as_str());
         let fields = |info: &TypeInfo| -> Vec<_> {
             info.layout
                 .components
@@ -113,14 +219,57 @@ impl<'a> Checker<'a> {
                 .map(|it| (it.name.clone(), it.ty.clone(), it.dims.clone()))
                 .collect()
         };
-        if key == dim3() && fields(&info) != fields(self.types.get(&key)) {
+        if *key == dim3() && fields(&info) != fields(self.types.get(key)) {
             return error(
                 span,
                 "`dim3` of `cudafor` is the type of `threadIdx`, so it must have integers `x`, `y` and `z`",
             );
         }
-        self.types.table.insert(key.clone(), Arc::new(info));
-        Ok(Entity::Type(key))
+        Ok(info)
+    }
+
+    /// What makes a type more than its bytes.
+    fn host_feature(
+        &self,
+        definition: &ast::DerivedType,
+        components: &[Component],
+    ) -> Option<String> {
+        let held =
+            components.iter().find_map(|component| match (component.deferred, &component.ty) {
+                (Some(deferred), _) if deferred.pointer => Some("a pointer component"),
+                (Some(_), _) => Some("an allocatable component"),
+                (_, Type::Character(_)) => Some("a character component"),
+                (_, Type::Procedure) => Some("a procedure component"),
+                _ => None,
+            });
+        // These change what plain assignment and leaving a scope do.
+        let bound = definition.bindings.iter().find_map(|binding| match binding {
+            ast::Binding::Generic(ast::Generic {
+                spec: ast::GenericSpec::Assignment(_), ..
+            }) => Some("a type-bound assignment"),
+            ast::Binding::Final(_) => Some("a final procedure"),
+            _ => None,
+        });
+        match held.or(bound) {
+            Some(what) => Some(format!("type `{}`, which has {what}", definition.name)),
+            None => components.iter().find_map(|component| self.host_only_type(&component.ty)),
+        }
+    }
+
+    /// Checks that a value's declared type has a definition to go by.
+    pub fn check_defined(&self, ty: &Type, span: cuf_syntax::Span) -> Checked<()> {
+        let Some(name) = declared_name(ty) else { return Ok(()) };
+        match self.types.get(name).as_ref() {
+            TypeInfo { obstacle: Some(obstacle), .. } => Err(obstacle.at(span)),
+            TypeInfo { pending: true, .. } => error(
+                span,
+                format!(
+                    "type `{}` is needed here before its definition is complete",
+                    short_name(name)
+                ),
+            ),
+            _ => Ok(()),
+        }
     }
 
     /// The types and positions on the way to a component, through the parents that it is inherited from.
@@ -144,59 +293,26 @@ impl<'a> Checker<'a> {
     }
 }
 
-/// Refuses a type that is more than its bytes, and gives the names of its bindings.
-fn check_plain_data(definition: &ast::DerivedType) -> Checked<Vec<String>> {
-    let name = &definition.name;
-    for decl in &definition.components {
-        if let DeclKind::Variables(variables) = &decl.kind {
-            cuda::check_component(&variables.attrs)?;
-        }
+/// Whether a component or a binding with these attributes is private.
+pub fn is_private(attrs: &[ast::Attr], by_default: bool) -> bool {
+    let written = attrs.iter().find_map(|attr| match attr.kind {
+        AttrKind::Public => Some(false),
+        AttrKind::Private => Some(true),
+        _ => None,
+    });
+    written.unwrap_or(by_default)
+}
+
+/// A procedure pointer with no initial value, which is also the start of any other component.
+fn plain_component(name: &str, origin: Origin) -> Component {
+    Component {
+        name: name.to_owned(),
+        origin,
+        ty: Type::Procedure,
+        dims: Vec::new(),
+        deferred: None,
+        memory: Memory::Host,
+        offset: 0,
+        initial: None,
     }
-    if !definition.params.is_empty() {
-        return unsupported(name.span, "parameterized derived types");
-    }
-    for decl in &definition.components {
-        let what = match &decl.kind {
-            DeclKind::Variables(variables) => {
-                let attribute = variables.attrs.iter().find_map(|attr| match attr.kind {
-                    AttrKind::Allocatable => Some("an allocatable"),
-                    AttrKind::Pointer => Some("a pointer"),
-                    _ => None,
-                });
-                let sized = variables.entities.iter().any(|entity| entity.len.is_some());
-                let character = sized || matches!(variables.ty.kind, TypeKind::Character { .. });
-                attribute.or(character.then_some("a character"))
-            }
-            _ => Some("a procedure"),
-        };
-        if let Some(what) = what {
-            return unsupported(decl.span, format!("type `{name}`, which has {what} component"));
-        }
-    }
-    let mut bindings = Vec::new();
-    for binding in &definition.bindings {
-        match binding {
-            ast::Binding::Specific { names, .. } => {
-                bindings.extend(names.iter().map(|(name, _)| name.text.clone()))
-            }
-            // These change what plain assignment and leaving a scope do.
-            ast::Binding::Generic(ast::Generic {
-                spec: ast::GenericSpec::Assignment(span),
-                ..
-            }) => {
-                return unsupported(
-                    *span,
-                    format!("type `{name}`, which has a type-bound assignment"),
-                );
-            }
-            ast::Binding::Final(_) => {
-                return unsupported(
-                    name.span,
-                    format!("type `{name}`, which has a final procedure"),
-                );
-            }
-            ast::Binding::Generic(generic) => bindings.push(generic.spec.to_string()),
-        }
-    }
-    Ok(bindings)
 }

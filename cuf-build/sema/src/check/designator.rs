@@ -6,36 +6,40 @@ use super::node::KnownBounds;
 use super::scope::{Found, ScopeKind};
 use super::{Checked, Checker, Failure, error, intrinsics, suggest, unsupported};
 use crate::interface::Entity;
-use crate::typed::{Dim, ExprId, ExprKind, Scalar, Storage, Subscript, Type};
+use crate::typed::{
+    Deferred, Dim, ExprId, ExprKind, Inquiry, Intrinsic, Scalar, Shape, Storage, Subscript, Type,
+};
 use crate::types::{INTEGER, describe, dim3, kind_of, shape_of, short_name, trip_count};
 
 impl<'a> Checker<'a> {
-    /// A name on its own, which declares a variable if it is new and has an implicit type.
+    /// A name on its own.
     pub fn name(&mut self, name: &'a ast::Name) -> Checked<ExprId> {
+        let found = self.declared(name)?;
+        self.entity_value(name, &found)
+    }
+
+    /// What a name on its own stands for. It declares a variable if it is new and has an implicit type.
+    pub fn declared(&mut self, name: &'a ast::Name) -> Checked<Found> {
         if let Some(found) = self.lookup(name)? {
-            return self.entity_value(name, &found);
+            return Ok(found);
         }
         if !self.generic(name.as_str(), name.span)?.is_empty() {
             return error(name.span, format!("`{name}` is a generic procedure, not a value"));
         }
         let unit = self.unit_scope();
         let in_procedure = self.scope_at(unit).kind != ScopeKind::Module;
-        match self.implicit_type(name.as_str(), name.span)?.filter(|_| in_procedure) {
-            Some(Type::Character(_)) => {
-                unsupported(name.span, format!("character variable `{name}`"))
+        if in_procedure
+            && self.implicit_type(name.as_str(), name.span)?.is_some()
+            && !self.may_be_missing(name.as_str())
+        {
+            if self.scope_at(unit).save_all && !self.is_host() {
+                return unsupported(name.span, "undeclared variables under a bare `save`");
             }
-            Some(_) if self.scope_at(unit).save_all => {
-                unsupported(name.span, "undeclared variables under a bare `save`")
-            }
-            Some(ty) if !self.may_be_missing(name.as_str()) => {
-                let var = self.add_named(unit, name, ty, Storage::Local);
-                Ok(self.variable_node(var, name.span))
-            }
-            _ => Err(self.undeclared(
-                name,
-                Diagnostic::error(name.span, format!("`{name}` is not declared")),
-            )),
+            self.within(unit, name.span, |this| this.object_mut(name).map(drop))?;
+            return self.lookup(name)?.ok_or(Failure::Reported);
         }
+        Err(self
+            .undeclared(name, Diagnostic::error(name.span, format!("`{name}` is not declared"))))
     }
 
     pub fn entity_value(&mut self, name: &'a ast::Name, found: &Found) -> Checked<ExprId> {
@@ -44,13 +48,23 @@ impl<'a> Checker<'a> {
             Entity::Constant(value) => {
                 Ok(self.constant_node(value.clone(), Some(name.text.clone()), span))
             }
-            Entity::Local(var) => Ok(self.variable_node(*var, span)),
-            Entity::Global { name, memory, protected } => {
-                let protected = *protected && found.module.is_some();
-                self.frame_mut().globals.insert(name.clone(), (*memory, protected));
+            Entity::Local(var) => {
+                let value = self.variable_node(*var, span);
+                Ok(self.with_protocol(value, self.frame().variable_protocols.get(var).cloned()))
+            }
+            Entity::Global { name, protected, protocol, .. } => {
+                if *protected
+                    && found
+                        .module
+                        .as_ref()
+                        .is_some_and(|module| Some(module) != self.here().module.as_ref())
+                {
+                    self.frame_mut().protected.insert(name.clone());
+                }
                 let global = &self.declarations.globals[name];
-                let (ty, shape) = (global.ty.clone(), shape_of(&global.dims));
-                Ok(self.leaf(ExprKind::Global(name.clone()), ty, shape, span))
+                let (ty, shape) = (global.ty.clone(), own_shape(&global.dims, global.deferred));
+                let value = self.leaf(ExprKind::Global(name.clone()), ty, shape, span);
+                Ok(self.with_protocol(value, protocol.clone()))
             }
             Entity::Opaque { host: true, .. } => Err(self.host_variable(name, found)),
             Entity::Opaque { host: false, .. } => {
@@ -66,6 +80,11 @@ impl<'a> Checker<'a> {
                     ),
                     None => self.integer_node(&INTEGER, intrinsics::WARP_SIZE, span),
                 })
+            }
+            Entity::Procedure(_) | Entity::External(..) | Entity::Intrinsic(_)
+                if self.is_host() =>
+            {
+                self.procedure_value(name, &found.entity)
             }
             _ => Err(self.misused(name, found, "a value")),
         }
@@ -83,15 +102,21 @@ impl<'a> Checker<'a> {
         members.into_iter().map(member).collect::<Checked<_>>().map(Some)
     }
 
-    /// Whether parentheses after this entity hold subscripts or a substring range.
-    pub fn takes_subscripts(&self, found: &Found) -> bool {
-        match &found.entity {
+    /// Whether `args` after this entity are subscripts or a substring range.
+    pub fn takes_subscripts(&self, found: &Found, args: &[ast::Arg]) -> bool {
+        let array = match &found.entity {
             Entity::Constant(_) => true,
-            Entity::Global { name, .. } => !self.declarations.globals[name].dims.is_empty(),
-            Entity::Local(var) => !self.variable_shape(*var).is_empty(),
+            Entity::Global { name, .. } => {
+                let global = &self.declarations.globals[name];
+                !global.dims.is_empty() || global.deferred.is_some()
+            }
+            Entity::Local(var) => {
+                !self.variable_shape(*var).is_empty() || self.frame().facts[*var].assumed_rank
+            }
             Entity::Opaque { dims, .. } => !dims.is_empty(),
-            _ => false,
-        }
+            _ => return false,
+        };
+        array || matches!(args, [ast::Arg { value: ast::ArgValue::Range(_), .. }])
     }
 
     /// `base(args)`.
@@ -104,16 +129,21 @@ impl<'a> Checker<'a> {
         let (base, rank) = match &self.file[base].kind {
             ast::ExprKind::Name(name) => match self.lookup(name)? {
                 Some(found)
-                    if self.takes_subscripts(&found)
+                    if self.takes_subscripts(&found, args)
                         && self.generic(name.as_str(), span)?.is_empty() =>
                 {
                     let whole = self.entity_value(name, &found)?;
+                    self.check_ranked(whole)?;
                     (whole, self.rank(whole))
                 }
                 found => return self.function_reference(name, found, args, span),
             },
             ast::ExprKind::Component { base: parent, name } => {
-                self.component(*parent, name, self.file[base].span)?
+                let object = self.expr(*parent)?;
+                if let Some(resolved) = self.method_called(object, name, args, true, span)? {
+                    return self.call_function(resolved, args, span);
+                }
+                self.component(object, name, self.file[base].span)?
             }
             _ => (self.expr(base)?, 0),
         };
@@ -129,25 +159,41 @@ impl<'a> Checker<'a> {
     }
 
     fn substring(&mut self, base: ExprId, range: ast::Range, span: Span) -> Checked<ExprId> {
-        let text = self.string(base)?;
-        let mut bound = |bound: Option<ast::ExprId>, default: i64| match bound {
-            Some(bound) => self.scalar_integer(bound).map(|bound| self.known_integer(bound)),
-            None => Ok(Some(default)),
-        };
-        let (Some(first), Some(last)) =
-            (bound(range.lower, 1)?, bound(range.upper, text.len() as i64)?)
-        else {
-            return unsupported(span, "character expressions that are not constant");
-        };
-        match text.get((first as usize).wrapping_sub(1)..last as usize) {
-            _ if range.stride.is_some() => error(span, "a substring cannot have a stride"),
-            _ if last < first => self.string_node(Vec::new(), span),
-            Some(part) => self.string_node(part.to_vec(), span),
-            None => error(
-                span,
-                format!("this substring is outside the {} characters of its string", text.len()),
-            ),
+        if range.stride.is_some() {
+            return error(span, "a substring cannot have a stride");
         }
+        let first = range.lower.map(|first| self.scalar_integer(first)).transpose()?;
+        let last = range.upper.map(|last| self.scalar_integer(last)).transpose()?;
+        let length =
+            if let Type::Character(length) = self.ty(base) { length.map(i64::from) } else { None };
+        let known =
+            |given: Option<ExprId>, default| given.map_or(default, |it| self.known_integer(it));
+        let range = known(first, Some(1)).zip(known(last, length));
+        if let (Some((first, last)), Some(([], [Scalar::Character(text)]))) =
+            (range, self.known(base).map(|value| (&value.dims[..], &value.elements[..])))
+        {
+            match text.get((first as usize).wrapping_sub(1)..last as usize) {
+                _ if last < first => return self.string_node(Vec::new(), span),
+                Some(part) => return self.string_node(part.to_vec(), span),
+                None => {
+                    return error(
+                        span,
+                        format!(
+                            "this substring is outside the {} characters of its string",
+                            text.len()
+                        ),
+                    );
+                }
+            }
+        }
+        let length =
+            range.and_then(|(first, last)| u32::try_from(trip_count(first, last, 1)?).ok());
+        self.node(
+            ExprKind::Substring { base, first, last },
+            Type::Character(length),
+            self.shape(base).clone(),
+            span,
+        )
     }
 
     /// `base%name` with no subscripts after it.
@@ -157,6 +203,7 @@ impl<'a> Checker<'a> {
         name: &'a ast::Name,
         span: Span,
     ) -> Checked<ExprId> {
+        let base = self.expr(base)?;
         let (component, rank) = self.component(base, name, span)?;
         if rank > 0 && rank < self.rank(component) {
             Err(two_array_parts(span))
@@ -168,28 +215,43 @@ impl<'a> Checker<'a> {
     /// `base%name`, and the rank of the component itself.
     pub fn component(
         &mut self,
-        base: ast::ExprId,
+        mut base: ExprId,
         name: &'a ast::Name,
         span: Span,
     ) -> Checked<(ExprId, usize)> {
-        let mut base = self.expr(base)?;
+        self.check_defined(self.ty(base), span)?;
+        let integer = self.default_integer();
         let ty = match (self.ty(base).clone(), name.as_str()) {
-            (Type::Derived(ty), _) => ty,
+            (Type::Derived(ty) | Type::Class(Some(ty)), _) => ty,
             (Type::Complex(kind), part @ ("re" | "im")) => {
                 let part = ExprKind::ComplexPart { base, imaginary: part == "im" };
                 return Ok((self.elementwise(part, Type::Real(kind), span)?, 0));
             }
             (Type::Character(Some(length)), "len") => {
-                return Ok((self.integer_node(&INTEGER, length.into(), span), 0));
+                return Ok((self.integer_node(&integer, length.into(), span), 0));
             }
-            (ty, "kind") => return Ok((self.integer_node(&INTEGER, kind_of(&ty).into(), span), 0)),
+            (Type::Character(None), "len") => {
+                let length = ExprKind::Intrinsic {
+                    op: Intrinsic::Inquiry(Inquiry::Length),
+                    args: vec![Some(base)],
+                };
+                return Ok((self.leaf(length, integer, Shape::new(), span), 0));
+            }
+            (ty, "kind") if kind_of(&ty) > 0 => {
+                return Ok((self.integer_node(&integer, kind_of(&ty).into(), span), 0));
+            }
             (ty, _) => {
                 return error(name.span, format!("{} has no component `{name}`", describe(&ty)));
             }
         };
         let Some(path) = self.component_path(&ty, name.as_str()) else {
             if self.types.get(&ty).bindings.contains(&name.text) {
-                return unsupported(name.span, "calls of type-bound procedures");
+                return error(
+                    name.span,
+                    format!(
+                        "`{name}` is a type-bound procedure, which is private or is not called here"
+                    ),
+                );
             }
             let candidates = self
                 .types
@@ -211,18 +273,32 @@ impl<'a> Checker<'a> {
                     format!("component `{name}` of `type({})` is private", short_name(&ty)),
                 );
             }
-            rank = component.dims.len();
-            let (ty, shape) = (
-                component.ty.clone(),
-                [self.shape(base).clone(), shape_of(&component.dims)].concat(),
-            );
+            let own = own_shape(&component.dims, component.deferred);
+            let held = component.deferred.is_some() || component.ty == Type::Procedure;
+            if held && self.rank(base) > 0 {
+                return error(
+                    span,
+                    format!(
+                        "`{name}` is allocatable or a pointer, so it cannot be taken of a whole array"
+                    ),
+                );
+            }
+            rank = own.len();
+            let (ty, shape) = (component.ty.clone(), [self.shape(base).clone(), own].concat());
+            self.check_defined(&ty, span)?;
             let kind = ExprKind::Component { base, index };
             // Subscripts that follow apply to the component alone, which a constant could not show.
-            base = if rank > 0 && rank < shape.len() {
+            base = if held || rank > 0 && rank < shape.len() {
                 self.leaf(kind, ty, shape, span)
             } else {
                 self.node(kind, ty, shape, span)?
             };
+        }
+        if let Some((owner, index)) =
+            self.find_method(&ty, name.as_str()).filter(|_| self.is_procedure(base))
+        {
+            let protocol = self.method_protocol(&owner, index, span)?;
+            self.with_protocol(base, Some(protocol));
         }
         Ok((base, rank))
     }
@@ -233,17 +309,13 @@ impl<'a> Checker<'a> {
             |dims: &[Dim]| dims.iter().map(|dim| (Some(dim.lower), Some(dim.upper()))).collect();
         match self.kind(array) {
             ExprKind::Constant(value, _) => return fixed(&value.dims),
+            ExprKind::Var(var) => return self.variable_bounds(*var),
+            ExprKind::Call(_) if !self.is_pointer(array) => {}
+            _ if self.deferred(array).is_some() => return vec![(None, None); self.rank(array)],
             ExprKind::Global(name) => return fixed(&self.declarations.globals[name].dims),
-            ExprKind::Var(var) => {
-                let variable = &self.frame().body.vars[*var];
-                return match variable.storage {
-                    Storage::Associate(selector) => self.bounds(selector),
-                    _ => variable.dims.iter().map(|dim| self.known_bounds(dim)).collect(),
-                };
-            }
-            ExprKind::Component { base, index } if self.rank(array) > self.rank(*base) => {
-                if let Type::Derived(ty) = self.ty(*base) {
-                    return fixed(&self.types.get(ty).layout.components[*index].dims);
+            ExprKind::Component { base, .. } if self.rank(array) > self.rank(*base) => {
+                if let Some(component) = self.named_component(array) {
+                    return fixed(&component.dims);
                 }
             }
             _ => {}
@@ -380,4 +452,9 @@ impl<'a> Checker<'a> {
 
 fn two_array_parts(span: Span) -> Failure {
     Diagnostic::error(span, "only one part of a designator can be an array").into()
+}
+
+/// The shape of a variable with static storage, or of a component alone.
+pub fn own_shape(dims: &[Dim], deferred: Option<Deferred>) -> Shape {
+    deferred.map_or_else(|| shape_of(dims), |deferred| vec![None; deferred.rank.into()])
 }

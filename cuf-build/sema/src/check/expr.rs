@@ -15,10 +15,16 @@ impl Checker<'_> {
     pub fn expr(&mut self, source: ast::ExprId) -> Checked<ExprId> {
         let value = self.operand(source)?;
         self.check_sized(value)?;
-        Ok(value)
+        let what = match (self.kind(value), self.ty(value)) {
+            (ExprKind::Null, _) => "a pointer to nothing",
+            (_, Type::Procedure) => "a procedure",
+            (_, Type::Assumed) if self.rank(value) == 0 => "`type(*)`",
+            _ => return Ok(value),
+        };
+        error(self.span(value), format!("`{}` is {what}, not a value", self.text(value)))
     }
 
-    /// An expression that may also be a whole assumed-size array.
+    /// An expression that may also be a procedure, `null()`, or a whole array of assumed size or rank.
     pub fn operand(&mut self, source: ast::ExprId) -> Checked<ExprId> {
         let ast::Expr { kind, span } = &self.file[source];
         let span = *span;
@@ -31,7 +37,7 @@ impl Checker<'_> {
                 self.complex_literal(*real, *imaginary, span)
             }
             ast::ExprKind::Logical { value, kind } => {
-                let ty = self.with_kind_of(LOGICAL, *kind)?;
+                let ty = self.with_kind_of(self.default_logical(), *kind)?;
                 Ok(self.scalar_node(ty, Scalar::Logical(*value), span))
             }
             ast::ExprKind::String { value, kind } => {
@@ -58,7 +64,20 @@ impl Checker<'_> {
         }
     }
 
+    pub fn check_ranked(&self, value: ExprId) -> Checked<()> {
+        if !self.is_assumed_rank(value) {
+            return Ok(());
+        }
+        let message =
+            format!("`{}` has an assumed rank, so it cannot be used here", self.text(value));
+        Err(Diagnostic::error(self.span(value), message)
+            .help("give it a rank with `select rank`")
+            .into())
+    }
+
+    /// Checks that a value's shape can be known.
     pub fn check_sized(&self, value: ExprId) -> Checked<()> {
+        self.check_ranked(value)?;
         if !self.is_assumed_size(value) {
             return Ok(());
         }
@@ -117,7 +136,7 @@ impl Checker<'_> {
         ))
     }
 
-    /// The text of a scalar string, which is always a constant.
+    /// The text of a scalar string that is a constant.
     pub fn string(&self, value: ExprId) -> Checked<Vec<u8>> {
         match self.known(value).map(|constant| (&constant.dims[..], &constant.elements[..])) {
             Some(([], [Scalar::Character(text)])) => Ok(text.clone()),
@@ -132,7 +151,7 @@ impl Checker<'_> {
         kind: Option<ast::ExprId>,
         span: Span,
     ) -> Checked<ExprId> {
-        let ty = self.with_kind_of(INTEGER, kind)?;
+        let ty = self.with_kind_of(self.default_integer(), kind)?;
         let magnitude = i128::try_from(digits).unwrap_or(i128::MAX);
         let value = if negated { -magnitude } else { magnitude };
         if let Ok(value) = number::integer(value, kind_of(&ty)) {
@@ -156,7 +175,7 @@ impl Checker<'_> {
         span: Span,
     ) -> Checked<ExprId> {
         let ty = match exponent {
-            'e' => self.with_kind_of(Type::Real(4), kind)?,
+            'e' => self.with_kind_of(Type::Real(self.real_kind()), kind)?,
             _ if kind.is_some() => {
                 return error(
                     span,
@@ -205,7 +224,10 @@ impl Checker<'_> {
             )?;
             self.expect_scalar(part)?;
         }
-        let kind = if parts.iter().any(|part| *self.ty(*part) == Type::Real(8)) { 8 } else { 4 };
+        let kinds = parts.iter().filter_map(|part| {
+            if let Type::Real(kind) = self.ty(*part) { Some(*kind) } else { None }
+        });
+        let kind = kinds.max().unwrap_or(self.real_kind()).max(4);
         let parts = [
             self.convert(parts[0], &Type::Real(kind))?,
             self.convert(parts[1], &Type::Real(kind))?,
@@ -280,9 +302,6 @@ impl Checker<'_> {
             return Ok(comparison);
         }
         let common = self.operand_type(&[left, right]);
-        if let (Operator::Concat, Some(Type::Character(_))) = (op, &common) {
-            return self.string_node([self.string(left)?, self.string(right)?].concat(), span);
-        }
         let intrinsic = common.and_then(|ty| Some((intrinsic_operator(op, &ty)?, ty)));
         let conformable =
             self.rank(left) == self.rank(right) || self.rank(left) == 0 || self.rank(right) == 0;
@@ -299,10 +318,39 @@ impl Checker<'_> {
         let Some((op, ty)) = intrinsic else {
             return Err(self.no_operator(op, op_span, &[left, right]));
         };
+        if let Type::Character(_) = ty {
+            return self.text_operation(op, left, right, &ty, span);
+        }
         let integer_power = op == BinaryOp::Power && matches!(self.ty(right), Type::Integer(_));
         let left = self.convert(left, &ty)?;
         let right = if integer_power { right } else { self.convert(right, &ty)? };
         self.binary(op, left, right, span)
+    }
+
+    /// Joins or compares text. `common` has the greater length, where both are constant.
+    fn text_operation(
+        &mut self,
+        op: BinaryOp,
+        left: ExprId,
+        right: ExprId,
+        common: &Type,
+        span: Span,
+    ) -> Checked<ExprId> {
+        let constant = self.known(left).is_some() && self.known(right).is_some();
+        match (op, self.ty(left), self.ty(right)) {
+            (BinaryOp::Concat, ..) if constant && self.rank(left) + self.rank(right) == 0 => {
+                self.string_node([self.string(left)?, self.string(right)?].concat(), span)
+            }
+            (BinaryOp::Concat, Type::Character(a), Type::Character(b)) => {
+                let length = a.zip(*b).and_then(|(a, b)| a.checked_add(b));
+                self.elementwise(ExprKind::Binary(op, left, right), Type::Character(length), span)
+            }
+            _ if constant => {
+                let (left, right) = (self.convert(left, common)?, self.convert(right, common)?);
+                self.binary(op, left, right, span)
+            }
+            _ => self.binary(op, left, right, span),
+        }
     }
 
     /// The type in which these meet. A typeless constant takes the type of the others.
@@ -326,7 +374,7 @@ impl Checker<'_> {
         let name = format!("operator({})", op.as_str());
         let actuals: Vec<_> =
             operands.iter().map(|operand| Actual { keyword: None, value: *operand }).collect();
-        let generic = self.generic(&name, op_span)?;
+        let generic = self.operator_generic(&name, operands, op_span)?;
         match self.choose(&name, &generic, &actuals, true, op_span)? {
             Some(callee) => self.function_call(&callee, &actuals, span).map(Some),
             None => Ok(None),
@@ -335,12 +383,7 @@ impl Checker<'_> {
 
     fn no_operator(&mut self, op: &Operator, span: Span, operands: &[ExprId]) -> Failure {
         let name = format!("operator({})", op.as_str());
-        let is_bound = |id: &ExprId| matches!(self.ty(*id), Type::Derived(ty) if self.types.get(ty).bindings.contains(&name));
-        if operands.iter().any(is_bound) {
-            return Diagnostic::unsupported(span, "type-bound operators").into();
-        }
-        if operands.iter().any(|id| matches!(self.ty(*id), Type::Derived(_)))
-            && self.may_be_missing(&name)
+        if operands.iter().any(|id| self.declared_type(*id).is_some()) && self.may_be_missing(&name)
         {
             return Failure::Reported;
         }
@@ -383,7 +426,8 @@ fn intrinsic_operator(op: &Operator, ty: &Type) -> Option<BinaryOp> {
         Operator::Eqv => (BinaryOp::Eqv, logical),
         Operator::Neqv => (BinaryOp::Neqv, logical),
         Operator::Defined(name) => (BinaryOp::Neqv, logical && name == ".xor."),
-        Operator::Concat | Operator::Not => return None,
+        Operator::Concat => (BinaryOp::Concat, matches!(ty, Type::Character(_))),
+        Operator::Not => return None,
     };
     applies.then_some(op)
 }

@@ -6,12 +6,27 @@ use cuf_syntax::{Diagnostic, Span, ast};
 
 use super::call::Actual;
 use super::scope::{ScopeId, State};
-use super::{Checked, Checker, error};
-use crate::interface::{Accepts, Callee, Entity, Formal, Memory};
-use crate::typed::{ExprId, ExprKind, Storage, Target, Type};
+use super::{Checked, Checker, error, unsupported};
+use crate::interface::{Callee, Entity, Formal, Memory};
+use crate::typed::{Dispatch, ExprId, ExprKind, Storage, Target};
+
+/// A specific procedure, and how a call reaches it.
+#[derive(Clone)]
+pub struct Invocation {
+    pub callee: Arc<Callee>,
+    pub dispatch: Dispatch,
+    /// The object that it is called through, and the position of the dummy that takes it.
+    pub passed: Option<(usize, ExprId)>,
+}
+
+impl From<Arc<Callee>> for Invocation {
+    fn from(callee: Arc<Callee>) -> Self {
+        Self { callee, dispatch: Dispatch::Direct, passed: None }
+    }
+}
 
 /// The specifics of a generic in each scope that has some, innermost first.
-pub type Generic = Vec<Vec<Arc<Callee>>>;
+pub type Generic = Vec<Vec<Invocation>>;
 
 impl<'a> Checker<'a> {
     /// The generic with this name. It is empty if the name is not generic here.
@@ -25,7 +40,9 @@ impl<'a> Checker<'a> {
             let imported = self.imported(id, name);
             if own || imported.generic {
                 imported.specifics.iter().try_for_each(|callee| self.adopt_callee(callee, span))?;
-                generic.push([self.own_specifics(id, name), imported.specifics.clone()].concat());
+                let specifics =
+                    self.own_specifics(id, name).into_iter().chain(imported.specifics.clone());
+                generic.push(specifics.map(Invocation::from).collect());
             } else if declared || imported.has_entity() {
                 break;
             }
@@ -49,10 +66,16 @@ impl<'a> Checker<'a> {
         names.into_iter().filter_map(specific).collect()
     }
 
-    fn specific(&mut self, name: &'a ast::Name) -> Checked<Arc<Callee>> {
+    pub fn specific(&mut self, name: &'a ast::Name) -> Checked<Arc<Callee>> {
         match self.lookup(name)? {
             Some(found) => match &found.entity {
                 Entity::Procedure(callee) => Ok(Arc::clone(callee)),
+                Entity::Local(var) if self.frame().variable_protocols.contains_key(var) => {
+                    unsupported(
+                        name.span,
+                        "a dummy procedure or a pointer as a specific of a generic",
+                    )
+                }
                 _ => Err(self.misused(name, &found, "a procedure with an interface")),
             },
             None => Err(self.undeclared(
@@ -96,18 +119,17 @@ impl<'a> Checker<'a> {
         actuals: &[Actual<'a>],
         function: bool,
         span: Span,
-    ) -> Checked<Option<Arc<Callee>>> {
+    ) -> Checked<Option<Invocation>> {
         for specifics in generic {
-            let mut ranked: Vec<_> =
-                (specifics.iter().filter(|callee| callee.function == function))
-                    .filter_map(|callee| Some((self.distance(callee, actuals, span)?, callee)))
-                    .collect();
-            ranked.sort_by(|a, b| (a.0, &a.1.name).cmp(&(b.0, &b.1.name)));
-            ranked.dedup_by(|a, b| a.1.name == b.1.name);
+            let mut ranked: Vec<_> = (specifics.iter().filter(|it| it.callee.function == function))
+                .filter_map(|callee| Some((self.distance(callee, actuals, span)?, callee)))
+                .collect();
+            ranked.sort_by(|a, b| (a.0, &a.1.callee.name).cmp(&(b.0, &b.1.callee.name)));
+            ranked.dedup_by(|a, b| a.1.callee.name == b.1.callee.name);
             match ranked[..] {
                 [] => {}
                 [(best, first), (next, second), ..] if best == next && !best.0 => {
-                    let (first, second) = (&first.name.name, &second.name.name);
+                    let (first, second) = (&first.callee.name.name, &second.callee.name.name);
                     return error(
                         span,
                         format!(
@@ -115,47 +137,49 @@ impl<'a> Checker<'a> {
                         ),
                     );
                 }
-                [(_, callee), ..] => return Ok(Some(Arc::clone(callee))),
+                [(_, chosen), ..] => return Ok(Some(chosen.clone())),
             }
         }
         Ok(None)
     }
 
-    /// How well a specific fits, least first. One that device code cannot call comes last, and is
+    /// How well a specific fits, least first. One that cannot be called from here comes last, and is
     /// chosen only to say so.
     fn distance(
         &self,
-        callee: &Callee,
+        invocation: &Invocation,
         actuals: &[Actual<'a>],
         span: Span,
     ) -> Option<(bool, bool, u32)> {
-        let uncallable = matches!(callee.target, Target::Host | Target::Global);
+        let callee = &invocation.callee;
+        let other_side = if self.is_host() { Target::Device } else { Target::Host };
+        let uncallable = callee.target == other_side || callee.target == Target::Global;
         let mut total = 0;
         for (formal, actual) in
-            callee.formals.iter().zip(self.associate_formals(callee, actuals, span).ok()?)
+            callee.formals.iter().zip(self.associate_formals(invocation, actuals, span).ok()?)
         {
             let Some(actual) = actual else { continue };
-            let type_fits = match (&formal.accepts, self.ty(actual)) {
-                (Accepts::Type(wanted), ty) => wanted == ty,
-                (Accepts::Class(ancestor), Type::Derived(ty)) => {
-                    self.types.lineage(ty).any(|ty| ty == ancestor)
-                }
-                (accepts, _) => *accepts == Accepts::Anything,
-            };
-            if !type_fits
-                || !callee.elemental && formal.rank.is_some_and(|rank| rank != self.rank(actual))
+            let rank = (!self.is_assumed_rank(actual)).then(|| self.rank(actual));
+            let held = self.deferred(actual).map(|it| it.pointer);
+            // Of two specifics, one may take an allocatable and the other a pointer.
+            let other_holder = formal.pointer.is_some_and(|pointer| held != Some(pointer));
+            if !self.is_untyped_null(actual)
+                && (!self.takes(formal, actual)
+                    || !callee.elemental && formal.rank.is_some() && formal.rank != rank)
             {
                 return None;
             }
+            total += u32::from(other_holder) * 4 + u32::from(formal.rank.is_none());
             total += if uncallable { 0 } else { self.memory_distance(formal, actual)? };
         }
         Some((uncallable, callee.elemental, total))
     }
 
-    /// How far an actual's memory is from what a dummy of a device procedure asks for.
+    /// How far an actual's memory is from what a dummy asks for.
     pub fn memory_distance(&self, formal: &Formal, actual: ExprId) -> Option<u32> {
-        match (formal.memory, self.memory(actual).unwrap_or(Memory::Device)) {
+        match (formal.memory, self.memory(actual).unwrap_or(self.default_memory())) {
             (wanted, memory) if wanted == memory => Some(0),
+            _ if self.is_host() => Some(3),
             (Memory::Device, _) => Some(2),
             // A `host,device` procedure's dummy with no attribute takes anything.
             (Memory::Host | Memory::Pinned, _) => Some(3),
@@ -166,14 +190,14 @@ impl<'a> Checker<'a> {
     /// Where a value lives. That is not known of a dummy with no attribute.
     pub fn memory(&self, value: ExprId) -> Option<Memory> {
         match self.kind(self.root(value)) {
-            ExprKind::Global(name) => Some(self.frame().globals[name].0),
+            ExprKind::Global(name) => Some(self.declarations.globals[name].memory),
             ExprKind::Var(var)
                 if matches!(self.frame().body.vars[*var].storage, Storage::Dummy(_)) =>
             {
                 self.frame().facts[*var].memory
             }
-            ExprKind::Var(var) => self.frame().facts[*var].memory.or(Some(Memory::Device)),
-            _ => Some(Memory::Device),
+            ExprKind::Var(var) => self.frame().facts[*var].memory.or(Some(self.default_memory())),
+            _ => Some(self.default_memory()),
         }
     }
 }

@@ -4,7 +4,12 @@
 //! A check returns its first mistake as a `Failure`, which is reported at the statement or the
 //! declaration. What depends on a reported mistake fails silently: one mistake, one message.
 
+mod allocate;
+mod argument;
 mod assign;
+mod association;
+mod binding;
+mod body;
 mod call;
 mod collect;
 mod constant;
@@ -16,13 +21,19 @@ mod derived;
 mod designator;
 mod expr;
 mod generic;
+mod indirect;
 mod intrinsics;
 mod io;
+mod legacy;
 mod node;
 mod object;
+mod overlay;
+mod pointer;
 mod procedure;
 mod query;
+mod refusal;
 mod scope;
+mod select;
 mod stmt;
 mod type_spec;
 mod units;
@@ -35,9 +46,9 @@ use cuf_syntax::{Diagnostic, SourceMap, Span, ast};
 
 pub use units::check_file;
 
-use crate::interface::Modules;
+use crate::interface::{Modules, Obstacle};
 use crate::limits;
-use crate::typed::{Declarations, Name, Origin, Signature, Type};
+use crate::typed::{BlockName, Declarations, Kernel, Name, Origin, SharedBlock, Signature, Type};
 use crate::types::Types;
 use scope::{Frame, Scope, ScopeId};
 
@@ -65,6 +76,16 @@ impl Failure {
                 diagnostic.message.split_once(": ").map(|(_, feature)| feature.to_owned())
             }
             _ => None,
+        }
+    }
+}
+
+impl Obstacle {
+    /// The failure for needing what this is in the way of.
+    fn at(&self, span: Span) -> Failure {
+        match self {
+            Obstacle::Unsupported(feature) => Diagnostic::unsupported(span, feature).into(),
+            Obstacle::Broken => Failure::Reported,
         }
     }
 }
@@ -103,8 +124,8 @@ struct Checker<'a> {
     options: crate::Options,
     /// The file's own modules, and the others that have been asked for.
     known_modules: HashMap<String, units::ModuleState<'a>>,
-    /// The scope of each of the file's own modules.
-    module_scopes: HashMap<&'a str, ScopeId>,
+    /// The scope of each of the file's own modules, and of its submodules as `module:name`.
+    module_scopes: HashMap<String, ScopeId>,
     scopes: Vec<Scope<'a>>,
     frames: Vec<Frame>,
     /// The scope whose text is being analyzed.
@@ -113,9 +134,23 @@ struct Checker<'a> {
     waiting: usize,
     types: Types,
     declarations: Declarations,
-    /// The device procedures that the file defines, by name, once their interfaces are known.
-    definitions: BTreeMap<Name, procedure::Definition<'a>>,
-    /// The interface bodies, to be compared with any definitions in this file.
+    blocks: BTreeMap<BlockName, SharedBlock>,
+    /// The procedures that the file defines, other than internal ones, once their interfaces are known.
+    definitions: Vec<procedure::Definition<'a>>,
+    /// Where each of those is defined, and its signature if it has one.
+    defined: HashMap<Name, (Span, Option<Arc<Signature>>)>,
+    /// What the binding of each kernel and host procedure needs.
+    described: HashMap<Name, Kernel>,
+    /// The procedures that stand for intrinsics whose address is taken.
+    wrappers: BTreeMap<Name, refusal::Compiled>,
+    /// The host procedures that have no code, each with the feature that is in the way.
+    refused: BTreeMap<Name, String>,
+    /// The types whose bindings are yet to be resolved.
+    unfinished: HashMap<Name, binding::Unfinished<'a>>,
+    statement_functions: Vec<legacy::StatementFunction<'a>>,
+    /// Where each name stands before parentheses that may hold arguments.
+    applied: HashMap<&'a str, Vec<Span>>,
+    /// The interface bodies of device procedures, to be compared with any definitions in this file.
     interface_bodies: Vec<(Arc<Signature>, Span)>,
     diagnostics: Vec<Diagnostic>,
     failed: bool,
@@ -143,9 +178,11 @@ impl Checker<'_> {
     /// Reports a failure, and hands back one that is silent.
     fn report<T>(&mut self, result: Checked<T>) -> Checked<T> {
         result.map_err(|failure| {
-            if !self.frame().quiet {
-                self.failed = true;
-                if let Failure::New(diagnostic) = failure {
+            match (&mut self.frame_mut().held, failure) {
+                (Some(held), failure) => held.failures.push(failure),
+                (None, Failure::Reported) => self.failed = true,
+                (None, Failure::New(diagnostic)) => {
+                    self.failed = true;
                     self.diagnostics.push(*diagnostic);
                 }
             }
@@ -159,8 +196,9 @@ impl Checker<'_> {
     }
 
     fn warn(&mut self, diagnostic: Diagnostic) {
-        if !self.frame().quiet {
-            self.diagnostics.push(diagnostic.into_warning());
+        match &mut self.frame_mut().held {
+            Some(held) => held.warnings.push(diagnostic.into_warning()),
+            None => self.diagnostics.push(diagnostic.into_warning()),
         }
     }
 

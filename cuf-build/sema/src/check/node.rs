@@ -6,10 +6,10 @@ use super::{Checked, Checker, Failure, error, unsupported};
 use crate::fold::{self, Fault, Folder, Stop, number};
 use crate::limits;
 use crate::typed::{
-    BinaryOp, Bounds, Call, Constant, Elemental, Expr, ExprId, ExprKind, Intrinsic, Item, Scalar,
-    Shape, Storage, Subscript, Type, VarId,
+    BinaryOp, Bounds, Call, Constant, Dispatch, Elemental, Expr, ExprId, ExprKind, Intrinsic, Item,
+    Scalar, Shape, Storage, Subscript, Type, VarId,
 };
-use crate::types::{LOGICAL, describe, describe_rank, is_numeric, shape_of, trip_count};
+use crate::types::{describe, describe_rank, is_numeric, shape_of, trip_count};
 
 /// The lower and the upper bound of a dimension, where they are constants.
 pub type KnownBounds = (Option<i64>, Option<i64>);
@@ -82,20 +82,38 @@ impl Checker<'_> {
         self.leaf(ExprKind::Var(var), ty, shape, span)
     }
 
-    pub fn variable_shape(&self, var: VarId) -> Shape {
+    pub fn variable_bounds(&self, var: VarId) -> Vec<KnownBounds> {
         let variable = &self.frame().body.vars[var];
-        if let Storage::Associate(selector) = variable.storage {
-            return self.shape(selector).clone();
+        match (variable.deferred, variable.storage) {
+            (Some(deferred), _) => vec![(None, None); deferred.rank.into()],
+            (None, Storage::Host(_)) => self.frame().captured_bounds[&var].clone(),
+            (None, Storage::Associate(selector)) if variable.dims.is_empty() => {
+                self.bounds(selector)
+            }
+            _ => variable.dims.iter().map(|dim| self.known_bounds(dim)).collect(),
         }
-        let bounds = variable.dims.iter().map(|dim| self.known_bounds(dim));
-        bounds.map(|(lower, upper)| trip_count(lower?, upper?, 1)).collect()
+    }
+
+    pub fn variable_shape(&self, var: VarId) -> Shape {
+        match self.frame().body.vars[var].storage {
+            Storage::Associate(selector) if !self.is_assumed_rank(selector) => {
+                self.shape(selector).clone()
+            }
+            _ => self
+                .variable_bounds(var)
+                .into_iter()
+                .map(|(lower, upper)| trip_count(lower?, upper?, 1))
+                .collect(),
+        }
     }
 
     /// Adds an operation, as a constant if it has a value now that is not huge.
     pub fn node(&mut self, kind: ExprKind, ty: Type, shape: Shape, span: Span) -> Checked<ExprId> {
         let operands = children(&kind);
         let is_text = |ty: &Type| matches!(ty, Type::Character(_));
-        let has_text = is_text(&ty) || operands.iter().any(|operand| is_text(self.ty(*operand)));
+        // Device code has no text but constants.
+        let has_text = !self.is_host()
+            && (is_text(&ty) || operands.iter().any(|operand| is_text(self.ty(*operand))));
         let foldable = matches!(kind, ExprKind::Array(_))
             || operands.iter().all(|it| self.known(*it).is_some());
         if shape.len() > limits::RANK {
@@ -158,8 +176,11 @@ impl Checker<'_> {
         span: Span,
     ) -> Checked<ExprId> {
         use BinaryOp::{Eq, Ge, Gt, Le, Lt, Ne};
-        let ty =
-            if matches!(op, Eq | Ne | Lt | Le | Gt | Ge) { LOGICAL } else { self.ty(left).clone() };
+        let ty = if matches!(op, Eq | Ne | Lt | Le | Gt | Ge) {
+            self.default_logical()
+        } else {
+            self.ty(left).clone()
+        };
         self.elementwise(ExprKind::Binary(op, left, right), ty, span)
     }
 
@@ -231,7 +252,13 @@ impl Checker<'_> {
                 span,
             ));
         }
-        if self.ty(value) == ty {
+        let unchanged = match (self.ty(value), ty) {
+            (Type::Character(_), Type::Character(None))
+            | (Type::Derived(_), Type::Derived(_))
+            | (_, Type::Class(_)) => true,
+            (from, to) => from == to,
+        };
+        if unchanged {
             Ok(value)
         } else {
             self.elementwise(ExprKind::Convert(value), ty.clone(), span)
@@ -244,7 +271,7 @@ impl Checker<'_> {
 
     /// `value` as it is when it is assigned to something of this type.
     pub fn coerce(&mut self, value: ExprId, ty: &Type) -> Checked<ExprId> {
-        if !is_assignable(self.ty(value), ty) {
+        if !self.is_assignable(self.ty(value), ty) {
             return error(
                 self.span(value),
                 format!("cannot convert {} to {}", describe(self.ty(value)), describe(ty)),
@@ -279,14 +306,14 @@ impl Checker<'_> {
         };
         Diagnostic::error(span, message).into()
     }
-}
 
-/// Whether intrinsic assignment converts the one type to the other.
-pub fn is_assignable(from: &Type, to: &Type) -> bool {
-    match (from, to) {
-        (Type::Logical(_) | Type::Integer(_), Type::Logical(_) | Type::Integer(_))
-        | (Type::Character(_), Type::Character(_)) => true,
-        _ => from == to || is_numeric(from) && is_numeric(to),
+    /// Whether intrinsic assignment converts the one type to the other.
+    pub fn is_assignable(&self, from: &Type, to: &Type) -> bool {
+        match (from, to) {
+            (Type::Logical(_) | Type::Integer(_), Type::Logical(_) | Type::Integer(_)) => true,
+            (_, Type::Assumed | Type::Procedure) => false,
+            _ => is_numeric(from) && is_numeric(to) || self.types.is_compatible(to, from),
+        }
     }
 }
 
@@ -325,6 +352,11 @@ pub fn children(kind: &ExprKind) -> Vec<ExprId> {
             std::iter::once(*base).chain(parts.flatten()).collect()
         }
         ExprKind::Binary(_, left, right) => vec![*left, *right],
+        ExprKind::Call(Call {
+            args,
+            dispatch: Dispatch::Pointer(through) | Dispatch::Binding(through, _),
+            ..
+        }) => args.iter().flatten().chain([through]).copied().collect(),
         ExprKind::Call(Call { args, .. }) | ExprKind::Intrinsic { args, .. } => {
             args.iter().flatten().copied().collect()
         }

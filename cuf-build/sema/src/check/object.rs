@@ -2,31 +2,60 @@
 
 use std::mem::discriminant;
 
-use cuf_syntax::ast::{self, AttrKind, TypeKind, Upper};
+use cuf_syntax::ast::{self, AttrKind, Upper};
 use cuf_syntax::{Diagnostic, Span};
 
 use super::collect::Object;
 use super::node::children;
 use super::scope::{Facts, ScopeKind, State};
+use super::type_spec::written_length;
 use super::{Checked, Checker, error, intrinsics, unsupported};
-use crate::builtin::builtin_module;
 use crate::fold::Fault;
-use crate::interface::{Entity, Memory};
+use crate::interface::{Entity, Memory, Protocol};
 use crate::limits;
 use crate::typed::{
-    ArrayOp, Bounds, Dim, ExprId, ExprKind, Global, Intent, Intrinsic, Origin, Storage, Target,
-    Type, Variable,
+    ArrayOp, Bounds, Deferred, Dim, ExprId, ExprKind, Global, Home, Intent, Intrinsic, Origin,
+    Storage, Target, Type, Variable,
 };
-use crate::types::trip_count;
+use crate::types::{describe, trip_count};
 
 /// A variable whose type and memory are known, and whose bounds and storage are not yet.
-struct Typed<'o, 'a> {
-    name: &'o str,
+pub struct Typed<'o, 'a> {
+    pub name: &'o str,
+    pub span: Span,
+    pub origin: Origin,
+    pub ty: Type,
+    pub length: Option<ExprId>,
+    pub deferred: Option<Deferred>,
+    pub memory: Option<Memory>,
+    pub protocol: Option<Protocol>,
+    pub object: &'o Object<'a>,
+}
+
+/// What these attributes and this length make of an object with this shape.
+pub fn deferred<'b>(
+    name: &str,
     span: Span,
-    origin: Origin,
-    ty: Type,
-    memory: Option<Memory>,
-    object: &'o Object<'a>,
+    attrs: impl Iterator<Item = &'b ast::Attr> + Clone,
+    shape: Option<&ast::Shape>,
+    length: Option<ast::Length>,
+) -> Checked<Option<Deferred>> {
+    let has =
+        |kind: AttrKind| attrs.clone().any(|attr| discriminant(&attr.kind) == discriminant(&kind));
+    let (dims, length) = (check_rank(shape)?, matches!(length, Some(ast::Length::Deferred)));
+    let mistake = match (has(AttrKind::Pointer), has(AttrKind::Allocatable)) {
+        (false, false) if length => "has a deferred length, so it must be allocatable or a pointer",
+        (false, false) => return Ok(None),
+        (true, true) => "cannot be both allocatable and a pointer",
+        _ if dims.iter().any(|dim| dim.lower.is_some() || !matches!(dim.upper, Upper::Colon)) => {
+            "is allocatable or a pointer, so each of its dimensions must be `:`"
+        }
+        (pointer, _) => {
+            let contiguous = !pointer || has(AttrKind::Contiguous);
+            return Ok(Some(Deferred { pointer, rank: dims.len() as u8, contiguous, length }));
+        }
+    };
+    error(span, format!("`{name}` {mistake}"))
 }
 
 impl<'a> Checker<'a> {
@@ -45,59 +74,84 @@ impl<'a> Checker<'a> {
             }
             return Ok(Entity::Intrinsic(name.to_owned()));
         }
-        if let Some(span) = object.attr(&AttrKind::External) {
-            return match self
-                .here()
-                .module
-                .as_deref()
-                .filter(|module| builtin_module(module).is_some())
-            {
-                Some(module) => unsupported(span, format!("`{name}` of module `{module}`")),
-                None if object.dummy.is_some() => unsupported(span, "procedure arguments"),
-                None => Ok(Entity::External(name.to_owned())),
-            };
+        if !self.is_host() {
+            check_on_device(name, span, object)?;
         }
-        check_supported(name, span, object)?;
-        let ty = self.object_type(name, span, object)?;
+        check_supported(object)?;
+        if !object.members.is_empty() {
+            return self.namelist_group(&object.members);
+        }
+        if object.procedure || object.body.is_some() || object.has(&AttrKind::External) {
+            return self.declared_procedure(name, span, origin, object);
+        }
+        let (ty, length) = self.object_type(name, span, object)?;
         if object.parameter {
+            if let Some(length) = length {
+                self.constant(length)?;
+            }
             return self.named_constant(name, span, ty, object).map(Entity::Constant);
         }
-        if matches!(ty, Type::Character(_)) {
+        if !self.is_host() && matches!(ty, Type::Character(_)) {
             return unsupported(span, format!("character variable `{name}`"));
         }
-        let variable = Typed { name, span, origin, ty, memory, object };
+        if let Some(result) = object.result_of_entry
+            && let Entity::Local(var) = self.resolve(self.scope, result.as_str(), span)?
+            && self.frame().body.vars[var].ty == ty
+        {
+            return Ok(Entity::Local(var));
+        }
+        let written = written_length(object.ty, object.length);
+        let deferred = deferred(name, span, object.attrs.iter().copied(), object.shape, written)?;
+        let variable =
+            Typed { name, span, origin, ty, length, deferred, memory, protocol: None, object };
+        check_type(&variable)?;
+        self.variable(variable)
+    }
+
+    /// Gives a variable or a procedure pointer its storage.
+    pub fn variable(&mut self, variable: Typed<'_, 'a>) -> Checked<Entity> {
         if self.here().kind != ScopeKind::Module {
             return self.local(variable);
         }
-        let dims = self.constant_dims(name, object.shape)?;
-        match memory {
-            Some(Memory::Device | Memory::Managed | Memory::Constant) => {
-                self.global(variable, dims)
-            }
-            _ => Ok(Entity::Opaque { ty: variable.ty, dims, host: true }),
+        if variable.object.pointed_at_by.is_some() {
+            return unsupported(variable.span, "Cray pointers in a module");
         }
+        if let Some(length) = variable.length {
+            self.constant(length)?;
+        }
+        let shape = variable.object.shape.filter(|_| variable.deferred.is_none());
+        let dims = self.constant_dims(variable.name, shape)?;
+        self.global(variable, dims)
     }
 
-    pub fn object_type(&mut self, name: &str, span: Span, object: &Object<'a>) -> Checked<Type> {
-        match (object.ty, object.length) {
-            (Some(ast::TypeSpec { kind: TypeKind::Character { .. }, .. }), _)
-                if !object.parameter =>
-            {
-                Ok(Type::Character(None))
+    /// An object's type, and its length if that is text's and not constant.
+    pub fn object_type(
+        &mut self,
+        name: &str,
+        span: Span,
+        object: &Object<'a>,
+    ) -> Checked<(Type, Option<ExprId>)> {
+        let ty = match object.ty {
+            Some(spec) => return self.type_and_length(spec, object.length),
+            None if object.cray_pointer => Some(Type::Integer(8)),
+            None => self.implicit_type(name, span)?,
+        };
+        let untyped = || {
+            Diagnostic::error(span, format!("`{name}` has no type"))
+                .note("`implicit none` is in effect")
+        };
+        Ok((ty.ok_or_else(untyped)?, None))
+    }
+
+    fn namelist_group(&mut self, members: &[&'a ast::Name]) -> Checked<Entity> {
+        let member = |name: &&'a ast::Name| {
+            let found = self.declared(name)?;
+            match found.entity {
+                Entity::Local(_) | Entity::Global { .. } => Ok((name.text.clone(), found.entity)),
+                _ => Err(self.misused(name, &found, "a variable")),
             }
-            (Some(ast::TypeSpec { kind: TypeKind::Character { .. }, .. }), Some(_)) => {
-                self.character_type(object.length, span)
-            }
-            (_, Some(_)) => {
-                unsupported(span, "a size after the name of a variable that is not `character`")
-            }
-            (Some(spec), None) => self.type_spec(spec),
-            (None, None) => self.implicit_type(name, span)?.ok_or_else(|| {
-                Diagnostic::error(span, format!("`{name}` has no type"))
-                    .note("`implicit none` is in effect")
-                    .into()
-            }),
-        }
+        };
+        members.iter().map(member).collect::<Checked<_>>().map(Entity::Namelist)
     }
 
     fn check_attributes(&self, name: &str, span: Span, object: &Object<'a>) -> Checked<()> {
@@ -113,7 +167,7 @@ impl<'a> Checker<'a> {
                 _ if repeated => "it already has that attribute",
                 _ if object.parameter => "it is a named constant",
                 AttrKind::Intent(_) | AttrKind::Optional | AttrKind::Value
-                    if object.dummy.is_none() =>
+                    if object.dummy.is_none() && !object.foreign =>
                 {
                     "it is not a dummy argument"
                 }
@@ -122,7 +176,7 @@ impl<'a> Checker<'a> {
                 {
                     "it has the `value` attribute"
                 }
-                AttrKind::Protected | AttrKind::Bind(_) if !in_module => {
+                AttrKind::Protected | AttrKind::Bind(_) if !in_module && !object.procedure => {
                     "it is not a module variable"
                 }
                 AttrKind::Contiguous if !assumed_shape => "it is not an assumed-shape array",
@@ -166,62 +220,59 @@ impl<'a> Checker<'a> {
     }
 
     fn global(&mut self, variable: Typed<'_, 'a>, dims: Vec<Dim>) -> Checked<Entity> {
-        let Typed { name, span, origin, ty, memory, object } = variable;
-        let constant = memory == Some(Memory::Constant);
-        let limit = if constant { limits::CONSTANT_BYTES } else { limits::STATIC_BYTES };
+        let Typed { name, span, origin, ty, length: _, deferred, memory, protocol, object } =
+            variable;
+        let memory = memory.unwrap_or(self.default_memory());
+        let limit =
+            if memory == Memory::Constant { limits::CONSTANT_BYTES } else { limits::STATIC_BYTES };
         check_size(name, self.types.bytes(&ty, &dims), limit, span)?;
-        if let Some(span) = object.attr(&AttrKind::Bind(ast::Bind { name: None, span })) {
-            return unsupported(span, format!("`bind(c)` variable `{name}`"));
-        }
-        let mut initial = None;
-        if let Some(value) = object.value {
-            self.set_state(
-                name,
-                State::Resolved(Entity::Opaque { ty: ty.clone(), dims: dims.clone(), host: false }),
-            );
-            let value = self.expr(value)?;
-            initial = Some(self.initial_value(value, &ty, &dims, false)?);
-        }
+        let home = match object.bind() {
+            Some(bind) if memory != Memory::Host => {
+                return unsupported(bind.span, format!("`bind(c)` variable `{name}`"));
+            }
+            Some(bind) => self.binding_label(bind, name)?.map_or(Home::Own, Home::Label),
+            None => Home::Own,
+        };
+        let is_pointer = ty == Type::Procedure || deferred.is_some_and(|it| it.pointer);
+        let initial = match (object.value, object.initial_target) {
+            (None, None) => None,
+            (Some(value), _) if deferred.is_none() && !is_pointer => {
+                let opaque = Entity::Opaque { ty: ty.clone(), dims: dims.clone(), host: false };
+                self.set_state(name, State::Resolved(opaque));
+                let value = self.expr(value)?;
+                Some(self.initial_value(value, &ty, &dims, false)?)
+            }
+            (None, Some(target)) if is_pointer => Some(self.initial_target(target, &ty, deferred)?),
+            _ => return error(span, format!("`{name}` cannot have this form of initial value")),
+        };
         let (name, volatile) = (self.qualify(name), object.has(&AttrKind::Volatile));
-        self.declarations.globals.insert(
-            name.clone(),
-            Global {
-                origin,
-                ty,
-                dims,
-                deferred: None,
-                memory: memory.unwrap_or(Memory::Device),
-                home: crate::typed::Home::Own,
-                target: false,
-                volatile,
-                initial,
-            },
-        );
-        Ok(Entity::Global {
-            name,
-            memory: memory.unwrap_or(Memory::Device),
-            protected: object.has(&AttrKind::Protected),
-        })
+        let target = object.has(&AttrKind::Target);
+        let global = Global { origin, ty, dims, deferred, memory, home, target, volatile, initial };
+        self.declarations.globals.insert(name.clone(), global);
+        Ok(Entity::Global { name, memory, protected: object.has(&AttrKind::Protected), protocol })
     }
 
-    fn local(&mut self, variable: Typed<'_, 'a>) -> Checked<Entity> {
-        let Typed { name, span, memory, object, .. } = variable;
+    /// The bounds of a local that is neither allocatable nor a pointer.
+    fn local_bounds(
+        &mut self,
+        name: &str,
+        object: &Object<'a>,
+        shared: bool,
+    ) -> Checked<Vec<Bounds>> {
         let written = check_rank(object.shape)?;
-        let shared = memory == Some(Memory::Shared) && object.dummy.is_none();
         let assumed_shape = written.iter().any(|dim| matches!(dim.upper, Upper::Colon));
-        let assumed_size = written.last().is_some_and(|dim| matches!(dim.upper, Upper::Star));
+        let borrowed = object.dummy.is_some() || shared || object.pointed_at_by.is_some();
+        let bound = |this: &mut Self, bound| match object.pointed_at_by {
+            Some(_) => this.scalar_integer(bound),
+            None => this.bound(bound),
+        };
         let mut dims = Vec::new();
         for (index, dim) in written.iter().enumerate() {
             let upper = match dim.upper {
-                Upper::Expr(upper) if !assumed_shape => Some(self.bound(upper)?),
+                Upper::Expr(upper) if !assumed_shape => Some(bound(self, upper)?),
+                _ if object.foreign => Some(self.integer_node(&Type::Integer(8), 1, dim.span)),
                 Upper::Colon if object.dummy.is_some() => None,
-                Upper::Star
-                    if index + 1 == written.len()
-                        && !assumed_shape
-                        && (object.dummy.is_some() || shared) =>
-                {
-                    None
-                }
+                Upper::Star if index + 1 == written.len() && !assumed_shape && borrowed => None,
                 Upper::Colon | Upper::Star if object.dummy.is_none() => {
                     return error(
                         dim.span,
@@ -236,28 +287,59 @@ impl<'a> Checker<'a> {
                 }
             };
             dims.push(Bounds {
-                lower: dim.lower.map(|lower| self.bound(lower)).transpose()?,
+                lower: dim.lower.map(|lower| bound(self, lower)).transpose()?,
                 upper,
             });
         }
+        Ok(dims)
+    }
+
+    fn local(&mut self, variable: Typed<'_, 'a>) -> Checked<Entity> {
+        let Typed { name, span, memory, object, length, deferred, .. } = variable;
+        let shared = memory == Some(Memory::Shared) && object.dummy.is_none();
+        let dims =
+            if deferred.is_some() { Vec::new() } else { self.local_bounds(name, object, shared)? };
+        let assumed_rank = object.shape.is_some_and(|shape| shape.assumed_rank);
+        if assumed_rank && object.dummy.is_none() {
+            return error(span, format!("`{name}` is not a dummy argument, so it needs a rank"));
+        }
+        let open = dims.last().is_some_and(|dim| dim.upper.is_none());
+        let last = object.shape.and_then(|shape| shape.dims.last());
+        let assumed_size = open && last.is_some_and(|dim| matches!(dim.upper, Upper::Star));
+        let assumed_shape = open && !assumed_size || assumed_rank;
         let is_fixed = |bound: &ExprId| self.known_integer(*bound).is_some();
-        let automatic =
-            !dims.iter().flat_map(|dim| dim.lower.iter().chain(&dim.upper)).all(is_fixed);
+        let automatic = length.is_some()
+            || !dims.iter().flat_map(|dim| dim.lower.iter().chain(&dim.upper)).all(is_fixed);
         let fixed: Option<Vec<Dim>> = (dims.iter().map(|dim| self.known_bounds(dim)))
             .map(|(lower, upper)| {
                 Some(Dim { lower: lower?, extent: trip_count(lower?, upper?, 1)? })
             })
             .collect();
 
-        let can_save = object.dummy.is_none() && !object.result && !shared && !automatic;
+        let borrowed = object.dummy.is_some() || object.foreign || object.pointed_at_by.is_some();
+        let can_save = !borrowed && !object.result && !shared && !automatic;
+        if let Some((_, statement)) = object.overlay.filter(|_| !can_save) {
+            return error(
+                span,
+                format!(
+                    "`{name}` has no storage of fixed size of its own, so it cannot be in {statement}"
+                ),
+            );
+        }
         if object.is_saved() && !can_save {
-            let what = if shared { "`shared`" } else { "an automatic array" };
+            let what = match () {
+                () if shared => "`shared`",
+                () if borrowed => "stored elsewhere",
+                () if dims.is_empty() => "of automatic length",
+                () => "an automatic array",
+            };
             return error(
                 span,
                 format!("`{name}` is {what}, so it cannot be saved or given an initial value"),
             );
         }
         if memory == Some(Memory::Constant)
+            && !self.is_host()
             && object.dummy.is_none()
             && object.value.is_none()
             && !object.in_data
@@ -269,9 +351,14 @@ impl<'a> Checker<'a> {
                 ),
             );
         }
-        if let Some(dims) =
-            fixed.clone().filter(|_| can_save && (object.is_saved() || self.here().save_all))
-        {
+        // A pointer may be initialized to a target of the main program, which is saved without a word.
+        let lasting = self.frame().is_program
+            && self.here().kind == ScopeKind::Procedure
+            && deferred.is_none()
+            && object.has(&AttrKind::Target);
+        let saved =
+            object.is_saved() || self.here().save_all || object.overlay.is_some() || lasting;
+        if let Some(dims) = fixed.clone().filter(|_| can_save && saved) {
             return self.global(variable, dims);
         }
 
@@ -288,7 +375,13 @@ impl<'a> Checker<'a> {
             check_size(
                 name,
                 bytes,
-                if object.dummy.is_some() { i64::MAX as u64 / 2 } else { limits::LOCAL_BYTES },
+                if object.dummy.is_some() {
+                    i64::MAX as u64 / 2
+                } else if self.is_host() {
+                    limits::STATIC_BYTES
+                } else {
+                    limits::LOCAL_BYTES
+                },
                 span,
             )?;
         }
@@ -305,44 +398,57 @@ impl<'a> Checker<'a> {
             && (dims.is_empty() && !object.has(&AttrKind::Value) || strided)
             && intent != Some(Intent::In)
             && !in_kernel
+            && !self.is_host()
         {
             return unsupported(
                 span,
                 format!("`target` argument `{name}`, which may overlap another"),
             );
         }
-        let storage = object
-            .dummy
-            .map_or(if shared { Storage::Shared } else { Storage::Local }, Storage::Dummy);
-        let (volatile, optional) =
-            (object.has(&AttrKind::Volatile), object.has(&AttrKind::Optional));
+        let storage = match (object.dummy, object.pointed_at_by) {
+            (Some(position), _) => Storage::Dummy(position),
+            (None, Some(pointer)) => {
+                let address = self.name(pointer)?;
+                self.expect(address, *self.ty(address) == Type::Integer(8), "an `integer(8)`")?;
+                Storage::Pointee(self.expect_scalar(address)?)
+            }
+            (None, None) if shared => Storage::Shared,
+            (None, None) => Storage::Local,
+        };
+        let Typed { ty, protocol, .. } = variable;
+        let dummy_procedure = protocol.is_some() && !object.has(&AttrKind::Pointer);
         let facts = Facts {
             scope: self.scope,
-            intent,
-            optional,
-            by_value: object.has(&AttrKind::Value),
+            intent: intent.filter(|_| !object.foreign),
+            optional: object.has(&AttrKind::Optional) && !object.foreign,
+            by_value: object.has(&AttrKind::Value) || dummy_procedure,
+            foreign: object.foreign,
             assumed_size,
-            assumed_rank: false,
+            assumed_rank,
             strided,
             memory,
         };
+        let unsized_text = ty == Type::Character(None) && length.is_none() && object.foreign;
         let variable = Variable {
-            name: name.to_owned(),
-            span,
-            ty: variable.ty,
+            length: length
+                .or_else(|| unsized_text.then(|| self.integer_node(&Type::Integer(8), 1, span))),
             dims,
-            storage,
-            volatile,
-            length: None,
-            deferred: None,
-            memory: memory.unwrap_or(Memory::Device),
-            target: false,
+            deferred,
+            memory: memory.unwrap_or(self.default_memory()),
+            target: object.has(&AttrKind::Target),
+            volatile: object.has(&AttrKind::Volatile),
+            ..self.scalar_variable(name, span, ty, storage)
         };
-        Ok(Entity::Local(self.add_variable(self.scope, variable, facts)))
+        let var = match storage {
+            Storage::Pointee(_) => self.add_unscoped(variable, facts),
+            _ => self.add_variable(self.scope, variable, facts),
+        };
+        self.frame_mut().variable_protocols.extend(protocol.map(|protocol| (var, protocol)));
+        Ok(Entity::Local(var))
     }
 
-    /// A bound of a local array, which may only depend on what has a value when its scope is entered.
-    fn bound(&mut self, bound: ast::ExprId) -> Checked<ExprId> {
+    /// A bound or a length of a local, which may only depend on what has a value when its scope is entered.
+    pub fn bound(&mut self, bound: ast::ExprId) -> Checked<ExprId> {
         let bound = self.scalar_integer(bound)?;
         match self.folder(limits::CONSTANT_ELEMENTS).evaluate(bound) {
             Ok(value) => return Ok(self.constant_node(value, None, self.span(bound))),
@@ -356,6 +462,10 @@ impl<'a> Checker<'a> {
                     let (variable, facts) =
                         (&self.frame().body.vars[*var], self.frame().facts[*var]);
                     let reason = match variable.storage {
+                        // What has such a bound is of no use to this entry.
+                        _ if facts.foreign => {
+                            return Ok(self.integer_node(&Type::Integer(8), 1, self.span(bound)));
+                        }
                         Storage::Dummy(_) if facts.optional => "is optional",
                         Storage::Dummy(_) if facts.intent == Some(Intent::Out) => {
                             "is `intent(out)`"
@@ -374,6 +484,7 @@ impl<'a> Checker<'a> {
                 ExprKind::Intrinsic {
                     op:
                         Intrinsic::Present
+                        | Intrinsic::Inquiry(_)
                         | Intrinsic::Array(
                             ArrayOp::Size(_)
                             | ArrayOp::Shape
@@ -389,27 +500,71 @@ impl<'a> Checker<'a> {
     }
 }
 
-fn check_supported(name: &str, span: Span, object: &Object<'_>) -> Checked<()> {
-    if let Some((span, feature)) = object.obstacle.or(object.overlay) {
+/// Refuses what only host code can declare.
+fn check_on_device(name: &str, span: Span, object: &Object<'_>) -> Checked<()> {
+    if object.dummy.is_some() && (object.body.is_some() || object.has(&AttrKind::External)) {
+        return unsupported(span, "procedure arguments");
+    }
+    if let Some((span, feature)) = object.host_only.or(object.overlay) {
         return unsupported(span, feature);
     }
-    for attr in &object.attrs {
-        match attr.kind {
-            AttrKind::Allocatable => {
-                return unsupported(span, format!("allocatable variable `{name}`"));
-            }
-            AttrKind::Pointer => return unsupported(span, format!("pointer `{name}`")),
-            AttrKind::Codimension(_) => return unsupported(span, "coarrays"),
-            AttrKind::Value if object.shape.is_some() => {
-                return unsupported(span, "arrays with the `value` attribute");
-            }
-            _ => {}
-        }
-    }
     match object.shape {
+        _ if object.has(&AttrKind::Allocatable) => {
+            unsupported(span, format!("allocatable variable `{name}`"))
+        }
+        _ if object.has(&AttrKind::Pointer) => unsupported(span, format!("pointer `{name}`")),
         Some(shape) if shape.assumed_rank => unsupported(shape.span, "assumed-rank arrays"),
         _ => Ok(()),
     }
+}
+
+fn check_supported(object: &Object<'_>) -> Checked<()> {
+    if let Some((span, feature)) = object.obstacle {
+        return unsupported(span, feature);
+    }
+    object.attrs.iter().try_for_each(|attr| match attr.kind {
+        AttrKind::Codimension(_) => unsupported(attr.span, "coarrays"),
+        AttrKind::Value if object.shape.is_some() => {
+            unsupported(attr.span, "arrays with the `value` attribute")
+        }
+        _ => Ok(()),
+    })
+}
+
+/// Checks that a variable whose type gives it no size gets one from elsewhere.
+fn check_type(variable: &Typed<'_, '_>) -> Checked<()> {
+    let Typed { name, span, ty, length, deferred, object, .. } = variable;
+    let dummy = object.dummy.is_some() || object.foreign;
+    let mistake = match ty {
+        Type::Class(_) if object.has(&AttrKind::Value) => {
+            return unsupported(*span, "polymorphic arguments with the `value` attribute");
+        }
+        Type::Class(_) | Type::Assumed if object.foreign && deferred.is_none() => {
+            return unsupported(*span, "polymorphic arguments that only some entries have");
+        }
+        Type::Character(None) if object.has(&AttrKind::Value) => {
+            return unsupported(*span, "`value` arguments whose length is not constant");
+        }
+        Type::Class(_) if !dummy && deferred.is_none() => {
+            "a dummy argument, allocatable or a pointer"
+        }
+        Type::Assumed if !dummy || deferred.is_some() => "a plain dummy argument",
+        Type::Character(None)
+            if length.is_none()
+                && !dummy
+                && !object.result
+                && !deferred.is_some_and(|it| it.length) =>
+        {
+            return error(
+                *span,
+                format!(
+                    "`{name}` has an assumed length, so it must be a dummy argument or a constant"
+                ),
+            );
+        }
+        _ => return Ok(()),
+    };
+    error(*span, format!("`{name}` is {}, so it must be {mistake}", describe(ty)))
 }
 
 fn check_rank(shape: Option<&ast::Shape>) -> Checked<&[ast::Dim]> {

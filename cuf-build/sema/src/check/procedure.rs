@@ -1,127 +1,302 @@
-//! Procedures: the interface that callers see, and then the body of each one that runs on the device.
+//! The interfaces of procedures: what a caller must know, worked out before any body is.
 
 use std::sync::Arc;
 
-use cuf_syntax::ast::{self, AttrKind, PrefixKind, TypeKind};
+use cuf_syntax::ast::{self, AttrKind, PrefixKind};
 use cuf_syntax::{Diagnostic, Span};
 
 use super::collect::{Object, declared_twice};
 use super::cuda::{self, has_prefix};
+use super::refusal::Held;
 use super::scope::{Declared, Frame, Scope, ScopeId, ScopeKind};
 use super::{Checked, Checker, Failure, error, unsupported};
 use crate::interface::{Accepts, Callee, Entity, Formal, Memory, Obstacle};
 use crate::typed::{
-    self, Dummy, Kernel, Name, Passing, Procedure, Scalar, Signature, Target, Type, VarId,
+    Dummy, Kernel, Linkage, Name, Passing, Scalar, Signature, Storage, Target, Type, VarId,
 };
-use crate::types::shape_count;
+use crate::types::{INTEGER, shape_count};
 
-/// A device procedure whose interface is known and whose body is yet to be analyzed.
-pub struct Definition<'a> {
+/// One way into a procedure: its first statement, or an `entry`.
+#[derive(Clone, Copy)]
+pub struct Heading<'a> {
+    /// What has the statements.
     pub source: &'a ast::Procedure,
-    scope: ScopeId,
+    /// What declares the arguments, which for `module procedure` is an interface body.
+    pub declaring: &'a ast::Procedure,
+    pub name: &'a ast::Name,
+    dummies: &'a [ast::Dummy],
+    result: Option<&'a ast::Name>,
+    bind: Option<ast::Bind>,
+    /// The `entry` statement.
+    pub entry: Option<Span>,
+}
+
+impl<'a> Heading<'a> {
+    pub fn first(source: &'a ast::Procedure) -> Self {
+        let ast::Procedure { name, dummies, result, bind, .. } = source;
+        Self {
+            source,
+            declaring: source,
+            name,
+            dummies,
+            result: result.as_ref(),
+            bind: *bind,
+            entry: None,
+        }
+    }
+
+    /// A procedure's own heading, and then its entries, which only host code can have.
+    pub fn all(source: &'a ast::Procedure) -> impl Iterator<Item = Self> {
+        let first = Self::first(source);
+        let entries = source.scope.body.iter().filter_map(move |stmt| match &stmt.kind {
+            ast::StmtKind::Entry { name, dummies, result, bind }
+                if cuda::target(source) == Target::Host =>
+            {
+                Some(Self {
+                    name,
+                    dummies,
+                    result: result.as_ref(),
+                    bind: *bind,
+                    entry: Some(stmt.span),
+                    ..first
+                })
+            }
+            _ => None,
+        });
+        std::iter::once(first).chain(entries)
+    }
+
+    fn dummy_names(self) -> impl Iterator<Item = &'a ast::Name> {
+        self.dummies
+            .iter()
+            .filter_map(|dummy| if let ast::Dummy::Name(name) = dummy { Some(name) } else { None })
+    }
+
+    fn result_name(self) -> Option<&'a ast::Name> {
+        (self.declaring.kind == ast::ProcedureKind::Function)
+            .then(|| self.result.unwrap_or(self.name))
+    }
+}
+
+/// One side of a procedure whose interface is known and whose body is yet to be analyzed.
+pub struct Definition<'a> {
+    pub heading: Heading<'a>,
+    pub name: Name,
+    pub target: Target,
+    pub scope: ScopeId,
     /// Nothing if its declarations have an error.
-    header: Option<Header>,
+    pub header: Option<Header>,
 }
 
 /// A procedure's signature, and the variables that stand for its parts.
 #[derive(Clone)]
-struct Header {
-    signature: Arc<Signature>,
-    dummies: Vec<VarId>,
-    result: Option<VarId>,
+pub struct Header {
+    pub signature: Arc<Signature>,
+    pub dummies: Vec<VarId>,
+    pub result: Option<VarId>,
 }
 
 impl<'a> Checker<'a> {
     /// Analyzes what a caller must know of a procedure that the current scope declares.
     pub fn procedure_interface(
         &mut self,
-        source: &'a ast::Procedure,
+        mut heading: Heading<'a>,
         interface_body: bool,
-    ) -> Checked<Entity> {
-        let target = cuda::target(source);
-        let prefixes = self.report(cuda::check_prefixes(source));
-        let defined = !interface_body && target != Target::Host;
-        if !interface_body && target == Target::Host {
-            let warning = Diagnostic::unsupported(
-                source.name.span,
-                format!("host procedure `{}`", source.name),
-            );
-            self.warn(warning.note("it is not compiled, and gets no binding"));
+    ) -> Checked<Arc<Callee>> {
+        let source = heading.source;
+        if source.kind == ast::ProcedureKind::Separate {
+            heading = Heading {
+                source,
+                name: &source.name,
+                ..Heading::first(self.separate_interface(&source.name)?)
+            };
         }
-        let external = interface_body || self.here().kind == ScopeKind::File;
+        let target = cuda::target(heading.declaring);
+        if target == Target::HostDevice && !interface_body {
+            self.one_side(heading, false, false)?;
+        }
+        self.one_side(heading, interface_body, target != Target::Host)
+    }
+
+    fn separate_interface(&mut self, name: &'a ast::Name) -> Checked<&'a ast::Procedure> {
+        let mut scopes = self.chain(name.as_str()).into_iter();
+        if let Some(body) = scopes.find_map(|id| self.scope_at(id).separate.get(name.as_str())) {
+            return Ok(body);
+        }
+        if self
+            .chain(name.as_str())
+            .into_iter()
+            .any(|id| self.imported(id, name.as_str()).has_entity())
+        {
+            return Err(Diagnostic::unsupported(
+                name.span,
+                "`module procedure` in another file than its interface",
+            )
+            .help("repeat the interface, as `module subroutine` or `module function`")
+            .into());
+        }
+        error(name.span, format!("no `module` interface declares `{name}`"))
+    }
+
+    /// Declares a procedure as device code or as host code.
+    fn one_side(
+        &mut self,
+        heading: Heading<'a>,
+        interface_body: bool,
+        device: bool,
+    ) -> Checked<Arc<Callee>> {
+        let (source, declaring, outer) = (heading.source, heading.declaring, self.scope);
+        let target = cuda::target(declaring);
+        let prefixes = self.report(cuda::check_prefixes(declaring));
+        let twin = target == Target::HostDevice && !device;
+        let (separate, around) = (has_prefix(declaring, &PrefixKind::Module), self.here().kind);
+        let internal = !interface_body && around == ScopeKind::Procedure;
+        let in_recursive = internal && self.frame().recursive;
+        let (own_name, linkage) = match () {
+            () if separate => {
+                (Name { name: heading.name.as_str().into(), ..self.qualify("") }, Linkage::Module)
+            }
+            () if interface_body || around == ScopeKind::File => {
+                (Name { module: None, name: heading.name.as_str().into() }, Linkage::External)
+            }
+            () => (
+                self.qualify(heading.name.as_str()),
+                if internal { Linkage::Internal } else { Linkage::Module },
+            ),
+        };
         let scope = Scope {
-            kind: if defined { ScopeKind::Procedure } else { ScopeKind::Interface },
-            parent: (self.here().kind != ScopeKind::File).then_some(self.scope),
+            kind: if interface_body { ScopeKind::Interface } else { ScopeKind::Procedure },
+            parent: (around != ScopeKind::File).then_some(outer),
             module: self.here().module.clone(),
-            path: format!("{}{}.", self.here().path, source.name),
-            imports: (interface_body && !has_prefix(source, &PrefixKind::Module)).then(Vec::new),
+            path: format!(
+                "{}{}.{}",
+                self.here().path,
+                source.name,
+                if twin { "_host." } else { "" }
+            ),
+            imports: (interface_body && !separate).then(Vec::new),
             inherits_implicit: !interface_body,
             ..Scope::default()
         };
-        let own_name = self.qualify(source.name.as_str());
-        let scope = self.add_scope(
-            scope,
-            Frame {
-                target: Some(target),
-                device: target != Target::Host,
-                quiet: target == Target::Host,
-                ..Frame::default()
-            },
-        );
+        let frame = Frame {
+            target: Some(target),
+            device,
+            held: (!device || self.frame().held.is_some()).then(Held::default),
+            recursive: has_prefix(declaring, &PrefixKind::Recursive),
+            ..Frame::default()
+        };
+        let scope = self.add_scope(scope, frame);
 
-        self.within(scope, source.span, |this| {
-            this.collect_procedure(source);
-            let name = if external { this.external_name(source) } else { own_name };
-            let header = match target {
-                Target::Host => Err(Obstacle::Host),
-                _ => {
-                    let header = prefixes.and_then(|()| this.header(source, &name, target));
-                    match header.as_ref().err().and_then(Failure::feature) {
-                        Some(feature) if !defined => Err(Obstacle::Unsupported(feature)),
-                        _ => this.report(header).map_err(|_| Obstacle::Broken),
-                    }
-                }
+        let (callee, header) = self.within(scope, source.span, |this| {
+            this.collect_procedure(heading);
+            let (name, linkage) = this.linked(own_name, linkage, heading.bind);
+            let header = prefixes.and_then(|()| this.header(heading, &name, linkage, target));
+            let feature =
+                header.as_ref().err().and_then(Failure::feature).filter(|_| interface_body);
+            let header = match feature {
+                Some(feature) => Err(Obstacle::Unsupported(feature)),
+                None => this.report(header).map_err(|_| {
+                    let feature = this.frame().held.as_ref().and_then(Held::feature);
+                    feature.map_or(Obstacle::Broken, Obstacle::Unsupported)
+                }),
             };
-            let formals = (source.dummies.iter().enumerate())
-                .map(|(index, dummy)| {
-                    this.formal(dummy, target, header.as_ref().ok().map(|it| it.dummies[index]))
-                })
-                .collect();
-            if defined {
-                let definition = Definition { source, scope, header: header.clone().ok() };
-                if let Some(first) = this.definitions.insert(name.clone(), definition) {
-                    this.note(Err(declared_twice(&source.name, first.source.name.span).into()));
-                }
-            } else if let Ok(header) = &header {
-                this.interface_bodies.push((Arc::clone(&header.signature), source.name.span));
-            }
-            Ok(Entity::Procedure(Arc::new(Callee {
+            let signature = header
+                .as_ref()
+                .map(|header| Arc::clone(&header.signature))
+                .map_err(Obstacle::clone);
+            let callee = Callee {
                 name,
                 target,
-                function: source.kind == ast::ProcedureKind::Function,
-                elemental: has_prefix(source, &PrefixKind::Elemental),
-                formals,
-                signature: header.map(|header| header.signature),
-            })))
-        })
+                function: declaring.kind == ast::ProcedureKind::Function,
+                elemental: has_prefix(declaring, &PrefixKind::Elemental),
+                formals: heading.dummy_names().map(|name| this.formal(name, target)).collect(),
+                needs_interface: header.as_ref().is_ok_and(|header| this.needs_interface(header)),
+                signature,
+                in_recursive,
+            };
+            Ok((Arc::new(callee), header.ok()))
+        })?;
+
+        let (name, span) = (callee.name.clone(), heading.name.span);
+        if let Ok(signature) = &callee.signature
+            && (separate || !interface_body && !internal)
+            && target != Target::Device
+            && !twin
+        {
+            self.described.insert(name.clone(), self.describe_procedure(heading, scope, signature));
+        }
+        if interface_body {
+            let held = self.take_held(scope);
+            match &callee.signature {
+                Err(Obstacle::Unsupported(feature)) if separate => {
+                    drop(self.refused.insert(name, feature.clone()))
+                }
+                Ok(signature) if device => {
+                    self.interface_bodies.push((Arc::clone(signature), span))
+                }
+                _ => {}
+            }
+            // What the compiler lacks is in the way only of calls.
+            if held.feature().is_none()
+                && !matches!(callee.signature, Err(Obstacle::Unsupported(_)))
+            {
+                self.release(held);
+            }
+            return Ok(callee);
+        }
+        let definition = Definition { heading, name: name.clone(), target, scope, header };
+        if internal {
+            self.here_mut().internals.push(definition);
+            return Ok(callee);
+        }
+        self.definitions.push(definition);
+        if !twin
+            && let Some((first, _)) =
+                self.defined.insert(name, (span, callee.signature.clone().ok()))
+        {
+            self.note(Err(declared_twice(heading.name, first).into()));
+        }
+        Ok(callee)
     }
 
-    fn collect_procedure(&mut self, source: &'a ast::Procedure) {
-        for (index, dummy) in source.dummies.iter().enumerate() {
-            if let ast::Dummy::Name(name) = dummy {
-                let declared = self.declare(
-                    name,
-                    None,
-                    Declared::Object(Object { dummy: Some(index), ..Object::default() }),
-                );
-                self.note(declared);
+    fn collect_procedure(&mut self, heading: Heading<'a>) {
+        let source = heading.source;
+        let mut own = Vec::new();
+        for (index, name) in heading.dummy_names().enumerate() {
+            own.push((name, Object { dummy: Some(index), ..Object::default() }));
+        }
+        // The type before `function` is that of the first result, whichever entry this is.
+        let typed = |entry: Heading<'a>| Object {
+            result: true,
+            ty: entry.declaring.result_type.as_ref().filter(|_| entry.entry.is_none()),
+            ..Object::default()
+        };
+        own.extend(heading.result_name().map(|name| (name, typed(heading))));
+        for other in Heading::all(source).filter(|other| other.entry != heading.entry) {
+            let dummies = other
+                .dummy_names()
+                .map(|name| (name, Object { foreign: true, ..Object::default() }));
+            let result = other.result_name().map(|name| {
+                (name, Object { result_of_entry: heading.result_name(), ..typed(other) })
+            });
+            for (name, object) in dummies.chain(result) {
+                if own.iter().all(|(known, _)| known.text != name.text) {
+                    own.push((name, object));
+                }
             }
         }
-        if let Some(name) = result_name(source) {
-            let object =
-                Object { result: true, ty: source.result_type.as_ref(), ..Object::default() };
+        for (name, object) in own {
             let declared = self.declare(name, None, Declared::Object(object));
             self.note(declared);
+        }
+        if !std::ptr::eq(source, heading.declaring) {
+            self.collect(&heading.declaring.scope.decls, &[]);
+            self.here_mut().imports = None;
+        }
+        if self.is_host() {
+            self.collect(&source.scope.decls, &source.scope.contains);
+            self.mark_called_dummies(source);
+            return;
         }
         self.collect(&source.scope.decls, &[]);
         for internal in &source.scope.contains {
@@ -130,168 +305,216 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// The name of an external procedure, which is its `bind(c)` label if it has one.
-    fn external_name(&mut self, source: &'a ast::Procedure) -> Name {
-        let label = source.bind.and_then(|bind| bind.name).map(|label| {
-            let label = self.expr(label)?;
-            let text = match &self.constant(label)?.elements[..] {
-                [Scalar::Character(text)] => String::from_utf8_lossy(text).trim().to_owned(),
-                _ => return error(self.span(label), "a binding label must be a string"),
-            };
-            if text.starts_with(|c: char| c.is_ascii_digit())
-                || !text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-            {
-                return error(self.span(label), "a binding label must be a C identifier");
+    /// The label that `bind(c)` gives something with this name. An empty one is none.
+    pub fn binding_label(&mut self, bind: ast::Bind, name: &str) -> Checked<Option<String>> {
+        let Some(label) = bind.name else { return Ok(Some(name.to_owned())) };
+        let label = self.expr(label)?;
+        let text = match &self.constant(label)?.elements[..] {
+            [Scalar::Character(text)] => String::from_utf8_lossy(text).trim().to_owned(),
+            _ => return error(self.span(label), "a binding label must be a string"),
+        };
+        if text.starts_with(|c: char| c.is_ascii_digit())
+            || !text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '$')
+        {
+            return error(self.span(label), "a binding label must be a C identifier");
+        }
+        Ok(Some(text).filter(|text| !text.is_empty()))
+    }
+
+    /// A procedure's name and linkage under any `bind(c)`. An external one is named by its label.
+    pub fn linked(
+        &mut self,
+        name: Name,
+        linkage: Linkage,
+        bind: Option<ast::Bind>,
+    ) -> (Name, Linkage) {
+        let Some(bind) = bind else { return (name, linkage) };
+        let label = self.binding_label(bind, crate::types::short_name(&name));
+        match (linkage, self.report(label).ok().flatten()) {
+            (Linkage::External, Some(label)) => {
+                (Name { module: None, name: label.as_str().into() }, Linkage::C(Some(label)))
             }
-            Ok(text)
-        });
-        let label =
-            label.and_then(|label| self.report(label).ok()).filter(|label| !label.is_empty());
-        Name { module: None, name: label.as_deref().unwrap_or(source.name.as_str()).into() }
+            (Linkage::External, None) => {
+                (name.clone(), Linkage::C(Some(format!("{}_", name.name))))
+            }
+            (Linkage::Internal, _) => (name, Linkage::C(None)),
+            (_, label) => (name, Linkage::C(label)),
+        }
     }
 
     fn header(
         &mut self,
-        source: &'a ast::Procedure,
+        heading: Heading<'a>,
         name: &Name,
+        linkage: Linkage,
         target: Target,
     ) -> Checked<Header> {
-        for prefix in &source.prefixes {
+        for prefix in &heading.declaring.prefixes {
             match prefix.kind {
                 PrefixKind::GridGlobal => return unsupported(prefix.span, "`grid_global` kernels"),
-                PrefixKind::Module => {
-                    return unsupported(prefix.span, "separate module procedures");
+                PrefixKind::Module if !self.is_host() => {
+                    return unsupported(prefix.span, "separate module procedures in device code");
                 }
                 _ => {}
             }
         }
-        let elemental = has_prefix(source, &PrefixKind::Elemental);
+        let elemental = has_prefix(heading.declaring, &PrefixKind::Elemental);
         let variable = |this: &mut Self, name: &ast::Name| match this.resolve(
             this.scope,
             name.as_str(),
             name.span,
         )? {
-            Entity::Local(var) if elemental && !this.frame().body.vars[var].dims.is_empty() => {
-                error(
-                    this.frame().body.vars[var].span,
-                    format!("`{name}` must be a scalar, since `{}` is elemental", source.name),
-                )
-            }
+            Entity::Local(var) if elemental && !this.variable_shape(var).is_empty() => error(
+                this.frame().body.vars[var].span,
+                format!("`{name}` must be a scalar, since `{}` is elemental", heading.name),
+            ),
             Entity::Local(var) => Ok(var),
             Entity::Unsupported(feature) => unsupported(name.span, feature),
             Entity::Broken => Err(Failure::Reported),
             _ => error(name.span, format!("`{name}` must be a variable")),
         };
-        let (mut vars, mut dummies) = (Vec::new(), Vec::new());
-        for dummy in &source.dummies {
-            let name = match dummy {
-                ast::Dummy::Name(name) => name,
-                ast::Dummy::Star(span) => return unsupported(*span, "alternate returns"),
-            };
-            let var = variable(self, name)?;
-            let (declared, facts) = (&self.frame().body.vars[var], self.frame().facts[var]);
-            let rank = declared.dims.len() as u8;
-            let passing = match declared.dims.last() {
-                None if facts.by_value => Passing::Value,
-                None => Passing::Reference,
-                Some(last) if last.upper.is_some() || facts.assumed_size => {
-                    Passing::Sequence { rank }
-                }
-                Some(_) => Passing::AssumedShape { rank, contiguous: !facts.strided },
-            };
-            let (name, ty) = (name.text.clone(), declared.ty.clone());
-            dummies.push(Dummy {
-                name,
-                ty,
-                passing,
-                intent: facts.intent,
-                optional: facts.optional,
-                memory: declared.memory,
-                target: declared.target,
-            });
-            vars.push(var);
+        let vars =
+            heading.dummy_names().map(|name| variable(self, name)).collect::<Checked<Vec<_>>>()?;
+        let mut result = heading.result_name().map(|name| variable(self, name)).transpose()?;
+        for dummy in heading.dummies {
+            let ast::Dummy::Star(span) = *dummy else { continue };
+            if !self.is_host() {
+                return unsupported(span, "alternate returns");
+            } else if heading.result_name().is_some() {
+                return error(span, "a function cannot have alternate returns");
+            }
+            result = result
+                .or_else(|| Some(self.add_unbound(self.scope, "*", span, INTEGER, Storage::Local)));
+            self.frame_mut().alternate = result;
         }
-        let result = result_name(source).map(|name| variable(self, name)).transpose()?;
-        let returned =
-            result.map(|var| (self.frame().body.vars[var].ty.clone(), self.variable_shape(var)));
         let signature = Arc::new(Signature {
             name: name.clone(),
+            linkage,
             target,
             elemental,
-            dummies,
-            result: returned,
-            deferred_result: None,
-            linkage: if name.module.is_some() {
-                typed::Linkage::Module
-            } else {
-                typed::Linkage::External
-            },
+            dummies: vars.iter().map(|var| self.dummy(*var, target)).collect(),
+            result: result
+                .map(|var| (self.frame().body.vars[var].ty.clone(), self.variable_shape(var))),
+            deferred_result: result.and_then(|var| self.frame().body.vars[var].deferred),
         });
         Ok(Header { signature, dummies: vars, result })
     }
 
-    fn dummy_object(&self, name: &ast::Name) -> Object<'a> {
-        match self.here().symbols.get(name.as_str()).map(|symbol| &symbol.declared) {
-            Some(Declared::Object(object)) => object.clone(),
-            _ => Object::default(),
+    pub fn dummy(&self, var: VarId, target: Target) -> Dummy {
+        let (declared, facts) = (&self.frame().body.vars[var], self.frame().facts[var]);
+        let (rank, contiguous) = (declared.dims.len() as u8, !facts.strided);
+        let passing = match (declared.deferred, declared.dims.last()) {
+            (deferred, _) if facts.assumed_rank => Passing::AssumedRank { contiguous, deferred },
+            (Some(deferred), _) => Passing::Deferred(deferred),
+            (None, None) if facts.by_value => Passing::Value,
+            (None, None) => Passing::Reference,
+            (None, Some(last)) if last.upper.is_some() || facts.assumed_size => {
+                Passing::Sequence { rank }
+            }
+            (None, Some(_)) => Passing::AssumedShape { rank, contiguous },
+        };
+        Dummy {
+            name: declared.name.clone(),
+            ty: declared.ty.clone(),
+            passing,
+            intent: facts.intent,
+            optional: facts.optional,
+            memory: facts.memory.unwrap_or(default_memory(target)),
+            target: declared.target,
         }
+    }
+
+    fn needs_interface(&self, header: &Header) -> bool {
+        let Signature { linkage, elemental, dummies, result, deferred_result, .. } =
+            &*header.signature;
+        let is_plain = |dummy: &Dummy| match (&dummy.ty, dummy.passing) {
+            (Type::Procedure, passing) => passing == Passing::Value && !dummy.optional,
+            (Type::Class(_) | Type::Assumed, _) => false,
+            (_, passing) => {
+                matches!(passing, Passing::Reference | Passing::Sequence { .. }) && !dummy.optional
+            }
+        };
+        *linkage != Linkage::External
+            || *elemental
+            || !dummies.iter().all(is_plain)
+            || deferred_result.is_some()
+            || result.as_ref().is_some_and(|(_, shape)| !shape.is_empty())
+            || header.result.is_some_and(|var| self.frame().body.vars[var].length.is_some())
     }
 
     /// What a dummy takes. This is known even of one that cannot be compiled, so that generics resolve.
-    fn formal(&mut self, dummy: &'a ast::Dummy, target: Target, var: Option<VarId>) -> Formal {
-        let (name, object, span) = match dummy {
-            ast::Dummy::Name(name) => (name.as_str(), self.dummy_object(name), name.span),
-            ast::Dummy::Star(span) => ("*", Object::default(), *span),
+    fn formal(&mut self, name: &'a ast::Name, target: Target) -> Formal {
+        let object = match self.here().symbols.get(name.as_str()).map(|symbol| &symbol.declared) {
+            Some(Declared::Object(object)) => object.clone(),
+            _ => Object::default(),
         };
-        let accepts = match (var, object.ty.map(|spec| &spec.kind)) {
-            (Some(var), _) => Ok(Accepts::Type(self.frame().body.vars[var].ty.clone())),
-            _ if object.ignore_tkr => Ok(Accepts::Anything),
-            _ if object.obstacle.is_some() || object.has(&AttrKind::External) => {
-                Ok(Accepts::Nothing)
+        let var = match self.resolve(self.scope, name.as_str(), name.span) {
+            Ok(Entity::Local(var)) => Some(var),
+            _ => None,
+        };
+        let ty = match var {
+            Some(var) => Some(self.frame().body.vars[var].ty.clone()),
+            None if object.body.is_some()
+                || object.procedure
+                || object.has(&AttrKind::External) =>
+            {
+                None
             }
-            (_, Some(TypeKind::Unlimited | TypeKind::Assumed)) => Ok(Accepts::Anything),
-            (_, Some(TypeKind::Derived { name, polymorphic: true, .. })) => {
-                self.type_named(name).map(Accepts::Class)
+            None => {
+                let device = std::mem::replace(&mut self.frame_mut().device, false);
+                let ty = self.object_type(name.as_str(), name.span, &object);
+                self.frame_mut().device = device;
+                ty.ok().map(|(ty, _)| ty)
             }
-            _ => self.object_type(name, span, &object).map(|ty| match ty {
-                Type::Character(_) => Accepts::Nothing,
-                ty => Accepts::Type(ty),
-            }),
         };
-        let any_rank = object.ignore_tkr || object.shape.is_some_and(|shape| shape.assumed_rank);
-        let by_default = if matches!(target, Target::Host | Target::HostDevice) {
-            Memory::Host
-        } else {
-            Memory::Device
+        let ignores = |letter| object.ignored.contains([letter, 'a']);
+        let accepts = match (var.and_then(|var| self.frame().variable_protocols.get(&var)), ty) {
+            (Some(protocol), _) => Accepts::Procedure(protocol.clone()),
+            _ if ignores('t') => Accepts::Anything,
+            (None, Some(ty)) if ignores('k') => Accepts::AnyKind(ty),
+            (None, ty) => ty.map_or(Accepts::Nothing, Accepts::Type),
         };
+        let any_rank = ignores('r') || object.shape.is_some_and(|shape| shape.assumed_rank);
         let memory = cuda::written_memory(object.attrs.iter().copied()).map(|(memory, _)| memory);
         Formal {
-            name: name.to_owned(),
-            accepts: accepts.unwrap_or(Accepts::Nothing),
+            name: name.text.clone(),
+            accepts,
             rank: (!any_rank).then(|| object.shape.map_or(0, |shape| shape.dims.len())),
             optional: object.has(&AttrKind::Optional),
-            memory: memory.filter(|_| !object.has(&AttrKind::Value)).unwrap_or(by_default),
+            memory: memory
+                .filter(|_| !object.has(&AttrKind::Value))
+                .unwrap_or(default_memory(target)),
             elements: var.and_then(|var| shape_count(&self.variable_shape(var))),
+            pointer: var.and_then(|var| self.frame().body.vars[var].deferred).map(|it| it.pointer),
         }
     }
 
-    /// What the binding of a kernel of this file needs.
-    pub fn kernel(&self, name: &Name) -> Option<Kernel> {
-        let Definition { source, scope, header } = self.definitions.get(name)?;
-        let signature = Arc::clone(
-            &header.as_ref().filter(|header| header.signature.target == Target::Global)?.signature,
-        );
+    /// What the binding of a kernel or a host procedure needs.
+    fn describe_procedure(
+        &self,
+        heading: Heading<'a>,
+        scope: ScopeId,
+        signature: &Arc<Signature>,
+    ) -> Kernel {
         let dummy = |dummy: &Dummy| {
-            let symbol = &self.scope_at(*scope).symbols[dummy.name.as_str()];
+            let symbol = &self.scope_at(scope).symbols[dummy.name.as_str()];
             let mut text = dummy.name.clone();
             if let Declared::Object(Object { shape: Some(shape), .. }) = &symbol.declared {
                 let dims: Vec<_> = shape.dims.iter().map(|dim| self.one_line(dim.span)).collect();
-                text = format!("{text}({})", dims.join(", "));
+                text = format!(
+                    "{text}({})",
+                    if shape.assumed_rank { "..".to_owned() } else { dims.join(", ") }
+                );
             }
             (self.origin(symbol.span, symbol.doc), text)
         };
-        let dummies = signature.dummies.iter().map(dummy).collect();
-        Some(Kernel { signature, origin: self.origin(source.span, source.doc.as_deref()), dummies })
+        let origin = self
+            .origin(heading.entry.unwrap_or(heading.source.span), heading.declaring.doc.as_deref());
+        Kernel {
+            signature: Arc::clone(signature),
+            origin,
+            dummies: signature.dummies.iter().map(dummy).collect(),
+        }
     }
 
     /// The text at `span`, without the comments and marks of any continuation lines.
@@ -301,43 +524,6 @@ impl<'a> Checker<'a> {
         let code =
             lines.filter_map(|line| line.trim_start().trim_start_matches('&').split('&').next());
         code.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
-    }
-
-    pub fn procedure_body(&mut self, definition: &Definition<'a>) -> Checked<Procedure> {
-        let source = definition.source;
-        self.within(definition.scope, source.span, |this| {
-            this.resolve_all();
-            let (mut launch_bounds, mut cluster_dims) = (Vec::new(), None);
-            for prefix in &source.prefixes {
-                let operands = match &prefix.kind {
-                    PrefixKind::LaunchBounds(operands) => this
-                        .launch_operands("launch_bounds", operands, 2, prefix.span)
-                        .map(|values| launch_bounds = values),
-                    PrefixKind::ClusterDims(operands) => this
-                        .launch_operands("cluster_dims", operands, 3, prefix.span)
-                        .map(|values| cluster_dims = values.try_into().ok()),
-                    _ => Ok(()),
-                };
-                this.note(operands);
-            }
-            let stmts = this.block(&source.scope.body);
-            this.check_gotos();
-            let Header { signature, dummies, result } =
-                definition.header.clone().ok_or(Failure::Reported)?;
-            Ok(Procedure {
-                signature,
-                span: source.name.span,
-                launch_bounds,
-                cluster_dims,
-                no_inline: this.frame().no_inline,
-                body: std::mem::take(&mut this.frame_mut().body),
-                dummies,
-                result,
-                internals: Vec::new(),
-                end: source.scope.end,
-                scope: typed::Scope { vars: std::mem::take(&mut this.here_mut().vars), stmts },
-            })
-        })
     }
 
     /// An interface body that misdescribes a procedure would make its callers pass the wrong things.
@@ -357,23 +543,26 @@ impl<'a> Checker<'a> {
                 .collect()
         };
         for (described, span) in std::mem::take(&mut self.interface_bodies) {
-            if let Some(Definition { source, header: Some(Header { signature, .. }), .. }) =
-                self.definitions.get(&described.name)
+            if let Some((defined, Some(signature))) = self.defined.get(&described.name)
+                && signature.target != Target::Host
                 && (passed(signature) != passed(&described)
                     || signature.result != described.result
                     || (signature.target == Target::Global) != (described.target == Target::Global))
             {
                 let diagnostic = Diagnostic::error(
                     span,
-                    format!("this interface does not match procedure `{}`", source.name),
+                    format!(
+                        "this interface does not match procedure `{}`",
+                        self.one_line(*defined).to_lowercase()
+                    ),
                 );
-                self.note(Err(diagnostic.label(source.name.span, "defined here").into()));
+                self.note(Err(diagnostic.label(*defined, "defined here").into()));
             }
         }
     }
 }
 
-fn result_name(source: &ast::Procedure) -> Option<&ast::Name> {
-    (source.kind == ast::ProcedureKind::Function)
-        .then(|| source.result.as_ref().unwrap_or(&source.name))
+/// Where the actual of a dummy with no attribute lives.
+fn default_memory(target: Target) -> Memory {
+    if matches!(target, Target::Host | Target::HostDevice) { Memory::Host } else { Memory::Device }
 }

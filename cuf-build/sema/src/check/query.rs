@@ -5,6 +5,7 @@ use super::scope::Facts;
 use crate::typed::{
     Component, Deferred, ExprId, ExprKind, Name, Storage, Subscript, Type, Variable,
 };
+use crate::types::declared_name;
 
 impl Checker<'_> {
     /// The variable that an expression is the whole of.
@@ -21,10 +22,7 @@ impl Checker<'_> {
 
     /// The derived type that a value is declared with, by `type` or by `class`.
     pub fn declared_type(&self, id: ExprId) -> Option<&Name> {
-        match self.ty(id) {
-            Type::Derived(name) | Type::Class(Some(name)) => Some(name),
-            _ => None,
-        }
+        declared_name(self.ty(id))
     }
 
     /// What makes a whole variable, a component or a function's result allocatable or a data pointer.

@@ -7,9 +7,12 @@ use cuf_syntax::{Diagnostic, Span, ast};
 use la_arena::ArenaMap;
 
 use super::collect::Object;
+use super::node::KnownBounds;
+use super::procedure::{Definition, Heading};
+use super::refusal::Held;
 use super::uses::Imported;
 use super::{Checked, Checker, Failure, control, data, error, intrinsics, suggest};
-use crate::interface::{Access, Entity, Memory, Use};
+use crate::interface::{Access, Entity, Memory, Protocol, Use};
 use crate::typed::{
     Body, Bounds, ExprId, Intent, Name, Storage, Subscript, Target, Type, VarId, Variable,
 };
@@ -26,9 +29,9 @@ pub enum ScopeKind {
     #[default]
     File,
     Module,
-    /// A device procedure that the file defines.
+    /// A procedure that the file defines, a main program or `block data`.
     Procedure,
-    /// An interface body or a host procedure, of which only the interface is analyzed.
+    /// An interface body.
     Interface,
     /// A `block`, or a construct with names of its own.
     Block,
@@ -56,8 +59,15 @@ pub struct Scope<'a> {
     pub order: Vec<&'a str>,
     pub generics: BTreeMap<String, Vec<&'a ast::Name>>,
     pub save_all: bool,
+    /// Whether one of its declarations is being resolved.
+    pub specifying: bool,
     pub data: Vec<data::Set<'a>>,
     pub vars: Vec<VarId>,
+    /// Its `common` and `equivalence` statements, and those that give a block a label.
+    pub overlays: Vec<&'a ast::Decl>,
+    /// The interfaces of its separate module procedures.
+    pub separate: HashMap<&'a str, &'a ast::Procedure>,
+    pub internals: Vec<Definition<'a>>,
 }
 
 pub struct Symbol<'a> {
@@ -72,8 +82,7 @@ pub struct Symbol<'a> {
 pub enum Declared<'a> {
     Object(Object<'a>),
     Type(&'a ast::DerivedType),
-    Procedure(&'a ast::Procedure),
-    InterfaceBody(&'a ast::Procedure),
+    Procedure(Heading<'a>),
     Enumerator { previous: Option<&'a ast::Name>, value: Option<ast::ExprId> },
 }
 
@@ -88,16 +97,32 @@ pub enum State {
 pub struct Frame {
     pub body: Body,
     pub facts: ArenaMap<VarId, Facts>,
-    /// The memory of each global that it names, and whether it is `protected` here.
-    pub globals: HashMap<Name, (Memory, bool)>,
+    /// The globals that it names and that are `protected` from it.
+    pub protected: HashSet<Name>,
     /// The constants that are patterns of bits, with no type of their own.
     pub typeless: HashSet<ExprId>,
     /// Each folded element of a constant array as it was written, since it may start a sequence.
     pub elements: HashMap<ExprId, (ExprId, Vec<Subscript>)>,
     /// Where the procedure runs.
     pub target: Option<Target>,
-    /// Host code, which is not compiled and so has nothing to report.
-    pub quiet: bool,
+    /// The diagnostics of host code, until it is known whether it can be compiled at all.
+    pub held: Option<Held>,
+    /// The procedures that it names, and where.
+    pub references: Vec<(Name, Span)>,
+    pub is_program: bool,
+    pub recursive: bool,
+    /// The result that says which alternate return a subroutine takes.
+    pub alternate: Option<VarId>,
+    /// The variable here for each of the host's, by its frame.
+    pub captured: HashMap<(usize, VarId), VarId>,
+    /// The bounds of each such variable.
+    pub captured_bounds: HashMap<VarId, Vec<KnownBounds>>,
+    /// How each dummy procedure and procedure pointer is called.
+    pub variable_protocols: HashMap<VarId, Protocol>,
+    /// How each expression of type `Procedure` is called, where that is known.
+    pub protocols: HashMap<ExprId, Protocol>,
+    /// The actuals that stand in `%val`.
+    pub by_value: HashSet<ExprId>,
     /// Whether it is analyzed as device code.
     pub device: bool,
     /// The text of each `format` statement, with its parentheses, by label.
@@ -113,7 +138,10 @@ pub struct Facts {
     pub scope: ScopeId,
     pub intent: Option<Intent>,
     pub optional: bool,
+    /// Whether it has `value`, or is a dummy procedure that is no pointer.
     pub by_value: bool,
+    /// Whether it is a dummy of other entries only, and so has no value here.
+    pub foreign: bool,
     pub assumed_size: bool,
     pub assumed_rank: bool,
     /// Whether it is an assumed-shape array that need not be contiguous.
@@ -178,11 +206,20 @@ impl<'a> Checker<'a> {
 
     /// Runs `analyze` in a new block scope, and gives the variables that it declared.
     pub fn in_block<T>(&mut self, analyze: impl FnOnce(&mut Self) -> T) -> (T, Vec<VarId>) {
+        self.in_block_of(self.scope, analyze)
+    }
+
+    /// Likewise, for a block of the current frame that sees the names of `parent`.
+    pub fn in_block_of<T>(
+        &mut self,
+        parent: ScopeId,
+        analyze: impl FnOnce(&mut Self) -> T,
+    ) -> (T, Vec<VarId>) {
         let outer = self.scope;
         let number = self.frame_mut().flow.next_construct().0;
         self.scopes.push(Scope {
             kind: ScopeKind::Block,
-            parent: Some(outer),
+            parent: Some(parent),
             frame: self.here().frame,
             module: self.here().module.clone(),
             path: format!("{}{number}.", self.here().path),
@@ -228,22 +265,22 @@ impl<'a> Checker<'a> {
         for id in self.chain(name.as_str()) {
             if let Some(symbol) = self.scope_at(id).symbols.get(name.as_str()) {
                 let span = Some(symbol.span);
-                return match self.resolve(id, name.as_str(), name.span)? {
-                    Entity::Local(_) if self.scope_at(id).frame != self.here().frame => error(
-                        name.span,
-                        format!(
-                            "an interface cannot use `{name}`, which is a variable of its host"
-                        ),
-                    ),
-                    entity => Ok(Some(Found { entity, span, module: None })),
-                };
+                let entity = self.resolve(id, name.as_str(), name.span)?;
+                return Ok(Some(Found {
+                    entity: self.as_seen(entity, id, name)?,
+                    span,
+                    module: None,
+                }));
             }
             if let Some(found) = self.use_associated(id, name)? {
-                return Ok(Some(found));
+                return Ok(Some(Found { entity: self.as_seen(found.entity, id, name)?, ..found }));
             }
         }
+        let in_host_code =
+            self.is_host() && self.scope_at(self.unit_scope()).kind != ScopeKind::Module;
         let entity = match name.as_str() {
             "dim3" => Entity::Type(dim3()),
+            text if in_host_code && intrinsics::geometry(text).is_some() => return Ok(None),
             text if intrinsics::is_variable(text) => Entity::Intrinsic(text.to_owned()),
             _ => return Ok(None),
         };
@@ -265,14 +302,17 @@ impl<'a> Checker<'a> {
         self.within(id, used, |this| {
             this.set_state(name, State::Resolving);
             let origin = this.origin(span, doc);
+            let outer = std::mem::replace(&mut this.here_mut().specifying, true);
             let result = match declared {
                 Declared::Object(object) => this.object(name, span, origin, &object),
                 Declared::Type(definition) => this.derived_type(definition, origin),
-                Declared::Procedure(procedure) => this.procedure_interface(procedure, false),
-                Declared::InterfaceBody(procedure) => this.procedure_interface(procedure, true),
+                Declared::Procedure(procedure) => {
+                    this.procedure_interface(procedure, false).map(Entity::Procedure)
+                }
                 Declared::Enumerator { previous, value } => this.enumerator(previous, value, span),
             };
-            // What cannot be compiled yet is in the way only where device code needs it.
+            this.here_mut().specifying = outer;
+            // What cannot be compiled yet is in the way only where code needs it.
             let can_wait = matches!(this.here().kind, ScopeKind::Module | ScopeKind::Interface);
             let entity = match result.as_ref().err().and_then(Failure::feature) {
                 Some(feature) if can_wait => Entity::Unsupported(feature),
@@ -285,11 +325,18 @@ impl<'a> Checker<'a> {
 
     /// Resolves every symbol of the current scope, so that an unused one is checked too.
     pub fn resolve_all(&mut self) {
-        for name in self.here().order.clone() {
+        let mut names = self.here().order.clone();
+        // Procedures come last, since a type that their dummies need may itself name them.
+        names.sort_by_key(|name| {
+            matches!(self.here().symbols[name].declared, Declared::Procedure(_))
+        });
+        for name in names {
             let resolved = self.resolve(self.scope, name, self.here().symbols[name].span);
             self.note(resolved.map(drop));
         }
         self.check_generics();
+        self.finish_types();
+        self.lay_out_overlays();
         self.apply_data();
     }
 
@@ -309,8 +356,7 @@ impl<'a> Checker<'a> {
 
     /// Adds a variable to a scope of the current frame.
     pub fn add_variable(&mut self, scope: ScopeId, variable: Variable, facts: Facts) -> VarId {
-        let var = self.frame_mut().body.vars.alloc(variable);
-        self.frame_mut().facts.insert(var, Facts { scope, ..facts });
+        let var = self.add_unscoped(variable, Facts { scope, ..facts });
         self.scope_at_mut(scope).vars.push(var);
         var
     }
@@ -324,18 +370,7 @@ impl<'a> Checker<'a> {
         ty: Type,
         storage: Storage,
     ) -> VarId {
-        let variable = Variable {
-            name: name.to_owned(),
-            span,
-            ty,
-            dims: Vec::new(),
-            storage,
-            length: None,
-            deferred: None,
-            memory: Memory::Device,
-            target: false,
-            volatile: false,
-        };
+        let variable = self.scalar_variable(name, span, ty, storage);
         self.add_variable(scope, variable, Facts::default())
     }
 
@@ -346,20 +381,31 @@ impl<'a> Checker<'a> {
             .iter()
             .map(|(lower, upper)| Bounds { lower: bound(*lower), upper: bound(*upper) })
             .collect();
-        let variable = Variable {
-            name: name.text.clone(),
-            span: name.span,
+        let variable =
+            Variable { dims, ..self.scalar_variable(name.as_str(), name.span, ty, Storage::Local) };
+        self.add_unscoped(variable, Facts::default())
+    }
+
+    /// A variable with no attributes.
+    pub fn scalar_variable(&self, name: &str, span: Span, ty: Type, storage: Storage) -> Variable {
+        Variable {
+            name: name.to_owned(),
+            span,
             ty,
-            dims,
-            storage: Storage::Local,
             length: None,
+            dims: Vec::new(),
             deferred: None,
-            memory: Memory::Device,
+            memory: self.default_memory(),
             target: false,
+            storage,
             volatile: false,
-        };
+        }
+    }
+
+    /// Adds a variable that no scope lists.
+    pub fn add_unscoped(&mut self, variable: Variable, facts: Facts) -> VarId {
         let var = self.frame_mut().body.vars.alloc(variable);
-        self.frame_mut().facts.insert(var, Facts::default());
+        self.frame_mut().facts.insert(var, facts);
         var
     }
 
@@ -401,7 +447,10 @@ impl<'a> Checker<'a> {
             Entity::Type(_) => "a type",
             Entity::Namelist(_) => "a namelist group",
             Entity::Intrinsic(text) if intrinsics::is_variable(text) => "a variable",
-            Entity::Procedure(_) | Entity::External(_) | Entity::Intrinsic(_) => "a procedure",
+            Entity::Procedure(_)
+            | Entity::External(..)
+            | Entity::StatementFunction(_)
+            | Entity::Intrinsic(_) => "a procedure",
         };
         found
             .explain(

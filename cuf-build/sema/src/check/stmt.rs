@@ -26,11 +26,18 @@ impl<'a> Checker<'a> {
         stmts
     }
 
-    fn statement(&mut self, source: &'a ast::Stmt) -> Checked<Option<StmtKind>> {
+    pub fn statement(&mut self, source: &'a ast::Stmt) -> Checked<Option<StmtKind>> {
         use ast::StmtKind as Source;
         let (name, span) = (source.name.as_ref(), source.span);
+        if let Source::Assign { target, value } = source.kind
+            && !self.frame().flow.started
+            && self.leading_statement_function(target, value, span)?
+        {
+            return Ok(None);
+        }
         self.frame_mut().flow.started |=
-            !matches!(source.kind, Source::Assign { .. } | Source::Directive(_));
+            !matches!(source.kind, Source::Entry { .. } | Source::Directive(_));
+        let host = self.is_host();
         let kind = match &source.kind {
             Source::Continue => return Ok(None),
             Source::Directive(directive) => {
@@ -38,6 +45,36 @@ impl<'a> Checker<'a> {
             }
             Source::Where(arms) => return Ok(self.masked(arms, None)?.pop().map(|stmt| stmt.kind)),
             Source::Assign { target, value } => self.assignment(*target, *value, span),
+            Source::Call { chevrons: Some(chevrons), .. } if host => {
+                unsupported(chevrons.span, "launching a kernel from host code")
+            }
+            Source::Do { kernel: Some(kernel), .. } if host => {
+                unsupported(kernel.span, "`!$cuf kernel do`")
+            }
+            Source::Return(Some(which)) if host => self.alternate_return(*which, span),
+            Source::Stop { error, code, quiet } if host => self.stop(*error, *code, *quiet),
+            Source::Io { kind, specs, items } if host => {
+                self.io_statement(*kind, specs, items, span)
+            }
+            Source::Pause(_) if host => unsupported(span, "`pause`"),
+            Source::Entry { .. } if host => self.entry_point(span),
+            Source::PointerAssign { pointer, target } if host => {
+                self.pointer_assignment(*pointer, *target)
+            }
+            Source::Nullify(objects) if host => {
+                self.scoped(None, |this| this.nullify(objects, span))
+            }
+            Source::Allocate { ty, objects, specs } if host => {
+                self.allocate(ty.as_ref(), objects, specs)
+            }
+            Source::Deallocate { objects, specs } if host => self.deallocate(objects, specs),
+            Source::SelectType { name: alias, selector, arms } if host => {
+                self.scoped(name, |this| this.select_type(alias.as_ref(), *selector, arms, span))
+            }
+            Source::SelectRank { name: alias, selector, arms } if host => {
+                self.scoped(name, |this| this.select_rank(alias.as_ref(), *selector, arms, span))
+            }
+            Source::Forall { header, body } if host => self.forall(header, body),
             Source::Call { chevrons: Some(chevrons), .. } => {
                 unsupported(chevrons.span, "launching a kernel from device code")
             }
@@ -48,7 +85,7 @@ impl<'a> Checker<'a> {
                 self.named(name, span, |this| Ok(this.if_construct(arms, otherwise.as_deref())))
             }
             Source::SelectCase { selector, arms } => {
-                self.named(name, span, |this| this.select_case(*selector, arms))
+                self.named(name, span, |this| this.select_case(*selector, arms, span))
             }
             Source::Do { kernel: Some(kernel), .. } => {
                 error(kernel.span, "`!$cuf kernel do` is for host code")
@@ -70,7 +107,7 @@ impl<'a> Checker<'a> {
             Source::Return(None) => Ok(StmtKind::Return),
             Source::Return(Some(_)) => unsupported(span, "alternate returns"),
             Source::Stop { quiet: Some(_), .. } => unsupported(span, "`quiet=`"),
-            Source::Stop { error, code, quiet: None } => self.stop(*error, *code),
+            Source::Stop { error, code, quiet: None } => self.stop(*error, *code, None),
             Source::Io { kind, specs, items } => self.output(*kind, specs, items, span),
             Source::Pause(_) => error(span, "device code cannot `pause`"),
             Source::Entry { .. } => error(span, "a device procedure cannot have an `entry`"),
@@ -163,7 +200,7 @@ impl<'a> Checker<'a> {
     ) -> Checked<StmtKind> {
         let selector = |(_, selector): &(ast::Name, ast::ExprId)| {
             let selector = self.expr(*selector).and_then(|selector| match self.ty(selector) {
-                Type::Character(_) => {
+                Type::Character(_) if !self.is_host() => {
                     unsupported(self.span(selector), "an associate name for a string")
                 }
                 _ => Ok(selector),
@@ -191,7 +228,12 @@ impl<'a> Checker<'a> {
         })
     }
 
-    fn stop(&mut self, error: bool, code: Option<ast::ExprId>) -> Checked<StmtKind> {
+    fn stop(
+        &mut self,
+        error: bool,
+        code: Option<ast::ExprId>,
+        quiet: Option<ast::ExprId>,
+    ) -> Checked<StmtKind> {
         let code = code.map(|code| self.expr(code)).transpose()?;
         if let Some(code) = code {
             self.expect(
@@ -201,7 +243,11 @@ impl<'a> Checker<'a> {
             )?;
             self.expect_scalar(code)?;
         }
-        Ok(StmtKind::Stop { error, code, quiet: None })
+        Ok(StmtKind::Stop {
+            error,
+            code,
+            quiet: quiet.map(|quiet| self.condition(quiet)).transpose()?,
+        })
     }
 
     fn output(

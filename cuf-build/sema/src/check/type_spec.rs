@@ -6,51 +6,101 @@ use cuf_syntax::{Diagnostic, Span};
 use super::{Checked, Checker, error, unsupported};
 use crate::interface::Entity;
 use crate::limits;
-use crate::typed::{Name, Type};
-use crate::types::INTEGER;
+use crate::typed::{ExprId, Name, Type};
+use crate::types::kind_of;
+
+/// The length that a declaration of text gives one of its entities, whose own this may be.
+pub fn written_length(
+    spec: Option<&ast::TypeSpec>,
+    own: Option<ast::Length>,
+) -> Option<ast::Length> {
+    match spec?.kind {
+        TypeKind::Character { len, .. } => own.or(len),
+        _ => None,
+    }
+}
 
 impl<'a> Checker<'a> {
-    /// The type that `spec` names. An assumed character length is 0.
+    /// The type that `spec` names.
     pub fn type_spec(&mut self, spec: &'a ast::TypeSpec) -> Checked<Type> {
+        Ok(self.type_and_length(spec, None)?.0)
+    }
+
+    /// The type of an entity that may have a length of its own, and a length that is not constant.
+    pub fn type_and_length(
+        &mut self,
+        spec: &'a ast::TypeSpec,
+        own: Option<ast::Length>,
+    ) -> Checked<(Type, Option<ExprId>)> {
         let (default, selector) = match &spec.kind {
-            TypeKind::Integer(selector) => (INTEGER, selector),
-            TypeKind::Real(selector) => (Type::Real(4), selector),
-            TypeKind::Complex(selector) => (Type::Complex(4), selector),
-            TypeKind::Logical(selector) => (Type::Logical(4), selector),
-            TypeKind::DoublePrecision => return Ok(Type::Real(8)),
-            TypeKind::DoubleComplex => return Ok(Type::Complex(8)),
+            TypeKind::Integer(selector) => (self.default_integer(), *selector),
+            TypeKind::Real(selector) => (Type::Real(self.real_kind()), *selector),
+            TypeKind::Complex(selector) => (Type::Complex(self.real_kind()), *selector),
+            TypeKind::Logical(selector) => (self.default_logical(), *selector),
+            TypeKind::DoublePrecision => (Type::Real(8), None),
+            TypeKind::DoubleComplex => (Type::Complex(8), None),
             TypeKind::Character { len, kind } => {
-                let ty = self.character_type(*len, spec.span)?;
-                return self.with_kind_of(ty, *kind);
+                self.with_kind_of(Type::Character(None), *kind)?;
+                return self.text_type(own.or(*len), spec.span);
             }
-            TypeKind::Derived { polymorphic: true, .. } | TypeKind::Unlimited => {
+            TypeKind::Derived { polymorphic: true, .. } | TypeKind::Unlimited
+                if !self.is_host() =>
+            {
                 return unsupported(spec.span, "polymorphic (`class`) data");
             }
+            TypeKind::Assumed if !self.is_host() => return unsupported(spec.span, "`type(*)`"),
             TypeKind::Derived { params, .. } if !params.is_empty() => {
                 return unsupported(spec.span, "parameterized derived types");
             }
-            TypeKind::Derived { name, .. } => return self.type_named(name).map(Type::Derived),
-            TypeKind::Assumed => return unsupported(spec.span, "`type(*)`"),
-        };
-        match selector {
-            None => Ok(default),
-            Some(KindSelector::Kind(kind)) => self.with_kind_of(default, Some(*kind)),
-            Some(KindSelector::Bytes(bytes))
-                if matches!(default, Type::Complex(_)) && bytes % 2 == 0 =>
-            {
-                with_kind(&default, i64::from(bytes / 2), spec.span)
+            TypeKind::Derived { name, polymorphic: true, .. } => {
+                (Type::Class(Some(self.type_named(name)?)), None)
             }
-            Some(KindSelector::Bytes(bytes)) => with_kind(&default, (*bytes).into(), spec.span),
-        }
+            TypeKind::Derived { name, .. } => {
+                let ty = self.type_named(name)?;
+                if self.types.get(&ty).is_abstract {
+                    return error(spec.span, format!("`{name}` is abstract, so it needs `class`"));
+                }
+                (Type::Derived(ty), None)
+            }
+            TypeKind::Unlimited => (Type::Class(None), None),
+            TypeKind::Assumed => (Type::Assumed, None),
+        };
+        let bytes = match (own, selector) {
+            (None, None) => return Ok((default, None)),
+            (None, Some(KindSelector::Kind(kind))) => {
+                return Ok((self.with_kind_of(default, Some(kind))?, None));
+            }
+            (None, Some(KindSelector::Bytes(bytes))) => bytes.into(),
+            (Some(ast::Length::Expr(bytes)), _) if kind_of(&default) > 0 => {
+                self.constant_integer(bytes)?
+            }
+            (Some(_), _) => {
+                return error(spec.span, "only text can have this length after its name");
+            }
+        };
+        let halved = matches!(default, Type::Complex(_)) && bytes % 2 == 0;
+        Ok((with_kind(&default, if halved { bytes / 2 } else { bytes }, spec.span)?, None))
     }
 
-    pub fn character_type(&mut self, length: Option<ast::Length>, span: Span) -> Checked<Type> {
-        match length {
-            None => Ok(Type::Character(Some(1))),
-            Some(ast::Length::Assumed | ast::Length::Deferred) => Ok(Type::Character(None)),
-            Some(ast::Length::Expr(length)) => {
-                character_type(self.constant_integer(length)?.max(0) as u64, span)
+    fn text_type(
+        &mut self,
+        length: Option<ast::Length>,
+        span: Span,
+    ) -> Checked<(Type, Option<ExprId>)> {
+        let length = match length {
+            None => return Ok((Type::Character(Some(1)), None)),
+            Some(ast::Length::Assumed | ast::Length::Deferred) => {
+                return Ok((Type::Character(None), None));
             }
+            Some(ast::Length::Expr(length)) if self.here().specifying => self.bound(length)?,
+            Some(ast::Length::Expr(length)) => self.scalar_integer(length)?,
+        };
+        match self.known_integer(length).map(|length| length.max(0) as u64) {
+            Some(known) if known <= i32::MAX as u64 => {
+                Ok((Type::Character(Some(known as u32)), None))
+            }
+            Some(_) => error(span, format!("a string may have at most {} characters", i32::MAX)),
+            None => Ok((Type::Character(None), Some(length))),
         }
     }
 
@@ -87,16 +137,19 @@ impl<'a> Checker<'a> {
                 rule.letters.iter().any(|(a, z)| (*a..=*z).contains(&letter))
             };
             if let Some(&rule) = scope.implicit.iter().find(|rule| covers(rule)) {
-                return self.within(id, span, |this| this.type_spec(&rule.ty)).map(Some);
+                return match self.within(id, span, |this| this.type_and_length(&rule.ty, None))? {
+                    (ty, None) => Ok(Some(ty)),
+                    _ => unsupported(rule.ty.span, "an `implicit` length that is not constant"),
+                };
             }
             match scope.parent {
                 _ if scope.implicit_none => return Ok(None),
                 Some(parent) if scope.inherits_implicit => id = parent,
                 _ => {
                     return Ok(Some(if ('i'..='n').contains(&letter) {
-                        INTEGER
+                        self.default_integer()
                     } else {
-                        Type::Real(4)
+                        Type::Real(self.real_kind())
                     }));
                 }
             }

@@ -6,12 +6,15 @@ use std::sync::Arc;
 use cuf_syntax::{Diagnostic, SourceMap, Span, ast};
 
 use super::collect::declared_twice;
-use super::scope::{Declared, FILE, Frame, Scope, ScopeKind, State};
+use super::indirect::applied_names;
+use super::scope::{FILE, Frame, Scope, ScopeKind, State};
 use super::{Checked, Checker, unsupported};
 use crate::Analysis;
-use crate::interface::{Entity, Interface, Modules};
-use crate::typed::{Declarations, Global, Module, NamedConstant, Origin, Unit};
-use crate::types::{TypeInfo, Types};
+use crate::interface::{Entity, Interface, Memory, Modules, Use};
+use crate::typed::{
+    Declarations, Global, Home, Kernel, Module, Name, NamedConstant, Origin, Target, Type, Unit,
+};
+use crate::types::{TypeInfo, Types, declared_name};
 
 pub enum ModuleState<'a> {
     Pending(&'a ast::Module),
@@ -39,14 +42,29 @@ pub fn check_file(
         waiting: 0,
         types: Types::new(),
         declarations: Declarations::default(),
-        definitions: BTreeMap::new(),
+        blocks: BTreeMap::new(),
+        definitions: Vec::new(),
+        defined: HashMap::new(),
+        described: HashMap::new(),
+        wrappers: BTreeMap::new(),
+        refused: BTreeMap::new(),
+        unfinished: HashMap::new(),
+        statement_functions: Vec::new(),
+        applied: applied_names(file),
         interface_bodies: Vec::new(),
         diagnostics: Vec::new(),
         failed: false,
     };
     checker.add_scope(Scope::default(), Frame::default());
-    let interfaces = checker.interfaces();
+    let mut interfaces = checker.interfaces();
     let unit = checker.bodies();
+    for interface in &mut interfaces {
+        let own = checker
+            .refused
+            .iter()
+            .filter(|(name, _)| name.module.as_ref() == Some(&interface.name));
+        interface.refused = own.map(|(name, feature)| (name.clone(), feature.clone())).collect();
+    }
 
     let mut diagnostics = checker.diagnostics;
     // An error comes before a warning about the same text, and replaces it.
@@ -62,9 +80,7 @@ impl<'a> Checker<'a> {
         let mut modules: Vec<&ast::Module> = Vec::new();
         for unit in &self.file.units {
             let entered = match unit {
-                ast::Unit::Module(module) if module.parent.is_some() => {
-                    unsupported(module.span, "submodules")
-                }
+                ast::Unit::Module(module) if module.parent.is_some() => Ok(()),
                 ast::Unit::Module(module) => match self.known_modules.get(module.name.as_str()) {
                     Some(ModuleState::Pending(first)) => {
                         Err(declared_twice(&module.name, first.name.span).into())
@@ -76,16 +92,11 @@ impl<'a> Checker<'a> {
                         Ok(())
                     }
                 },
-                ast::Unit::Procedure(procedure) => self.declare(
-                    &procedure.name,
-                    procedure.doc.as_deref(),
-                    Declared::Procedure(procedure),
-                ),
-                ast::Unit::BlockData(unit) => {
-                    self.warn(Diagnostic::unsupported(unit.span, "`block data`"));
+                ast::Unit::Procedure(procedure) => {
+                    self.declare_procedure(procedure);
                     Ok(())
                 }
-                ast::Unit::Program(_) => Ok(()),
+                ast::Unit::BlockData(_) | ast::Unit::Program(_) => Ok(()),
             };
             self.note(entered);
         }
@@ -101,27 +112,60 @@ impl<'a> Checker<'a> {
             modules.iter().enumerate().map(|(at, module)| (module.name.as_str(), at)).collect();
         self.declarations.modules.sort_by_key(|module| places.get(module.name.as_str()).copied());
 
+        self.submodules();
         self.resolve_all();
         let externals =
             self.here().order.iter().filter_map(|name| match &self.here().symbols[name].state {
-                State::Resolved(Entity::Procedure(callee)) => self.kernel(&callee.name),
+                State::Resolved(Entity::Procedure(callee)) => {
+                    self.described.get(&callee.name).cloned()
+                }
                 _ => None,
             });
-        self.declarations.external_kernels = externals.collect();
+        (self.declarations.external_kernels, self.declarations.external_procedures) =
+            externals.partition(is_kernel);
         interfaces
     }
 
     fn bodies(&mut self) -> Unit {
-        let definitions = std::mem::take(&mut self.definitions);
-        let mut in_order: Vec<_> = definitions.values().collect();
-        in_order.sort_by_key(|definition| definition.source.span);
-        let mut procedures = Vec::new();
-        for definition in in_order {
+        let mut definitions = std::mem::take(&mut self.definitions);
+        definitions.sort_by_key(|definition| definition.heading.name.span);
+        let (mut procedures, mut compiled) = (Vec::new(), Vec::new());
+        for definition in &definitions {
             let procedure = self.procedure_body(definition);
-            procedures.extend(self.report(procedure));
+            if self.frames[self.scope_at(definition.scope).frame].device {
+                procedures.extend(self.report(procedure));
+            } else {
+                let twin = definition.target == Target::HostDevice;
+                compiled.extend(self.settle_procedure(
+                    definition.scope,
+                    &definition.name,
+                    twin,
+                    procedure,
+                ));
+            }
         }
-        self.definitions = definitions;
+        for unit in &self.file.units {
+            match unit {
+                ast::Unit::Program(program) => compiled.extend(self.main_program(program)),
+                ast::Unit::BlockData(unit) => self.block_data(unit),
+                ast::Unit::Module(_) | ast::Unit::Procedure(_) => {}
+            }
+        }
+        compiled.extend(std::mem::take(&mut self.wrappers).into_values());
         self.check_interface_bodies();
+        let host_procedures = self.spread_refusals(compiled);
+
+        let is_own = |name: &Name| {
+            name.module.as_deref().is_none_or(|module| self.module_scopes.contains_key(module))
+        };
+        let host_globals = (self.declarations.globals.iter())
+            .filter(|(name, global)| {
+                (is_own(name) || name.name.contains('.'))
+                    && global.memory == Memory::Host
+                    && !matches!(global.home, Home::Within(..))
+            })
+            .map(|(name, _)| name.clone())
+            .collect();
         let types = self
             .types
             .table
@@ -130,8 +174,62 @@ impl<'a> Checker<'a> {
             .collect();
         Unit {
             procedures,
+            host_procedures,
+            host_globals,
+            blocks: std::mem::take(&mut self.blocks),
             declarations: Declarations { types, ..std::mem::take(&mut self.declarations) },
-            ..Unit::default()
+        }
+    }
+
+    /// Analyzes the file's submodules, each after its parent.
+    fn submodules(&mut self) {
+        let submodule = |unit: &'a ast::Unit| match unit {
+            ast::Unit::Module(module) => Some((module, module.parent.as_ref()?)),
+            _ => None,
+        };
+        let mut waiting: Vec<_> = self.file.units.iter().filter_map(submodule).collect();
+        while !waiting.is_empty() {
+            let key = |(ancestor, parent): &(ast::Name, Option<ast::Name>)| {
+                parent
+                    .as_ref()
+                    .map_or(ancestor.text.clone(), |parent| format!("{ancestor}:{parent}"))
+            };
+            let ready = waiting.iter().position(|(_, parent)| {
+                self.module_scopes.contains_key(&key(parent)) || parent.1.is_none()
+            });
+            let (source, parent) = waiting.remove(ready.unwrap_or(0));
+            let scope = match (self.module_scopes.get(&key(parent)), parent) {
+                (Some(scope), _) => Ok(*scope),
+                (None, (ancestor, None)) => self.used_module(ancestor).map(|_| {
+                    let uses = vec![Use {
+                        module: Some(ancestor.text.clone()),
+                        only: false,
+                        private: true,
+                        names: Vec::new(),
+                    }];
+                    self.add_scope(
+                        Scope { kind: ScopeKind::Module, uses, ..Scope::default() },
+                        Frame::default(),
+                    )
+                }),
+                (None, (_, Some(parent))) => unsupported(
+                    parent.span,
+                    "a submodule whose parent is a submodule in another file",
+                ),
+            };
+            let Ok(outer) = self.report(scope) else { continue };
+            let scope = Scope {
+                kind: ScopeKind::Module,
+                parent: Some(outer),
+                module: Some(parent.0.as_str().into()),
+                path: format!("_{}.", source.name),
+                ..Scope::default()
+            };
+            self.scope = self.add_scope(scope, Frame::default());
+            self.module_scopes.insert(format!("{}:{}", parent.0, source.name), self.scope);
+            self.collect(&source.scope.decls, &source.scope.contains);
+            self.resolve_all();
+            self.scope = FILE;
         }
     }
 
@@ -144,7 +242,7 @@ impl<'a> Checker<'a> {
         );
         self.within(scope, wanted_at, |this| {
             this.known_modules.insert(source.name.text.clone(), ModuleState::Active);
-            this.module_scopes.insert(source.name.as_str(), scope);
+            this.module_scopes.insert(source.name.text.clone(), scope);
             this.collect(&source.scope.decls, &source.scope.contains);
             this.declare_listed_names(source);
             this.resolve_all();
@@ -187,14 +285,20 @@ impl<'a> Checker<'a> {
             access: self.here().access.clone(),
             ..Interface::default()
         };
+        let has_submodules = !self.here().separate.is_empty();
         for name in self.here().generics.keys().cloned().collect::<Vec<_>>() {
-            if interface.access.is_public(&name) {
+            if has_submodules || interface.access.is_public(&name) {
                 let specifics = self.own_specifics(self.scope, &name);
                 interface.generics.insert(name, specifics);
             }
         }
-        let in_generics: HashSet<_> =
-            interface.generics.values().flatten().map(|callee| callee.name.clone()).collect();
+        let in_generics: HashSet<_> = interface
+            .generics
+            .iter()
+            .filter(|(name, _)| interface.access.is_public(name))
+            .flat_map(|(_, specifics)| specifics)
+            .map(|callee| callee.name.clone())
+            .collect();
         let mut module = Module {
             name: source.name.text.clone(),
             origin: self.origin(source.span, source.doc.as_deref()),
@@ -203,6 +307,9 @@ impl<'a> Checker<'a> {
             globals: Vec::new(),
             kernels: Vec::new(),
             procedures: Vec::new(),
+        };
+        let is_plain = |ty: &Type| {
+            declared_name(ty).is_none_or(|name| self.types.get(name).host_only.is_none())
         };
         for &name in &self.here().order {
             let symbol = &self.here().symbols[name];
@@ -213,9 +320,16 @@ impl<'a> Checker<'a> {
                     if callee.name.module.is_some()
                         && (public || in_generics.contains(&callee.name)) =>
                 {
-                    module.kernels.extend(self.kernel(&callee.name));
+                    if let Some(described) = self.described.get(&callee.name) {
+                        let list = if is_kernel(described) {
+                            &mut module.kernels
+                        } else {
+                            &mut module.procedures
+                        };
+                        list.push(described.clone());
+                    }
                 }
-                Entity::Constant(value) if public => {
+                Entity::Constant(value) if public && is_plain(&value.ty) => {
                     let origin = self.origin(symbol.span, symbol.doc);
                     module.constants.push(NamedConstant {
                         name: name.to_owned(),
@@ -223,18 +337,24 @@ impl<'a> Checker<'a> {
                         value: value.clone(),
                     });
                 }
-                Entity::Type(ty) if public => module.types.push(ty.clone()),
-                Entity::Global { name, .. } if public => {
-                    module.globals.push(name.clone());
+                Entity::Type(ty) if public && is_plain(&Type::Derived(ty.clone())) => {
+                    module.types.push(ty.clone())
+                }
+                Entity::Global { name, memory, .. } => {
                     let global = Global {
                         origin: Origin::default(),
                         ..self.declarations.globals[name].clone()
                     };
+                    let on_device =
+                        matches!(memory, Memory::Device | Memory::Managed | Memory::Constant);
+                    if public && on_device && self.device_obstacle(name).is_none() {
+                        module.globals.push(name.clone());
+                    }
                     interface.globals.insert(name.clone(), global);
                 }
                 _ => {}
             }
-            if public {
+            if public || has_submodules {
                 interface.entities.insert(name.to_owned(), entity.clone());
             }
         }
@@ -253,4 +373,8 @@ impl<'a> Checker<'a> {
         self.declarations.modules.push(module);
         interface
     }
+}
+
+fn is_kernel(described: &Kernel) -> bool {
+    described.signature.target == Target::Global
 }

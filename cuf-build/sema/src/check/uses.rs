@@ -9,8 +9,7 @@ use super::scope::{Found, ScopeId};
 use super::units::ModuleState;
 use super::{Checked, Checker, error, intrinsics, suggest};
 use crate::builtin::{builtin_module, is_well_known};
-use crate::interface::{Accepts, Callee, Entity, Interface, Use};
-use crate::typed::Type;
+use crate::interface::{Callee, Entity, Interface, Use};
 
 /// All that a scope's `use` statements give for one name.
 #[derive(Default)]
@@ -48,29 +47,39 @@ impl<'a> Checker<'a> {
         self.here_mut().uses.push(Use {
             module,
             only: statement.only,
+            private: false,
             names: statement.items.iter().map(names).collect(),
         });
         let Some(interface) = interface else { return };
 
         for item in &statement.items {
             let (name, module) = (item.remote.to_string(), interface.name());
-            let found = self.search(vec![(Some(module.to_owned()), name.clone(), true)]);
+            let found = self.search(vec![(Some(module.to_owned()), name.clone(), true, false)]);
             if found.has_entity() || found.generic || found.incomplete {
                 continue;
             }
             let message = format!("module `{module}` has no public `{name}`");
-            let candidates = interface.entities.keys().chain(interface.generics.keys());
+            let candidates = interface
+                .entities
+                .keys()
+                .chain(interface.generics.keys())
+                .filter(|name| interface.access.is_public(name));
             self.note(Err(suggest(
                 Diagnostic::error(item.remote.span(), message),
                 &name,
                 candidates,
             )
             .into()));
-            self.here_mut().uses.push(Use { module: None, only: true, names: vec![names(item)] });
+            self.here_mut().uses.push(Use {
+                module: None,
+                only: true,
+                private: false,
+                names: vec![names(item)],
+            });
         }
     }
 
-    fn used_module(&mut self, name: &ast::Name) -> Checked<Arc<Interface>> {
+    pub fn used_module(&mut self, name: &ast::Name) -> Checked<Arc<Interface>> {
         match self.find_module(name.as_str(), name.span)? {
             Some(interface) => Ok(interface),
             None if is_well_known(name.as_str()) => {
@@ -115,7 +124,7 @@ impl<'a> Checker<'a> {
     }
 
     /// A module that an interface names, which has been analyzed if it exists.
-    fn reached_module(&mut self, name: &str) -> Option<Arc<Interface>> {
+    pub fn reached_module(&mut self, name: &str) -> Option<Arc<Interface>> {
         self.find_module(name, Span::default()).ok().flatten()
     }
 
@@ -137,12 +146,12 @@ impl<'a> Checker<'a> {
             if !seen.insert(source.clone()) {
                 continue;
             }
-            let (module, name, listed) = source;
+            let (module, name, listed, private) = source;
             let Some(module) = module.and_then(|module| self.reached_module(&module)) else {
                 found.incomplete = true;
                 continue;
             };
-            if !module.access.is_public(&name) {
+            if !private && !module.access.is_public(&name) {
                 continue;
             }
             let specifics = module.generics.get(&name);
@@ -162,6 +171,7 @@ impl<'a> Checker<'a> {
                     match (entity, other) {
                         (Entity::Intrinsic(a), Entity::Intrinsic(b)) => a == b,
                         (Entity::Procedure(a), Entity::Procedure(b)) => a.name == b.name,
+                        (Entity::External(a, _), Entity::External(b, _)) => a == b,
                         _ => other_module.name == module.name && *other_name == name,
                     }
                 })
@@ -199,26 +209,7 @@ impl<'a> Checker<'a> {
                     .into());
             }
         };
-        match entity {
-            Entity::Constant(value) => self.adopt_type(&value.ty, name.span)?,
-            Entity::Opaque { ty, .. } => self.adopt_type(ty, name.span)?,
-            Entity::Type(ty) => self.adopt_type(&Type::Derived(ty.clone()), name.span)?,
-            Entity::Procedure(callee) => self.adopt_callee(callee, name.span)?,
-            Entity::Global { name: global, .. } => {
-                let definition = &module.globals[global];
-                self.adopt_type(&definition.ty, name.span)?;
-                self.declarations
-                    .globals
-                    .entry(global.clone())
-                    .or_insert_with(|| definition.clone());
-            }
-            Entity::External(_)
-            | Entity::Namelist(_)
-            | Entity::Intrinsic(_)
-            | Entity::Unsupported(_)
-            | Entity::Broken
-            | Entity::Local(_) => {}
-        }
+        self.adopt(entity, name.span)?;
         let own = self.module_scopes.get(module.name()).map(|scope| self.scope_at(*scope));
         let span =
             own.and_then(|scope| scope.symbols.get(remote.as_str())).map(|symbol| symbol.span);
@@ -245,47 +236,10 @@ impl<'a> Checker<'a> {
         }
         names
     }
-
-    /// Brings the types that a procedure of another file mentions into this file's table.
-    pub fn adopt_callee(&mut self, callee: &Callee, span: Span) -> Checked<()> {
-        for formal in &callee.formals {
-            if let Accepts::Type(ty) = &formal.accepts {
-                self.adopt_type(ty, span)?;
-            }
-        }
-        match callee.signature.as_ref().ok().and_then(|signature| signature.result.as_ref()) {
-            Some((ty, _)) => self.adopt_type(ty, span),
-            None => Ok(()),
-        }
-    }
-
-    pub fn adopt_type(&mut self, ty: &Type, span: Span) -> Checked<()> {
-        let Type::Derived(name) = ty else { return Ok(()) };
-        if self.types.table.contains_key(name) {
-            return Ok(());
-        }
-        let module = name.module.as_deref().unwrap_or_default();
-        let Some(info) =
-            self.reached_module(module).and_then(|module| module.types.get(name).cloned())
-        else {
-            return error(
-                span,
-                format!(
-                    "this needs type `{}` of module `{module}`, which cannot be found",
-                    name.name
-                ),
-            );
-        };
-        for component in &info.layout.components {
-            self.adopt_type(&component.ty, span)?;
-        }
-        self.types.table.insert(name.clone(), info);
-        Ok(())
-    }
 }
 
-/// A module to look in, the name there, and whether a `use` on the way listed it.
-type Source = (Option<String>, String, bool);
+/// A module to look in, the name there, whether a `use` on the way listed it, and whether it may be private.
+type Source = (Option<String>, String, bool, bool);
 
 fn sources<'u>(uses: &'u [Use], name: &'u str, listed: bool) -> impl Iterator<Item = Source> + 'u {
     uses.iter().flat_map(move |statement| {
@@ -296,8 +250,10 @@ fn sources<'u>(uses: &'u [Use], name: &'u str, listed: bool) -> impl Iterator<It
                 .any(|(local, remote)| remote == name && local != name)
         };
         let whole = (!statement.only && !renamed())
-            .then(|| (statement.module.clone(), name.to_owned(), listed));
+            .then(|| (statement.module.clone(), name.to_owned(), listed, statement.private));
         let named = statement.names.iter().filter(move |(local, _)| local == name);
-        named.map(|(_, remote)| (statement.module.clone(), remote.clone(), true)).chain(whole)
+        named
+            .map(|(_, remote)| (statement.module.clone(), remote.clone(), true, false))
+            .chain(whole)
     })
 }

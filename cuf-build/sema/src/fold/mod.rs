@@ -17,10 +17,10 @@ pub use bytes::real_from_bits;
 
 use crate::limits;
 use crate::typed::{
-    Body, Call, Constant, Counter, Dim, ExprId, ExprKind, Inquiry, Intrinsic, Item, Linkage,
-    Scalar, Subscript, Type, VarId,
+    Body, Call, Component, Constant, Counter, Dim, ExprId, ExprKind, Inquiry, Intrinsic, Item,
+    Linkage, Scalar, Subscript, Type, VarId,
 };
-use crate::types::{Types, element_count, kind_of, trip_count};
+use crate::types::{Types, declared_name, element_count, kind_of, trip_count};
 
 /// Why an operation has no value at compile time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,10 +129,23 @@ impl<'a> Folder<'a> {
                 with_length(ty, dims, elements)
             }
             ExprKind::Structure(values) => {
-                let values = values
-                    .iter()
-                    .map(|value| self.evaluate(*value))
-                    .collect::<Result<Vec<_>, _>>()?;
+                let components = declared_name(ty)
+                    .map_or(&[][..], |name| &self.types.get(name).layout.components);
+                let value = |(component, value): (&Component, &ExprId)| match &self.body.exprs
+                    [*value]
+                    .kind
+                {
+                    _ if component.deferred.is_none() && component.ty != Type::Procedure => {
+                        self.evaluate(*value)
+                    }
+                    ExprKind::Null => Ok(Constant::scalar(component.ty.clone(), Scalar::Null)),
+                    ExprKind::Procedure(signature) if signature.linkage != Linkage::Internal => Ok(
+                        Constant::scalar(Type::Procedure, Scalar::Procedure(Arc::clone(signature))),
+                    ),
+                    _ => Err((Fault::NotConstant, *value)),
+                };
+                let values =
+                    components.iter().zip(values).map(value).collect::<Result<Vec<_>, _>>()?;
                 self.structure(ty, &values)
             }
         };
@@ -266,7 +279,11 @@ impl<'a> Folder<'a> {
 
     fn component(&mut self, base: &Constant, index: usize, ty: &Type) -> Result<Constant, Fault> {
         let Type::Derived(name) = &base.ty else { return Err(Fault::NotConstant) };
-        let own = &self.types.get(name).layout.components[index].dims;
+        let Component { dims: own, deferred: None, .. } =
+            &self.types.get(name).layout.components[index]
+        else {
+            return Err(Fault::NotConstant);
+        };
         let dims = [&unit_dims(&base.extents())[..], own].concat();
         let count = base.elements.len();
         let extents: Vec<_> = dims.iter().map(|dim| dim.extent).collect();

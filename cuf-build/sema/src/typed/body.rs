@@ -249,7 +249,9 @@ pub struct Call {
     pub callee: Arc<Signature>,
     /// The actual for each dummy, a passed object included, or nothing for an omitted optional one.
     /// It has the dummy's type, but text may have any length, either may be a `Class` that the other
-    /// is compatible with, and `ignore_tkr` and `type(*)` take anything.
+    /// is compatible with, and `ignore_tkr` and `type(*)` take anything. A `sequence` or `bind(c)` type
+    /// may be a like definition under another name, here as in assignments. An `intent(in)` pointer also
+    /// takes a target, and any `deferred` or optional dummy takes `Null`.
     pub args: Vec<Option<ExprId>>,
     /// How the procedure is found.
     pub dispatch: Dispatch,

@@ -208,7 +208,7 @@ impl<'a> Checker<'a> {
         while let Some(ty) = pending.pop() {
             let takes_it = |dummy: &Type| matches!(dummy, Type::Derived(name) | Type::Class(Some(name)) if *name == ty);
             let has_interface = interfaces.iter().flatten().any(|callee| {
-                let first = callee.signature.as_ref().ok().and_then(|it| it.dummies.first());
+                let first = callee.callee.signature.as_ref().ok().and_then(|it| it.dummies.first());
                 first.is_none_or(|dummy| takes_it(&dummy.ty))
             });
             if has_interface || self.has_binding(&ty, generic) {

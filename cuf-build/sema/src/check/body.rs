@@ -1,0 +1,262 @@
+//! The bodies of procedures and main programs, and of the wrappers that give intrinsics an address.
+
+use std::sync::Arc;
+
+use cuf_syntax::ast::{self, PrefixKind};
+use cuf_syntax::{Diagnostic, Span};
+
+use super::call::Actual;
+use super::legacy::entry_label;
+use super::procedure::{Definition, Header, Heading};
+use super::refusal::{Compiled, Held};
+use super::scope::{FILE, Frame, Scope, ScopeId, ScopeKind};
+use super::{Checked, Checker, Failure, error, unsupported};
+use crate::interface::{Accepts, Callee, Entity, Formal, Memory};
+use crate::typed::{
+    self, Linkage, Name, Procedure, Signature, Stmt, StmtKind, Storage, Target, Type,
+};
+
+/// The specific names of intrinsic functions that may be passed: the type of their arguments, with
+/// `r`, `c` and `i` for the default kinds, how many they take, and the names.
+const SPECIFICS: &[(char, usize, &str)] = &[
+    (
+        'r',
+        1,
+        "abs acos aint alog alog10 anint asin atan cos cosh exp nint sin sinh sqrt tan tanh acosh asinh atanh erf erfc gamma",
+    ),
+    ('r', 2, "amod atan2 dim dprod sign"),
+    (
+        'd',
+        1,
+        "dabs dacos dasin datan dcos dcosh dexp dint dlog dlog10 dnint dsin dsinh dsqrt dtan dtanh idnint derf derfc dgamma",
+    ),
+    ('d', 2, "datan2 ddim dmod dsign"),
+    ('c', 1, "aimag cabs ccos cexp clog conjg csin csqrt"),
+    ('z', 1, "dconjg dimag zabs cdabs"),
+    ('i', 1, "iabs"),
+    ('i', 2, "idim isign mod"),
+    ('t', 1, "len"),
+    ('t', 2, "index"),
+];
+
+impl<'a> Checker<'a> {
+    pub fn procedure_body(&mut self, definition: &Definition<'a>) -> Checked<Procedure> {
+        let Heading { source, name, entry, .. } = definition.heading;
+        self.within(definition.scope, source.span, |this| {
+            // An external procedure knows its own interface, though no scope around it declares it.
+            let known = this.here().symbols.contains_key(name.as_str())
+                || this.imported(this.scope, name.as_str()).has_entity();
+            if this.is_host()
+                && this.here().parent.is_none()
+                && !known
+                && let own @ Entity::Procedure(_) = this.resolve(FILE, name.as_str(), name.span)?
+            {
+                this.bind(this.scope, name, own);
+            }
+            if let Some((entry, _)) = entry.zip(source.scope.contains.first()) {
+                return unsupported(entry, "`entry` in a procedure with internal procedures");
+            }
+            let mut stmts = this.start_alternate(name.span)?;
+            stmts.extend(entry.map(|span| Stmt { kind: StmtKind::Goto(entry_label(span)), span }));
+            let procedure =
+                this.unit_body(&source.scope, stmts, definition.header.clone(), name.span);
+            let (mut launch_bounds, mut cluster_dims) = (Vec::new(), None);
+            for prefix in &source.prefixes {
+                let operands = match &prefix.kind {
+                    PrefixKind::LaunchBounds(operands) => this
+                        .launch_operands("launch_bounds", operands, 2, prefix.span)
+                        .map(|values| launch_bounds = values),
+                    PrefixKind::ClusterDims(operands) => this
+                        .launch_operands("cluster_dims", operands, 3, prefix.span)
+                        .map(|values| cluster_dims = values.try_into().ok()),
+                    _ => Ok(()),
+                };
+                this.note(operands);
+            }
+            Ok(Procedure { launch_bounds, cluster_dims, ..this.finish(procedure?) })
+        })
+    }
+
+    /// Analyzes the statements of the current scope, after `stmts`, and its internal procedures.
+    fn unit_body(
+        &mut self,
+        source: &'a ast::Scope,
+        mut stmts: Vec<Stmt>,
+        header: Option<Header>,
+        span: Span,
+    ) -> Checked<Procedure> {
+        self.resolve_all();
+        self.declared_statement_functions(&source.decls);
+        stmts.extend(self.block(&source.body));
+        self.check_gotos();
+        let mut internals = Vec::new();
+        for definition in std::mem::take(&mut self.here_mut().internals) {
+            let internal = self.procedure_body(&definition);
+            let (held, frame) =
+                (self.take_held(definition.scope), self.scope_at(definition.scope).frame);
+            self.release(held);
+            let references = std::mem::take(&mut self.frames[frame].references);
+            self.frame_mut().references.extend(references);
+            internals.extend(self.report(internal));
+        }
+        if self.is_host() {
+            self.refuse_cuda_data()?;
+        }
+        let header = header.ok_or(Failure::Reported)?;
+        Ok(Procedure { internals, end: source.end, ..self.assemble(header, stmts, span) })
+    }
+
+    fn assemble(&self, header: Header, stmts: Vec<Stmt>, span: Span) -> Procedure {
+        let Header { signature, dummies, result } = header;
+        Procedure {
+            signature,
+            span,
+            launch_bounds: Vec::new(),
+            cluster_dims: None,
+            no_inline: self.frame().no_inline,
+            body: typed::Body::default(),
+            dummies,
+            result,
+            scope: typed::Scope { vars: Vec::new(), stmts },
+            internals: Vec::new(),
+            end: span,
+        }
+    }
+
+    /// Hands the current scope's variables and expressions over. Nothing more can be analyzed in it.
+    fn finish(&mut self, mut procedure: Procedure) -> Procedure {
+        procedure.body = std::mem::take(&mut self.frame_mut().body);
+        procedure.scope.vars = std::mem::take(&mut self.here_mut().vars);
+        procedure
+    }
+
+    fn add_unit(&mut self, path: &str, frame: Frame) -> ScopeId {
+        let scope =
+            Scope { kind: ScopeKind::Procedure, path: format!("{path}."), ..Scope::default() };
+        self.add_scope(scope, Frame { target: Some(Target::Host), ..frame })
+    }
+
+    pub fn main_program(&mut self, source: &'a ast::Program) -> Option<Compiled> {
+        let text = source.name.as_ref().map_or("", ast::Name::as_str);
+        if let Some((_, first)) = &self.declarations.program {
+            let diagnostic =
+                Diagnostic::error(source.span, "a file can have only one main program");
+            self.note(Err(diagnostic
+                .note(format!("the first starts on line {}", first.line))
+                .into()));
+            return None;
+        }
+        self.declarations.program = Some((text.to_owned(), self.origin(source.span, None)));
+        let name = Name { module: None, name: if text.is_empty() { "_main" } else { text }.into() };
+        let scope = self.add_unit(
+            "_main",
+            Frame { is_program: true, held: Some(Held::default()), ..Frame::default() },
+        );
+        let signature = Arc::new(Signature {
+            name: name.clone(),
+            linkage: Linkage::Program,
+            target: Target::Host,
+            elemental: false,
+            dummies: Vec::new(),
+            result: None,
+            deferred_result: None,
+        });
+        let header = Header { signature, dummies: Vec::new(), result: None };
+        let span = source.name.as_ref().map_or(source.span, |name| name.span);
+        let procedure = self.within(scope, source.span, |this| {
+            this.collect(&source.scope.decls, &source.scope.contains);
+            let procedure = this.unit_body(&source.scope, Vec::new(), Some(header), span)?;
+            Ok(this.finish(procedure))
+        });
+        self.settle_procedure(scope, &name, false, procedure)
+    }
+
+    pub fn block_data(&mut self, source: &'a ast::Program) {
+        let scope = self
+            .add_unit(source.name.as_ref().map_or("_data", ast::Name::as_str), Frame::default());
+        let checked = self.within(scope, source.span, |this| {
+            this.collect(&source.scope.decls, &[]);
+            this.resolve_all();
+            source.scope.body.first().map_or(Ok(()), |stmt| {
+                error(stmt.span, "`block data` cannot hold executable statements")
+            })
+        });
+        self.note(checked);
+    }
+
+    /// A procedure that calls the intrinsic with this specific name, if it is one.
+    pub fn intrinsic_wrapper(
+        &mut self,
+        intrinsic: &str,
+        span: Span,
+    ) -> Checked<Option<Arc<Callee>>> {
+        let Some(&(sort, count, _)) =
+            SPECIFICS.iter().find(|(.., names)| names.split(' ').any(|it| it == intrinsic))
+        else {
+            return Ok(None);
+        };
+        let ty = match sort {
+            'r' => Type::Real(self.real_kind()),
+            'd' => Type::Real(8),
+            'c' => Type::Complex(self.real_kind()),
+            'z' => Type::Complex(8),
+            'i' => self.default_integer(),
+            _ => Type::Character(None),
+        };
+        // Each scope has its own, so that no two files define one name.
+        let user = self.qualify(intrinsic);
+        let name = format!("{}.{}", user.module.as_deref().unwrap_or("_"), user.name);
+        let name = Name { module: Some("_intrinsic".into()), name: name.into() };
+        let scope = self.add_unit(&name.name, Frame::default());
+        let procedure = self.within(scope, span, |this| {
+            let dummy = |at: usize| {
+                this.add_unbound(scope, ["x", "y"][at], span, ty.clone(), Storage::Dummy(at))
+            };
+            let dummies: Vec<_> = (0..count).map(dummy).collect();
+            let actuals = dummies
+                .iter()
+                .map(|var| Actual { keyword: None, value: this.variable_node(*var, span) })
+                .collect();
+            let value = this.intrinsic_function(intrinsic, &[], Some(actuals), span)?;
+            let returned = this.ty(value).clone();
+            let result = this.add_unbound(scope, intrinsic, span, returned.clone(), Storage::Local);
+            let kind = StmtKind::Assign { target: this.variable_node(result, span), value };
+            let signature = Arc::new(Signature {
+                name: name.clone(),
+                linkage: Linkage::Module,
+                target: Target::Host,
+                elemental: false,
+                dummies: dummies.iter().map(|var| this.dummy(*var, Target::Host)).collect(),
+                result: Some((returned, Vec::new())),
+                deferred_result: None,
+            });
+            let procedure = this.assemble(
+                Header { signature, dummies, result: Some(result) },
+                vec![Stmt { kind, span }],
+                span,
+            );
+            Ok(this.finish(procedure))
+        })?;
+        let formal = |dummy: &typed::Dummy| Formal {
+            name: dummy.name.clone(),
+            accepts: Accepts::Type(ty.clone()),
+            rank: Some(0),
+            optional: false,
+            memory: Memory::Host,
+            elements: None,
+            pointer: None,
+        };
+        let callee = Callee {
+            name: name.clone(),
+            target: Target::Host,
+            function: true,
+            elemental: false,
+            formals: procedure.signature.dummies.iter().map(formal).collect(),
+            signature: Ok(Arc::clone(&procedure.signature)),
+            needs_interface: false,
+            in_recursive: false,
+        };
+        self.wrappers.insert(name, Compiled { procedure, references: Vec::new() });
+        Ok(Some(Arc::new(callee)))
+    }
+}

@@ -1,0 +1,451 @@
+//! Procedures as values, and calls of those that are not known here: dummy procedures, procedure
+//! pointers, and externals with no explicit interface.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use cuf_syntax::ast::{self, AttrKind};
+use cuf_syntax::{Diagnostic, Span};
+
+use super::call::{Actual, Called};
+use super::collect::Object;
+use super::generic::Invocation;
+use super::object::Typed;
+use super::procedure::Heading;
+use super::scope::{Declared, FILE, Found, ScopeKind};
+use super::{Checked, Checker, error, unsupported};
+use crate::builtin::builtin_module;
+use crate::interface::{Callee, Entity, Memory, Protocol};
+use crate::typed::{
+    Call, Dispatch, Dummy, ExprId, ExprKind, Linkage, Name, Origin, Passing, Shape, Signature,
+    Storage, Target, Type,
+};
+
+/// A procedure that is called with no explicit interface.
+pub struct Implicit {
+    pub name: String,
+    pub result: Option<Type>,
+    pub dispatch: Dispatch,
+}
+
+/// Where each name of a file stands before parentheses that are no substring range.
+pub fn applied_names(file: &ast::File) -> HashMap<&str, Vec<Span>> {
+    let mut applied = HashMap::<_, Vec<_>>::new();
+    for expr in file.exprs.values() {
+        if let ast::ExprKind::Apply { base, args } = &expr.kind
+            && let ast::ExprKind::Name(name) = &file[*base].kind
+            && !matches!(args[..], [ast::Arg { value: ast::ArgValue::Range(_), .. }])
+        {
+            applied.entry(name.as_str()).or_default().push(name.span);
+        }
+    }
+    applied
+}
+
+/// Adds what each `call` among these statements names, at any depth.
+fn callees(stmts: &[ast::Stmt], found: &mut Vec<ast::ExprId>) {
+    use ast::StmtKind as Source;
+    for stmt in stmts {
+        match &stmt.kind {
+            Source::Call { callee, .. } => found.push(*callee),
+            Source::If { arms, otherwise } => arms
+                .iter()
+                .map(|arm| &arm.body)
+                .chain(otherwise)
+                .for_each(|body| callees(body, found)),
+            Source::SelectCase { arms, .. } => {
+                arms.iter().for_each(|arm| callees(&arm.body, found))
+            }
+            Source::SelectType { arms, .. } => {
+                arms.iter().for_each(|arm| callees(&arm.body, found))
+            }
+            Source::SelectRank { arms, .. } => {
+                arms.iter().for_each(|arm| callees(&arm.body, found))
+            }
+            Source::Do { body, .. }
+            | Source::Associate { body, .. }
+            | Source::Block { body, .. } => callees(body, found),
+            _ => {}
+        }
+    }
+}
+
+fn external_signature(name: &str, dummies: Vec<Dummy>, result: Option<Type>) -> Arc<Signature> {
+    Arc::new(Signature {
+        name: Name { module: None, name: name.into() },
+        linkage: Linkage::External,
+        target: Target::Host,
+        elemental: false,
+        dummies,
+        result: result.map(|ty| (ty, Shape::new())),
+        deferred_result: None,
+    })
+}
+
+/// A procedure with the interface of another.
+fn renamed(callee: &Callee, name: Name, linkage: Linkage) -> Arc<Callee> {
+    let signature = callee
+        .signature
+        .clone()
+        .map(|it| Arc::new(Signature { name: name.clone(), linkage, ..Signature::clone(&it) }));
+    Arc::new(Callee { name, signature, in_recursive: false, ..callee.clone() })
+}
+
+impl<'a> Checker<'a> {
+    /// Marks the dummies that only their use shows to be procedures.
+    pub fn mark_called_dummies(&mut self, source: &'a ast::Procedure) {
+        let mut called = Vec::new();
+        callees(&source.scope.body, &mut called);
+        let (start, end) =
+            (source.span, source.scope.contains.first().map_or(source.scope.end, |it| it.span));
+        for name in self.here().order.clone() {
+            let is_named = |callee: &ast::ExprId| matches!(&self.file[*callee].kind, ast::ExprKind::Name(it) if it.text == name);
+            let plain = matches!(&self.here().symbols[name].declared, Declared::Object(object) if (object.dummy.is_some() || object.foreign) && object.shape.is_none() && object.attrs.iter().all(|attr| matches!(attr.kind, AttrKind::Optional)));
+            let used = plain
+                && (called.iter().any(is_named)
+                    || self
+                        .applied
+                        .get(name)
+                        .is_some_and(|spans| spans.iter().any(|span| (start..end).contains(span))));
+            if used
+                && let Some(symbol) = self.here_mut().symbols.get_mut(name)
+                && let Declared::Object(object) = &mut symbol.declared
+            {
+                object.procedure = true;
+            }
+        }
+    }
+
+    /// What `external`, a `procedure` statement or an interface body declares.
+    pub fn declared_procedure(
+        &mut self,
+        name: &str,
+        span: Span,
+        origin: Origin,
+        object: &Object<'a>,
+    ) -> Checked<Entity> {
+        let built_in =
+            self.here().module.as_deref().filter(|module| builtin_module(module).is_some());
+        if let Some((span, module)) = object.attr(&AttrKind::External).zip(built_in) {
+            return unsupported(span, format!("`{name}` of module `{module}`"));
+        }
+        if let Some(shape) = object.shape {
+            return error(
+                shape.span,
+                format!("`{name}` is a procedure, so it cannot have dimensions"),
+            );
+        }
+        let protocol = match (object.body, object.interface, object.ty) {
+            (Some(body), ..) => {
+                Protocol::Explicit(self.procedure_interface(Heading::first(body), true)?)
+            }
+            (_, Some(interface), _) => self.named_protocol(interface)?,
+            (.., Some(_)) => Protocol::Implicit(Some(self.object_type(name, span, object)?.0)),
+            _ => Protocol::Implicit(None),
+        };
+        if object.dummy.is_some() || object.foreign || object.has(&AttrKind::Pointer) {
+            let protocol = Some(protocol);
+            return self.variable(Typed {
+                name,
+                span,
+                origin,
+                ty: Type::Procedure,
+                length: None,
+                deferred: None,
+                memory: None,
+                protocol,
+                object,
+            });
+        }
+        Ok(match protocol {
+            Protocol::Implicit(result) => Entity::External(name.to_owned(), result),
+            Protocol::Explicit(callee) if object.body.is_some() => Entity::Procedure(callee),
+            Protocol::Explicit(callee) => {
+                let in_c =
+                    callee.signature.as_ref().is_ok_and(|it| matches!(it.linkage, Linkage::C(_)));
+                let bind = object.bind().or(in_c.then_some(ast::Bind { name: None, span }));
+                let (name, linkage) =
+                    self.linked(Name { module: None, name: name.into() }, Linkage::External, bind);
+                Entity::Procedure(renamed(&callee, name, linkage))
+            }
+        })
+    }
+
+    /// The interface that `procedure(name)` gives.
+    pub fn named_protocol(&mut self, name: &'a ast::Name) -> Checked<Protocol> {
+        let Some(found) = self.lookup(name)? else {
+            return match self.intrinsic_wrapper(name.as_str(), name.span)? {
+                Some(callee) => Ok(Protocol::Explicit(callee)),
+                None => Err(self.undeclared(
+                    name,
+                    Diagnostic::error(name.span, format!("cannot find procedure `{name}`")),
+                )),
+            };
+        };
+        let protocol = match &found.entity {
+            Entity::Procedure(callee) => Some(Protocol::Explicit(Arc::clone(callee))),
+            Entity::External(_, result) => Some(Protocol::Implicit(result.clone())),
+            Entity::Intrinsic(text) => {
+                self.intrinsic_wrapper(text, name.span)?.map(Protocol::Explicit)
+            }
+            Entity::Local(var) => self.frame().variable_protocols.get(var).cloned(),
+            Entity::Global { protocol, .. } => protocol.clone(),
+            _ => None,
+        };
+        protocol.ok_or_else(|| self.misused(name, &found, "a procedure with an interface"))
+    }
+
+    pub fn with_protocol(&mut self, value: ExprId, protocol: Option<Protocol>) -> ExprId {
+        self.frame_mut().protocols.extend(protocol.map(|protocol| (value, protocol)));
+        value
+    }
+
+    /// The address of a procedure that has a name of its own.
+    pub fn procedure_value(&mut self, name: &'a ast::Name, entity: &Entity) -> Checked<ExprId> {
+        let span = name.span;
+        let (signature, protocol) = match entity {
+            Entity::External(text, result) => match self.defined_external(text, span) {
+                Some(callee) => (self.callable(&callee, span)?, Protocol::Implicit(result.clone())),
+                None => (
+                    external_signature(text, Vec::new(), result.clone()),
+                    Protocol::Implicit(result.clone()),
+                ),
+            },
+            Entity::Procedure(callee) if callee.in_recursive => {
+                return unsupported(
+                    span,
+                    "an internal procedure of a recursive one as an argument or a target",
+                );
+            }
+            Entity::Procedure(callee) if callee.target == Target::Global => {
+                return unsupported(span, "a kernel as an argument or a target");
+            }
+            Entity::Procedure(callee) => {
+                (self.callable(callee, span)?, Protocol::Explicit(Arc::clone(callee)))
+            }
+            _ => {
+                let wrapper = if let Entity::Intrinsic(text) = entity {
+                    self.intrinsic_wrapper(text, span)?
+                } else {
+                    None
+                };
+                let Some(callee) = wrapper else {
+                    return error(span, format!("intrinsic `{name}` has no specific form to pass"));
+                };
+                (self.callable(&callee, span)?, Protocol::Explicit(callee))
+            }
+        };
+        self.frame_mut().references.push((signature.name.clone(), span));
+        let value = self.leaf(ExprKind::Procedure(signature), Type::Procedure, Shape::new(), span);
+        Ok(self.with_protocol(value, Some(protocol)))
+    }
+
+    /// The external procedure with this name, if the file defines it.
+    fn defined_external(&mut self, name: &str, span: Span) -> Option<Arc<Callee>> {
+        match self.resolve(FILE, name, span) {
+            Ok(Entity::Procedure(callee)) => Some(callee),
+            _ => None,
+        }
+    }
+
+    /// A call through a dummy procedure or a procedure pointer.
+    pub fn indirect(
+        &mut self,
+        pointer: ExprId,
+        name: &'a ast::Name,
+        function: bool,
+    ) -> Checked<Called> {
+        let dispatch = Dispatch::Pointer(pointer);
+        let result = match self.frame().protocols.get(&pointer).cloned() {
+            Some(Protocol::Explicit(callee)) => {
+                let in_c =
+                    callee.signature.as_ref().is_ok_and(|it| matches!(it.linkage, Linkage::C(_)));
+                let name = Name { module: None, name: name.as_str().into() };
+                let callee =
+                    renamed(&callee, name, if in_c { Linkage::C(None) } else { Linkage::External });
+                return Ok(Called::Procedure(Invocation { callee, dispatch, passed: None }));
+            }
+            Some(Protocol::Implicit(result)) => result,
+            None => None,
+        };
+        let result = self.implicit_result(name, result, function)?;
+        Ok(Called::Implicit(Implicit { name: name.text.clone(), result, dispatch }))
+    }
+
+    fn implicit_result(
+        &mut self,
+        name: &'a ast::Name,
+        declared: Option<Type>,
+        function: bool,
+    ) -> Checked<Option<Type>> {
+        match (declared, function) {
+            (_, false) => Ok(None),
+            (Some(Type::Character(None)), true) => {
+                unsupported(name.span, "a function with no interface whose length is not constant")
+            }
+            (Some(Type::Class(_) | Type::Assumed), true) => {
+                error(name.span, format!("`{name}` needs an explicit interface"))
+            }
+            (Some(ty), true) => Ok(Some(ty)),
+            (None, true) => match self.implicit_type(name.as_str(), name.span)? {
+                Some(ty) => self.implicit_result(name, Some(ty), true),
+                None => Err(self.undeclared(
+                    name,
+                    Diagnostic::error(name.span, format!("cannot find array or function `{name}`")),
+                )),
+            },
+        }
+    }
+
+    /// What a call of something that is declared as a variable is a call of.
+    pub fn variable_called(
+        &mut self,
+        name: &'a ast::Name,
+        found: &Found,
+        function: bool,
+        intrinsic: bool,
+    ) -> Checked<Called> {
+        let value = self.entity_value(name, found)?;
+        if self.is_procedure(value) {
+            return self.indirect(value, name, function);
+        }
+        // A function may be declared by its type alone, which looks like a variable.
+        let (ty, result) = (self.ty(value).clone(), self.is_result(name));
+        let own = self.whole_variable(value).is_none_or(|(variable, _)| {
+            matches!(variable.storage, Storage::Local | Storage::Host(_))
+        });
+        if function && own && !result && self.rank(value) == 0 {
+            return if intrinsic {
+                Ok(Called::Intrinsic(name.text.clone()))
+            } else {
+                self.external_called(name, name.as_str(), Some(ty), true)
+            };
+        }
+        let wanted = if function { "an array or a function" } else { "a subroutine" };
+        let diagnostic = Diagnostic::error(name.span, format!("`{name}` is not {wanted}"));
+        Err(match result {
+            true => {
+                diagnostic.help("a function that calls itself needs a `result(...)` name").into()
+            }
+            false => found.explain(diagnostic, name).into(),
+        })
+    }
+
+    /// A call of the external procedure `external`, which has no interface here.
+    pub fn external_called(
+        &mut self,
+        name: &'a ast::Name,
+        external: &str,
+        declared: Option<Type>,
+        function: bool,
+    ) -> Checked<Called> {
+        let defined = self.defined_external(external, name.span);
+        // Where the file shows that a plain call would go wrong, the definition serves as the interface.
+        let untyped = function
+            && declared.is_none()
+            && self.implicit_type(name.as_str(), name.span)?.is_none();
+        if let Some(callee) = defined.filter(|it| {
+            it.needs_interface || it.target != Target::Host || it.signature.is_err() || untyped
+        }) {
+            return Ok(Called::Procedure(callee.into()));
+        }
+        if self.scope_at(self.unit_scope()).kind == ScopeKind::Module {
+            return Err(self.undeclared(
+                name,
+                Diagnostic::error(name.span, format!("cannot find array or function `{name}`")),
+            ));
+        }
+        let result = self.implicit_result(name, declared, function)?;
+        Ok(Called::Implicit(Implicit {
+            name: external.to_owned(),
+            result,
+            dispatch: Dispatch::Direct,
+        }))
+    }
+
+    /// A call whose dummies are made from its actuals.
+    pub fn implicit_call(
+        &mut self,
+        implicit: Implicit,
+        actuals: &[Actual<'a>],
+        span: Span,
+    ) -> Checked<Call> {
+        let Implicit { name, result, dispatch } = implicit;
+        let (mut dummies, mut args) = (Vec::new(), Vec::new());
+        for (position, actual) in actuals.iter().enumerate() {
+            let by_value = self.frame().by_value.contains(&actual.value);
+            let value = if by_value { actual.value } else { self.unfolded(actual.value) };
+            if actual.keyword.is_some()
+                || self.is_assumed_rank(value)
+                || matches!(self.kind(value), ExprKind::Null)
+                || *self.ty(value) == Type::Class(None)
+            {
+                return error(
+                    self.span(value),
+                    format!("`{name}` needs an explicit interface to take this argument"),
+                );
+            }
+            let passing = match self.kind(value) {
+                _ if by_value || self.is_procedure(value) => Passing::Value,
+                _ if self.rank(value) > 0 => Passing::Sequence { rank: 1 },
+                ExprKind::Index { base, .. } if self.is_contiguous(*base) => {
+                    Passing::Sequence { rank: 1 }
+                }
+                _ => Passing::Reference,
+            };
+            let ty = match self.ty(value) {
+                Type::Character(_) if !by_value => Type::Character(None),
+                Type::Class(Some(name)) => Type::Derived(name.clone()),
+                ty => ty.clone(),
+            };
+            let name = format!("#{}", position + 1);
+            dummies.push(Dummy {
+                name,
+                ty,
+                passing,
+                intent: None,
+                optional: false,
+                memory: Memory::Host,
+                target: false,
+            });
+            args.push(Some(value));
+        }
+        let callee = external_signature(&name, dummies, result);
+        if dispatch == Dispatch::Direct {
+            self.frame_mut().references.push((callee.name.clone(), span));
+            self.compare_with_definition(&callee, span);
+        }
+        Ok(Call { callee, args, dispatch })
+    }
+
+    /// Old code passes other types than it declares on purpose, so that is only a warning.
+    fn compare_with_definition(&mut self, used: &Signature, span: Span) {
+        let name = &used.name.name;
+        let Some(Ok(defined)) =
+            self.defined_external(name, span).map(|callee| callee.signature.clone())
+        else {
+            return;
+        };
+        let differs = |a: &Type, b: &Type| !self.types.is_compatible(a, b);
+        let mut pairs = defined.dummies.iter().zip(&used.dummies);
+        let message = if defined.dummies.len() != used.dummies.len() {
+            format!(
+                "`{name}` is defined with {} arguments, not {}",
+                defined.dummies.len(),
+                used.dummies.len()
+            )
+        } else if let Some((dummy, _)) = pairs.find(|(a, b)| differs(&a.ty, &b.ty)) {
+            format!("argument `{}` of `{name}` is defined with another type", dummy.name)
+        } else if defined
+            .result
+            .as_ref()
+            .zip(used.result.as_ref())
+            .is_some_and(|(a, b)| differs(&a.0, &b.0))
+        {
+            format!("`{name}` is defined with another type of result")
+        } else {
+            return;
+        };
+        self.warn(Diagnostic::warning(span, message));
+    }
+}

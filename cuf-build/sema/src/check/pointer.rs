@@ -1,0 +1,199 @@
+//! Pointer assignment, `null()` and the initial targets of pointers.
+
+use cuf_syntax::{Span, ast};
+
+use super::assign::Change;
+use super::{Checked, Checker, error, unsupported};
+use crate::typed::{
+    Bounds, Constant, Deferred, ExprId, ExprKind, Linkage, Scalar, Shape, Stmt, StmtKind,
+    Subscript, Type,
+};
+use crate::types::{describe, describe_rank, shape_of};
+
+impl<'a> Checker<'a> {
+    /// Whether it is `null()` with no mold, which is `type(*)` until its context gives it a type.
+    pub fn is_untyped_null(&self, value: ExprId) -> bool {
+        matches!((self.kind(value), self.ty(value)), (ExprKind::Null, Type::Assumed))
+    }
+
+    /// `target` as what a pointer of this type may point at. With no rank, the pointer remaps it.
+    pub fn pointer_target(
+        &mut self,
+        target: ExprId,
+        ty: &Type,
+        rank: Option<usize>,
+    ) -> Checked<ExprId> {
+        let span = self.span(target);
+        if let ExprKind::Null = self.kind(target) {
+            return Ok(self.leaf(ExprKind::Null, ty.clone(), vec![None; rank.unwrap_or(1)], span));
+        }
+        self.check_sized(target)?;
+        let given = self.ty(target);
+        // Such a type cannot be extended, so the target's dynamic type is taken on trust.
+        let trusted = matches!((ty, given), (Type::Derived(name), Type::Class(None)) if self.types.get(name).structural);
+        let scattered = |part| matches!(self.kind(part), ExprKind::Index { subscripts, .. } if subscripts.iter().any(|it| matches!(it, Subscript::Vector(_))));
+        let mistake = match (rank, ty, given) {
+            _ if !self.types.is_compatible(ty, given) && !trusted => {
+                format!("must be {}, not {}", describe(ty), describe(given))
+            }
+            (_, Type::Procedure, _) => return Ok(target),
+            (_, Type::Character(Some(wanted)), Type::Character(Some(found))) if wanted != found => {
+                format!("must have {wanted} characters, not {found}")
+            }
+            (Some(rank), ..) if rank != self.rank(target) => {
+                format!("must be {}, not {}", describe_rank(rank), describe_rank(self.rank(target)))
+            }
+            (None, ..) if self.rank(target) == 0 => "must be an array".to_owned(),
+            _ if !self.is_target(target) => {
+                "must be a pointer, or have the `target` attribute".to_owned()
+            }
+            _ if self.parts(target).any(scattered) => "cannot have a vector subscript".to_owned(),
+            _ => return Ok(target),
+        };
+        error(span, format!("the target of this pointer {mistake}"))
+    }
+
+    /// A whole pointer, whose target may be changed.
+    fn pointer_object(&mut self, source: ast::ExprId) -> Checked<ExprId> {
+        let pointer = self.operand(source)?;
+        let named = matches!(
+            self.kind(pointer),
+            ExprKind::Var(_) | ExprKind::Global(_) | ExprKind::Component { .. }
+        );
+        if !named || !self.is_pointer(pointer) {
+            return error(self.span(pointer), format!("`{}` is not a pointer", self.text(pointer)));
+        }
+        self.check_ranked(pointer)?;
+        self.check_definable(pointer, Change::Association)?;
+        Ok(pointer)
+    }
+
+    pub fn pointer_assignment(
+        &mut self,
+        pointer: ast::ExprId,
+        target: ast::ExprId,
+    ) -> Checked<StmtKind> {
+        let (pointer, args) = match &self.file[pointer].kind {
+            ast::ExprKind::Apply { base, args } => (self.pointer_object(*base)?, &args[..]),
+            _ => (self.pointer_object(pointer)?, &[][..]),
+        };
+        let mut bounds = Vec::new();
+        for arg in args {
+            let ast::ArgValue::Range(ast::Range { lower: Some(lower), upper, stride: None }) =
+                arg.value
+            else {
+                return error(arg.span, "expected `lower:` or `lower:upper`");
+            };
+            bounds.push(Bounds {
+                lower: Some(self.scalar_integer(lower)?),
+                upper: upper.map(|it| self.scalar_integer(it)).transpose()?,
+            });
+        }
+        let (remapped, rank) = (bounds.iter().any(|it| it.upper.is_some()), self.rank(pointer));
+        if !bounds.is_empty()
+            && (bounds.len() != rank || remapped && bounds.iter().any(|it| it.upper.is_none()))
+        {
+            return error(
+                self.span(pointer),
+                format!(
+                    "`{}` needs bounds of one form for each of its {rank} dimensions",
+                    self.text(pointer)
+                ),
+            );
+        }
+        let target = self.operand(target)?;
+        let protocols = &self.frame().protocols;
+        if protocols
+            .get(&pointer)
+            .zip(protocols.get(&target))
+            .is_some_and(|(wanted, given)| !self.gives_alike(wanted, given))
+        {
+            return error(
+                self.span(target),
+                "the target of this pointer must be a procedure with another result",
+            );
+        }
+        if matches!(self.kind(target), ExprKind::Null) {
+            bounds.clear();
+        }
+        let rank = (!remapped || bounds.is_empty()).then_some(rank);
+        Ok(StmtKind::Point {
+            pointer,
+            bounds,
+            target: self.pointer_target(target, &self.ty(pointer).clone(), rank)?,
+        })
+    }
+
+    pub fn nullify(&mut self, objects: &[ast::ExprId], span: Span) -> Checked<Vec<Stmt>> {
+        let nullified = |object: &ast::ExprId| {
+            let pointer = self.pointer_object(*object)?;
+            let target = self.leaf(
+                ExprKind::Null,
+                self.ty(pointer).clone(),
+                self.shape(pointer).clone(),
+                span,
+            );
+            Ok(Stmt { kind: StmtKind::Point { pointer, bounds: Vec::new(), target }, span })
+        };
+        objects.iter().map(nullified).collect()
+    }
+
+    /// What `=> target` in a declaration gives a pointer.
+    pub fn initial_target(
+        &mut self,
+        target: ast::ExprId,
+        ty: &Type,
+        deferred: Option<Deferred>,
+    ) -> Checked<Constant> {
+        let target = self.operand(target)?;
+        self.target_constant(target, ty, deferred)
+    }
+
+    pub fn target_constant(
+        &mut self,
+        target: ExprId,
+        ty: &Type,
+        deferred: Option<Deferred>,
+    ) -> Checked<Constant> {
+        let target =
+            self.pointer_target(target, ty, Some(deferred.map_or(0, |it| it.rank.into())))?;
+        let span = self.span(target);
+        let value = match self.kind(target) {
+            ExprKind::Null => Scalar::Null,
+            ExprKind::Procedure(signature) if signature.linkage == Linkage::Internal => {
+                return unsupported(span, "pointer initialization to an internal procedure");
+            }
+            ExprKind::Procedure(signature) => Scalar::Procedure(signature.clone()),
+            ExprKind::Global(name)
+                if self.deferred(target).is_none() && !self.is_procedure(target) =>
+            {
+                Scalar::Target(name.clone())
+            }
+            _ if self.root(target) != target => {
+                return unsupported(span, "pointer initialization to a part of a variable");
+            }
+            _ => {
+                return error(
+                    span,
+                    "a pointer's initial target must be saved, and neither allocatable nor a pointer",
+                );
+            }
+        };
+        Ok(Constant::scalar(ty.clone(), value))
+    }
+
+    /// An initial target as an expression, for a pointer of this shape.
+    pub fn target_node(&mut self, initial: &Constant, shape: Shape, span: Span) -> ExprId {
+        let (kind, ty, shape) = match initial.at(0) {
+            Scalar::Target(name) => {
+                let global = &self.declarations.globals[name];
+                (ExprKind::Global(name.clone()), global.ty.clone(), shape_of(&global.dims))
+            }
+            Scalar::Procedure(signature) => {
+                (ExprKind::Procedure(signature.clone()), Type::Procedure, shape)
+            }
+            _ => (ExprKind::Null, initial.ty.clone(), shape),
+        };
+        self.leaf(kind, ty, shape, span)
+    }
+}
