@@ -1,6 +1,7 @@
 //! Packs one launch's arguments as `cuf.h` lays them out, checks it, and hands it to the device.
 
 use std::mem::MaybeUninit;
+use std::sync::Arc;
 
 use cuf_abi::{CufBlock, CufHeader, CufRecord};
 use smallvec::{SmallVec, smallvec};
@@ -12,6 +13,7 @@ use crate::image::Kernel;
 use crate::launch::Geometry;
 use crate::memory::{address_of, pointer_to};
 use crate::program::Program;
+use crate::queue::Queue;
 use crate::{
     Contiguous, ContiguousMut, Element, Error, ErrorKind, Fault, Launch, Result, Strided,
     StridedMut, cpu,
@@ -127,45 +129,10 @@ impl<'a> Call<'a> {
         if !self.fits || self.given != kernel.offsets.len() {
             bail!(Launch, "its binding does not match its parameters, which is a bug in cuf-build");
         }
-        let geometry = self.launch.validate(kernel)?;
-        let params = self.params.as_mut_ptr().cast::<u8>();
-        let header = CufHeader {
-            record: pointer_to(queue.record.address()),
-            log: std::ptr::null_mut(),
-            origin: address_of(kernel.module),
-            shared_bytes: geometry.shared_bytes,
-            stack_bytes: geometry.stack_bytes,
-        };
-        let shape =
-            CufBlock { grid_dim: geometry.grid, block_dim: geometry.block, ..CufBlock::default() };
-        let mut record = CufRecord::default();
-        // SAFETY: `params` is aligned, has room for the header, and holds every parameter.
-        if unsafe {
-            params.cast::<CufHeader>().write(header);
-            (kernel.check)(params, &shape, &mut record) != 0
-        } {
-            return Err(Fault::before_launch(kernel.module, &record).into());
-        }
-
-        let program = Program::of(kernel, queue)?;
-        let _turns: SmallVec<[_; 8]> =
-            program.variables.iter().map(|&(instance, writes)| instance.turn(writes)).collect();
-        let variables = program.variables.iter();
-        self.accesses.extend(variables.map(|&(instance, writes)| instance.buffer.whole(writes)));
-        let packed = Packed { kernel, program, geometry, params, unit_strides: self.unit_strides };
-        // SAFETY: the header was written above. Every address in `params` is of this device, and is
-        // kept by its access until the kernel has run. The caller vouches for the code.
-        queue.submit(&self.accesses, |state| unsafe {
-            if kernel.prints {
-                (*params.cast::<CufHeader>()).log = pointer_to(queue.log(state)?);
-            }
-            if let Some((stream, entries)) = queue.gpu.as_ref().zip(program.entries.as_ref()) {
-                entries.launch(stream, &packed)?;
-            } else if let Some(fault) = cpu::launch(&packed)? {
-                queue.defer(state, fault);
-            }
-            Ok(())
-        })
+        let geometry = self.launch.request.validate(kernel, queue.device)?;
+        let params = self.params.as_mut_ptr().cast();
+        // SAFETY: `params` is aligned and holds every parameter. The caller vouches for the code.
+        unsafe { submit(queue, kernel, geometry, params, self.unit_strides, &mut self.accesses) }
     }
 
     fn array(
@@ -184,7 +151,7 @@ impl<'a> Call<'a> {
             (0..words).for_each(|_| self.push(None::<u64>));
             return Ok(());
         };
-        let kernel = self.kernel.name;
+        let kernel = &self.kernel.name;
         let refuse =
             |e: Error| e.context(format_args!("cannot launch `{kernel}`: argument `{name}`"));
         access.expect_device(self.launch.stream.device()).map_err(refuse)?;
@@ -224,4 +191,57 @@ impl<'a> Call<'a> {
             unsafe { self.params.as_mut_ptr().byte_add(offset).cast::<T>().write_unaligned(value) };
         }
     }
+}
+
+/// Runs a kernel's launch checks and queues it.
+///
+/// # Safety
+///
+/// `params` must be aligned to 16, and hold a header's room and then the parameters that the kernel
+/// was compiled for. What they point to must be this device's, and last until the kernel has run.
+pub(crate) unsafe fn submit(
+    queue: &Arc<Queue>,
+    kernel: &'static Kernel,
+    geometry: Geometry,
+    params: *mut u8,
+    unit_strides: bool,
+    accesses: &mut SmallVec<[Access<'_>; 16]>,
+) -> Result<()> {
+    let header = CufHeader {
+        record: pointer_to(queue.record.address()),
+        log: std::ptr::null_mut(),
+        origin: address_of(kernel.module),
+        shared_bytes: geometry.shared_bytes,
+        stack_bytes: geometry.stack_bytes,
+    };
+    let shape =
+        CufBlock { grid_dim: geometry.grid, block_dim: geometry.block, ..CufBlock::default() };
+    let mut record = CufRecord::default();
+    // SAFETY: `params` is aligned, has room for the header, and holds every parameter.
+    if unsafe {
+        params.cast::<CufHeader>().write(header);
+        (kernel.check)(params, &shape, &mut record) != 0
+    } {
+        return Err(Fault::before_launch(kernel.module, &record).into());
+    }
+
+    let program = Program::of(kernel, queue)?;
+    program.variables.iter().try_for_each(|(instance, _)| instance.keep_in_step(queue))?;
+    let _turns: SmallVec<[_; 8]> =
+        program.variables.iter().map(|&(instance, writes)| instance.turn(writes)).collect();
+    let variables = program.variables.iter();
+    accesses.extend(variables.map(|&(instance, writes)| instance.buffer.whole(writes)));
+    let packed = Packed { kernel, program, geometry, params, unit_strides };
+    // SAFETY: the header was written above. The caller vouches for the rest.
+    queue.submit(accesses, |state| unsafe {
+        if kernel.prints {
+            (*params.cast::<CufHeader>()).log = pointer_to(queue.log(state)?);
+        }
+        if let Some((stream, entries)) = queue.gpu.as_ref().zip(program.entries.as_ref()) {
+            entries.launch(stream, &packed)?;
+        } else if let Some(fault) = cpu::launch(&packed)? {
+            queue.defer(state, fault);
+        }
+        Ok(())
+    })
 }

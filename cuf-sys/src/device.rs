@@ -51,12 +51,10 @@ impl Device {
     /// If it is unset, this is the first GPU, or the CPU where there is no driver or no card. A
     /// driver that is there but broken is an error.
     pub fn best() -> Result<Self> {
-        match requested()? {
-            Some((DeviceKind::Cpu, _)) => Self::cpu(),
-            Some((DeviceKind::Gpu | DeviceKind::Sim, ordinal)) => Self::gpu(ordinal),
-            None if Self::gpu_count()? == 0 => Self::cpu(),
-            None => Self::gpu(0),
+        if Self::best_is_cpu()? {
+            return Self::cpu();
         }
+        Self::gpu(requested()?.map_or(0, |(_, ordinal)| ordinal))
     }
 
     /// The CPU. It fails only if `CUF_CPU_THREADS` or `CUF_CPU_LANES` has a bad value.
@@ -109,6 +107,19 @@ impl Device {
 
     pub(crate) fn as_gpu(self) -> Option<&'static Gpu> {
         self.0.gpu.as_ref()
+    }
+
+    /// Whether `best` is the CPU, which this finds without opening a card.
+    pub(crate) fn best_is_cpu() -> Result<bool> {
+        Ok(match requested()? {
+            Some((kind, _)) => kind == DeviceKind::Cpu,
+            None => Self::gpu_count()? == 0,
+        })
+    }
+
+    /// The most shared memory that a block can have.
+    pub(crate) fn max_shared_bytes(self) -> u32 {
+        self.as_gpu().map_or(cpu::MAX_SHARED_BYTES, |gpu| gpu.max_shared_bytes)
     }
 
     pub(crate) fn programs(self) -> &'static Programs {

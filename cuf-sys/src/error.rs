@@ -18,7 +18,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// # Ok::<(), cuf_sys::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Error(Box<Cause>);
+pub struct Error(Box<Cause>, Option<u32>);
 
 /// The class of an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -70,7 +70,17 @@ impl Error {
 
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Cause::Message(kind, message.into())))
+        Self(Box::new(Cause::Message(kind, message.into())), None)
+    }
+
+    /// Gives it the number that CUDA has for it.
+    pub(crate) fn with_code(self, code: u32) -> Self {
+        Self(self.0, Some(code))
+    }
+
+    /// The number that CUDA has for it, where its kind does not tell.
+    pub(crate) fn code(&self) -> Option<u32> {
+        self.1
     }
 
     /// Says what was being done, unless the error is about earlier work and names its own place.
@@ -86,7 +96,7 @@ impl Error {
 
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
-        Self(Box::new(Cause::Fault(fault)))
+        Self(Box::new(Cause::Fault(fault)), None)
     }
 }
 

@@ -6,7 +6,7 @@ use cuf_abi::*;
 use cuf_fortran::{HostFault, expand};
 
 use crate::Dim3;
-use crate::image::{Module, Site};
+use crate::image::{Module, Site, Text};
 
 /// A failed check in Fortran code, or a `stop`. The device stays usable.
 ///
@@ -26,9 +26,10 @@ pub struct Fault {
 /// Which check failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
+#[repr(u32)]
 pub enum FaultKind {
     /// A subscript is outside its array's bounds.
-    Bounds,
+    Bounds = CUF_FAULT_BOUNDS,
     /// An argument has fewer elements than its declaration needs.
     ArraySize,
     /// Arrays that must have the same shape do not.
@@ -123,6 +124,13 @@ impl Fault {
         Self { kind, file, line, name, message, values, thread_and_block: None }
     }
 
+    /// It as a fault of the host code that waited for the kernel.
+    pub(crate) fn to_host(&self) -> HostFault {
+        let Self { kind, file, line, name: variable, values, .. } = self.clone();
+        let message = Self { file: String::new(), ..self.clone() }.to_string();
+        HostFault { kind: kind as CufFaultKind, file, line, variable, message, values }
+    }
+
     pub(crate) fn unallocated_result(function: &str) -> Self {
         Self::in_host(HostFault {
             kind: CUF_FAULT_ALLOCATION,
@@ -137,18 +145,18 @@ impl Fault {
     pub(crate) fn before_launch(module: &Module, record: &CufRecord) -> Self {
         let unknown = Site {
             kind: FaultKind::Stop,
-            file: module.name,
+            file: Text::new(""),
             line: 0,
-            name: "",
-            message: "a check failed at an unknown place, which is a bug in cuf-build",
+            name: Text::new(""),
+            message: Text::new("a check failed at an unknown place, which is a bug in cuf-build"),
         };
         let site = module.sites.get(record.site as usize).unwrap_or(&unknown);
         Self {
             kind: site.kind,
-            file: site.file.to_owned(),
+            file: site.file.to_string(),
             line: site.line,
-            name: site.name.to_owned(),
-            message: expand(site.message, record.values),
+            name: site.name.to_string(),
+            message: expand(&site.message, record.values),
             values: record.values,
             thread_and_block: None,
         }

@@ -7,12 +7,12 @@ use cuf_abi::{CUF_MAX_THREADS, CufDim3};
 use self::sealed::{Extents, Integer};
 use crate::error::bail;
 use crate::image::Kernel;
-use crate::{Result, Stream, cpu};
+use crate::{Device, Result, Stream};
 
-const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
-const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
-const DEFAULT_STACK_BYTES: usize = 8 << 10;
-const MAX_STACK_BYTES: usize = 256 << 10;
+pub(crate) const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+pub(crate) const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
+pub(crate) const DEFAULT_STACK_BYTES: usize = 8 << 10;
+pub(crate) const MAX_STACK_BYTES: usize = 256 << 10;
 
 /// What CUDA Fortran puts between `<<<` and `>>>`. Each kernel's binding takes one first.
 ///
@@ -26,10 +26,16 @@ const MAX_STACK_BYTES: usize = 256 << 10;
 #[must_use = "a launch does nothing until it is given to a kernel's binding"]
 pub struct Launch<'a> {
     pub(crate) stream: &'a Stream,
-    grid: [i128; 3],
-    block: [i128; 3],
-    shared_bytes: usize,
-    stack_bytes: usize,
+    pub(crate) request: Request,
+}
+
+/// The shape that a launch asks for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Request {
+    pub grid: [i128; 3],
+    pub block: [i128; 3],
+    pub shared_bytes: usize,
+    pub stack_bytes: usize,
 }
 
 /// Three extents or indices, as Fortran's `dim3`.
@@ -63,39 +69,42 @@ impl<'a> Launch<'a> {
     /// Gives each block this much dynamic shared memory, for its automatic and assumed-size
     /// `shared` arrays. The default is none.
     pub fn shared_bytes(self, bytes: usize) -> Self {
-        Self { shared_bytes: bytes, ..self }
+        Self { request: Request { shared_bytes: bytes, ..self.request }, ..self }
     }
 
     /// Gives each thread this much stack, for recursion and for locals that are large or sized at
     /// run time. The default is 8 KiB, and the most is 256 KiB.
     pub fn stack_bytes(self, bytes: usize) -> Self {
-        Self { stack_bytes: bytes, ..self }
+        Self { request: Request { stack_bytes: bytes, ..self.request }, ..self }
     }
 
     pub(crate) fn new(stream: &'a Stream, grid: [i128; 3], block: [i128; 3]) -> Self {
-        Self { stream, grid, block, shared_bytes: 0, stack_bytes: DEFAULT_STACK_BYTES }
+        let request = Request { grid, block, shared_bytes: 0, stack_bytes: DEFAULT_STACK_BYTES };
+        Self { stream, request }
     }
+}
 
-    pub(crate) fn validate(&self, kernel: &Kernel) -> Result<Geometry> {
-        let Self { stream, grid, block, shared_bytes, stack_bytes } = *self;
+impl Request {
+    pub(crate) fn validate(self, kernel: &Kernel, device: Device) -> Result<Geometry> {
+        let Self { grid, block, shared_bytes, stack_bytes } = self;
         let block = within("block", block, MAX_BLOCK)?;
         let grid = within("grid", grid, MAX_GRID)?;
         let threads = block.x * block.y * block.z;
         if threads > CUF_MAX_THREADS {
             bail!(Launch, "block {block} has {threads} threads, but the most is {CUF_MAX_THREADS}");
         }
-        if let Some(most) = kernel.max_threads.filter(|&most| threads > most) {
+        let most = kernel.max_threads;
+        if threads > most {
             bail!(Launch, "block {block} has {threads} threads, but `launch_bounds` allows {most}");
         }
-        if let Some([x, y, z]) = kernel.cluster
-            && [(grid.x, x), (grid.y, y), (grid.z, z)]
-                .iter()
-                .any(|&(n, by)| n.checked_rem(by) != Some(0))
+        let [x, y, z] = kernel.cluster;
+        if [(grid.x, x), (grid.y, y), (grid.z, z)]
+            .iter()
+            .any(|&(n, by)| n.checked_rem(by) != Some(0))
         {
             bail!(Launch, "grid {grid} is not a multiple of `cluster_dims` {}", Dim3 { x, y, z });
         }
-        let device = stream.device();
-        let most = device.as_gpu().map_or(cpu::MAX_SHARED_BYTES, |gpu| gpu.max_shared_bytes);
+        let most = device.max_shared_bytes();
         let fixed = kernel.static_shared;
         if shared_bytes.saturating_add(fixed as usize) > most as usize {
             bail!(

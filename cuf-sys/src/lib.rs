@@ -40,6 +40,7 @@ mod array;
 mod buffer;
 mod call;
 mod cpu;
+mod cuda;
 mod device;
 mod element;
 mod error;

@@ -16,12 +16,14 @@ pub(crate) enum Space {
     Managed,
 }
 
-/// What the runtime keeps in memory of its own, which may last until the process ends.
+/// What is kept in memory that may last until the process ends.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
     Record,
     Log,
     Variable,
+    /// Whatever host Fortran allocates or needs.
+    Fortran,
 }
 
 /// An allocation, whose address is not null even if it is empty.
@@ -39,7 +41,7 @@ impl Memory {
         .map_err(|error| error.context(format_args!("cannot allocate {bytes} bytes on {device}")))
     }
 
-    /// Says that it is the runtime's own, and not a user's array.
+    /// Says that it is not one of Rust's arrays.
     pub(crate) fn declare(&self, purpose: Purpose) {
         if let Self::Gpu(allocation) = self {
             allocation.declare(purpose);

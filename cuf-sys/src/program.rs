@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use crate::gpu::{Entries, GpuModule};
-use crate::image::{Kernel, Module, Variable};
+use crate::image::{Kernel, Module, Variable, VariableKind};
 use crate::memory::address_of;
 use crate::queue::Queue;
 use crate::variable::Instance;
@@ -34,6 +34,9 @@ struct Cache<T: 'static> {
     making: Mutex<()>,
 }
 
+/// The `managed` variables of all GPUs, which share one instance of each.
+static MANAGED: Cache<Instance> = Cache::new();
+
 impl Programs {
     pub(crate) const fn new() -> Self {
         Self { kernels: Cache::new(), modules: Cache::new(), variables: Cache::new() }
@@ -42,6 +45,13 @@ impl Programs {
     /// Variables last for ever, and must not keep the streams that used them.
     pub(crate) fn release_streams(&self) {
         lock(&self.variables.made).values().for_each(|one| one.buffer.forget_settled());
+        lock(&MANAGED.made).values().for_each(|one| one.buffer.forget_settled());
+    }
+
+    /// Gives each of this device's own variables its initial value again.
+    pub(crate) fn reinitialize(&self, queue: &Arc<Queue>) -> Result<()> {
+        let instances: Vec<_> = lock(&self.variables.made).values().copied().collect();
+        instances.into_iter().try_for_each(|instance| instance.initialize(queue))
     }
 }
 
@@ -55,7 +65,7 @@ impl Program {
         let all = module.variables.iter().map(|variable| instance(variable, queue));
         let all = all.collect::<Result<Vec<_>>>()?;
         let mut used = BTreeMap::new();
-        for (indices, writes) in [(kernel.reads, false), (kernel.writes, true)] {
+        for (indices, writes) in [(&*kernel.reads, false), (&*kernel.writes, true)] {
             for instance in indices.iter().map(|&index| all[index as usize]) {
                 used.insert(address_of(instance), (instance, writes));
             }
@@ -78,7 +88,9 @@ pub(crate) fn instance(
     variable: &'static Variable,
     queue: &Arc<Queue>,
 ) -> Result<&'static Instance> {
-    queue.device.programs().variables.get(variable, || Instance::new(variable, queue))
+    let shared = variable.kind == VariableKind::Managed && queue.gpu.is_some();
+    let cache = if shared { &MANAGED } else { &queue.device.programs().variables };
+    cache.get(variable, || Instance::new(variable, queue))
 }
 
 impl<T> Cache<T> {

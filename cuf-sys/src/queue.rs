@@ -14,6 +14,7 @@ use std::{ptr, slice};
 use cuf_abi::CufRecord;
 
 use crate::buffer::{Access, Owner};
+use crate::cuda::{Loans, Scratch};
 use crate::gpu::GpuStream;
 use crate::image::Module;
 use crate::memory::{Memory, Purpose, Space, pointer_to};
@@ -25,6 +26,9 @@ pub(crate) struct Queue {
     pub gpu: Option<GpuStream>,
     /// The `CufRecord` of a GPU's kernels. On the CPU each launch has its own.
     pub record: Memory,
+    /// The descriptors that its kernels have been lent.
+    pub loans: Loans,
+    pub scratch: Scratch,
     /// The sequence number of the last work queued, from 1.
     submitted: AtomicU64,
     /// Work up to this number has finished.
@@ -58,6 +62,8 @@ impl Queue {
             device,
             gpu,
             record,
+            loans: Loans::default(),
+            scratch: Scratch::default(),
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
             settled: AtomicU64::new(0),
@@ -107,7 +113,11 @@ impl Queue {
         let mut state = lock(&self.state);
         self.collect(&mut state)?;
         self.settled.store(self.submitted(), Release);
-        state.fault.take().map_or(Ok(()), |(_, fault)| Err(fault.into()))
+        let fault = state.fault.take();
+        // This runs the user's code, which may use the stream.
+        drop(state);
+        self.loans.reclaim(self.completed.load(Acquire));
+        fault.map_or(Ok(()), |(_, fault)| Err(fault.into()))
     }
 
     /// As `synchronize`, when work up to `sequence` has finished. Later work is waited for only if
@@ -227,7 +237,7 @@ impl Queue {
                         state.join(gpu, &other, sequence)?;
                     }
                 }
-                Owner::Cudarc { stream, .. } => gpu.follow(stream)?,
+                Owner::Cudarc { stream, .. } => gpu.follow(stream.cu_stream())?,
             }
         }
         Ok(())
@@ -266,7 +276,7 @@ impl State {
             return Ok(());
         };
         let up_to = other.submitted();
-        stream.follow(&theirs.cudarc)?;
+        stream.follow(theirs.handle())?;
         self.joined.retain(|(queue, _)| !is_other(queue) && queue.strong_count() > 0);
         self.joined.push((Arc::downgrade(other), up_to));
         Ok(())

@@ -153,7 +153,7 @@ impl Stream {
 
     /// The cudarc stream, or `None` on the CPU.
     pub fn as_cudarc(&self) -> Option<&Arc<CudaStream>> {
-        self.queue.gpu.as_ref().map(|gpu| &gpu.cudarc)
+        self.queue.gpu.as_ref().and_then(|gpu| gpu.cudarc.as_ref())
     }
 
     pub(crate) fn new(device: Device, cudarc: Option<Arc<CudaStream>>) -> Result<Self> {

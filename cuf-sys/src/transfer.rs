@@ -17,8 +17,21 @@ pub(crate) struct Plan {
     /// The target's and the source's dimension for each loop, innermost first. Never empty.
     pub loops: SmallVec<[[Dim; 2]; 4]>,
     /// The target's and the source's first unit.
-    start: [u64; 2],
+    pub start: [u64; 2],
 }
+
+/// A copy of rows of adjacent bytes, in layers.
+pub(crate) struct Pitched {
+    /// The target's and the source's first byte.
+    pub start: [u64; 2],
+    /// The bytes in a row, the rows in a layer, and the layers.
+    pub extents: [usize; 3],
+    /// For the target and the source, the bytes from row to row and the rows from layer to layer.
+    pub spacing: [[usize; 2]; 2],
+}
+
+/// The largest pitch that the driver takes.
+pub(crate) const MAX_PITCH: usize = i32::MAX as usize;
 
 /// Queues a copy between two arrays.
 pub(crate) fn copy(queue: &Arc<Queue>, to: Operand<'_>, from: Operand<'_>) -> Result<()> {
@@ -106,8 +119,10 @@ unsafe fn exchange(queue: &Arc<Queue>, operand: &Operand<'_>, host: &Region) -> 
 }
 
 impl Plan {
-    fn new(to: &Region, from: &Region) -> Self {
-        let unit = 1 << (to.address | from.address | to.item as u64 | 8).trailing_zeros();
+    pub(crate) fn new(to: &Region, from: &Region) -> Self {
+        let strides =
+            to.dims.iter().chain(&from.dims).fold(0, |bits, dim| bits | dim.stride as u64);
+        let unit = 1 << (to.address | from.address | to.item as u64 | strides | 8).trailing_zeros();
         let extent = if to.len() == 0 { 0 } else { to.item / unit };
         let mut inner = [Dim { extent, stride: unit as isize }; 2];
         let mut loops = SmallVec::new();
@@ -154,7 +169,23 @@ impl Plan {
         dense.then_some(self.loops[0][0].extent * self.unit)
     }
 
-    fn contiguous_bytes(&self) -> Option<usize> {
+    /// The copy as one that the driver can make by itself, if it is one.
+    pub(crate) fn pitched(&self) -> Option<Pitched> {
+        let width = self.run_bytes().filter(|_| matches!(self.loops.len(), 2 | 3))?;
+        let (rows, layers) = (self.loops[1], self.loops.get(2));
+        let side = |side: usize| {
+            let pitch = usize::try_from(rows[side].stride).ok()?;
+            (width..=MAX_PITCH).contains(&pitch).then_some(())?;
+            let Some(layers) = layers else { return Some([pitch, rows[side].extent]) };
+            let layer = usize::try_from(layers[side].stride).ok()?;
+            (layer % pitch == 0 && layer / pitch >= rows[side].extent)
+                .then_some([pitch, layer / pitch])
+        };
+        let extents = [width, rows[0].extent, layers.map_or(1, |layers| layers[0].extent)];
+        Some(Pitched { start: self.start, extents, spacing: [side(0)?, side(1)?] })
+    }
+
+    pub(crate) fn contiguous_bytes(&self) -> Option<usize> {
         self.run_bytes().filter(|_| self.loops.len() == 1)
     }
 
@@ -162,23 +193,34 @@ impl Plan {
     ///
     /// The regions must share no element and last until the stream has passed the copy. Unless it
     /// is contiguous, the device's kernels must be able to reach both.
-    unsafe fn run(&self, queue: &Queue) -> Result<()> {
+    pub(crate) unsafe fn run(&self, queue: &Queue) -> Result<()> {
         // SAFETY: the loops visit exactly the regions' elements, which the caller vouches for.
         unsafe {
             match (&queue.gpu, self.contiguous_bytes()) {
+                (_, Some(bytes)) => queue.copy(self.start[0], self.start[1], bytes),
                 (Some(gpu), None) => gpu.copy_strided(self),
-                _ => self.for_each_outer(1, |start| {
-                    match (self.run_bytes(), self.unit) {
-                        (Some(bytes), _) => queue.copy(start[0], start[1], bytes)?,
-                        (None, 1) => copy_units::<1>(start, self.loops[0]),
-                        (None, 2) => copy_units::<2>(start, self.loops[0]),
-                        (None, 4) => copy_units::<4>(start, self.loops[0]),
-                        (None, _) => copy_units::<8>(start, self.loops[0]),
-                    }
-                    Ok(())
-                }),
+                (None, None) => self.run_on_host(),
             }
         }
+    }
+
+    /// # Safety
+    ///
+    /// The regions must be host memory that no queued work uses, and share no element.
+    pub(crate) unsafe fn run_on_host(&self) -> Result<()> {
+        // SAFETY: the loops visit exactly the regions' elements, which the caller vouches for.
+        self.for_each_outer(1, |start @ [to, from]| unsafe {
+            match (self.run_bytes(), self.unit) {
+                (Some(bytes), _) => {
+                    pointer_to::<u8>(to).copy_from_nonoverlapping(pointer_to(from), bytes)
+                }
+                (None, 1) => copy_units::<1>(start, self.loops[0]),
+                (None, 2) => copy_units::<2>(start, self.loops[0]),
+                (None, 4) => copy_units::<4>(start, self.loops[0]),
+                (None, _) => copy_units::<8>(start, self.loops[0]),
+            }
+            Ok(())
+        })
     }
 }
 

@@ -1,16 +1,19 @@
-//! `device` and `constant` module variables: the typed handle, and each device's instance.
+//! Module variables that kernels reach: the typed handle, and each device's instance.
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::slice;
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use smallvec::SmallVec;
 
 use crate::argument::Operand;
-use crate::buffer::Buffer;
-use crate::image::Variable;
+use crate::buffer::{Access, Buffer};
+use crate::image::{Variable, VariableKind};
 use crate::layout::Layout;
 use crate::memory::{Purpose, Space, address_of};
 use crate::queue::Queue;
-use crate::{Element, Result, Stream, program, transfer};
+use crate::{Element, Result, Stream, lock, program, transfer};
 
 /// A `device` or `constant` variable of a Fortran module, of rank `N`. Bindings have a `static` for
 /// each.
@@ -20,9 +23,11 @@ use crate::{Element, Result, Stream, program, transfer};
 /// whichever stream.
 ///
 /// ```
-/// # use cuf_sys::__private::{Variable, module_variable};
-/// # static TABLE: Variable =
-/// #     Variable { name: "coef", symbol: c"coef", constant: true, bytes: 16, initial: &[] };
+/// # use cuf_sys::__private::*;
+/// # static TABLE: Variable = Variable {
+/// #     name: Text::new("coef"), symbol: Text::new("coef"), kind: VariableKind::Constant,
+/// #     bytes: 16, initial: List::new(&[]), host: None,
+/// # };
 /// # static COEF: cuf_sys::ModuleVariable<f64, 1> = unsafe { module_variable(&TABLE, [2]) };
 /// # let stream = cuf_sys::Device::best()?.stream()?;
 /// // real(8), constant :: coef(2)
@@ -70,12 +75,8 @@ impl<T: Element, const N: usize> ModuleVariable<T, N> {
         let (instance, layout) = self.locate(stream)?;
         let checked = layout.expect_len(values.len());
         checked.map_err(|e| e.context(format_args!("cannot write `{}`", self.variable.name)))?;
-        let (queue, copies) = (&stream.queue, instance.exclusive());
-        let mut places = copies.iter().chain([&layout.address]);
-        let (from, bytes) = (address_of(values.as_ptr()), size_of_val(values));
-        // SAFETY: the instance and each copy hold exactly that many bytes, and are never freed.
-        let write = || places.try_for_each(|&to| unsafe { queue.copy(to, from, bytes) });
-        queue.submit_and_wait(&instance.buffer.whole(true), write)
+        // SAFETY: the elements are plain data, and fill the variable exactly.
+        unsafe { instance.set(&stream.queue, address_of(values.as_ptr()), size_of_val(values)) }
     }
 
     fn locate(&self, stream: &Stream) -> Result<(&'static Instance, Layout<N>)> {
@@ -97,6 +98,9 @@ impl<T, const N: usize> fmt::Debug for ModuleVariable<T, N> {
 /// A variable's storage on one device.
 pub(crate) struct Instance {
     pub buffer: Buffer,
+    pub variable: &'static Variable,
+    /// What was last copied from `Variable::host`.
+    in_step: Mutex<Vec<u8>>,
     /// The address of a `constant`'s copy in each loaded PTX module. The lock also does for the
     /// variable what borrowing does for an array: it is held while work on it is being queued.
     copies: RwLock<Vec<u64>>,
@@ -109,15 +113,77 @@ pub(crate) enum Turn<'a> {
 }
 
 impl Instance {
-    pub(crate) fn new(variable: &Variable, queue: &Arc<Queue>) -> Result<Self> {
-        let buffer = Buffer::zeroed(queue, Space::Device, variable.bytes)?;
+    pub(crate) fn new(variable: &'static Variable, queue: &Arc<Queue>) -> Result<Self> {
+        let managed = variable.kind == VariableKind::Managed;
+        let space = if managed { Space::Managed } else { Space::Device };
+        let buffer = Buffer::unset(queue.device, space, variable.bytes)?;
         buffer.memory.declare(Purpose::Variable);
-        let (from, bytes) = (address_of(variable.initial.as_ptr()), variable.initial.len());
-        // SAFETY: the initial value is static, and no more of it is copied than the buffer holds.
-        let set =
-            || unsafe { queue.copy(buffer.memory.address(), from, bytes.min(variable.bytes)) };
-        queue.submit_and_wait(&buffer.whole(true), set)?;
-        Ok(Self { buffer, copies: RwLock::default() })
+        let instance =
+            Self { buffer, variable, in_step: Mutex::default(), copies: RwLock::default() };
+        instance.initialize(queue)?;
+        Ok(instance)
+    }
+
+    /// Gives it its initial value.
+    pub(crate) fn initialize(&self, queue: &Arc<Queue>) -> Result<()> {
+        let initial = &*self.variable.initial;
+        lock(&self.in_step).clear();
+        // SAFETY: no more of the initial value is copied than the variable holds.
+        unsafe {
+            self.set(queue, address_of(initial.as_ptr()), initial.len().min(self.variable.bytes))
+        }
+    }
+
+    /// If it is the copy of a host variable, such as the descriptor of a module's device allocatable,
+    /// and that has changed, copies it again.
+    ///
+    /// Every launch does this for the variables that its kernel reaches, so it does not matter which
+    /// statement made the change, or through what dummy argument.
+    pub(crate) fn keep_in_step(&self, queue: &Arc<Queue>) -> Result<()> {
+        let Some(host) = self.variable.host else { return Ok(()) };
+        // SAFETY: the table names a static variable of this size.
+        let now = unsafe { slice::from_raw_parts(host.as_ptr(), self.variable.bytes) };
+        let mut copied = lock(&self.in_step);
+        if *copied != now {
+            // SAFETY: as above.
+            unsafe { self.set(queue, address_of(now.as_ptr()), now.len()) }?;
+            now.clone_into(&mut copied);
+        }
+        Ok(())
+    }
+
+    /// Queues `work`, which changes it and may read `source`, and then brings its copies up to date.
+    pub(crate) fn change(
+        &self,
+        queue: &Arc<Queue>,
+        source: Option<Access<'_>>,
+        work: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let (copies, address) = (self.exclusive(), self.buffer.memory.address());
+        let accesses: SmallVec<[_; 2]> =
+            source.into_iter().chain([self.buffer.whole(true)]).collect();
+        queue.submit(&accesses, |_| {
+            work()?;
+            // SAFETY: the instance and each copy hold that many bytes, and are never freed.
+            copies
+                .iter()
+                .try_for_each(|&to| unsafe { queue.copy(to, address, self.variable.bytes) })
+        })
+    }
+
+    /// Sets its first `bytes` from the host and the rest to zero, and waits.
+    ///
+    /// # Safety
+    ///
+    /// `from` must have that many bytes, and the variable at least as many.
+    unsafe fn set(&self, queue: &Arc<Queue>, from: u64, bytes: usize) -> Result<()> {
+        let to = self.buffer.memory.address();
+        // SAFETY: as the caller promised, and we wait for the copy.
+        let work = || unsafe {
+            queue.copy(to, from, bytes)?;
+            queue.zero(to + bytes as u64, self.variable.bytes - bytes)
+        };
+        self.change(queue, None, work).and(queue.wait())
     }
 
     pub(crate) fn turn(&self, writes: bool) -> Turn<'_> {

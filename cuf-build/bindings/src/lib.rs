@@ -33,15 +33,7 @@ pub struct File<'a> {
     /// Its name, for messages.
     pub name: &'a str,
     /// Its compiled kernels.
-    pub modules: Vec<Module<'a>>,
-}
-
-/// Compiled code, and where it was put.
-pub struct Module<'a> {
-    /// The code's description.
-    pub code: &'a cuf_codegen::Module,
-    /// The path of each PTX file, from the folder that holds the bindings.
-    pub ptx_paths: Vec<String>,
+    pub modules: Vec<&'a cuf_codegen::Module>,
 }
 
 /// What the bindings need of a library beyond its files.
@@ -60,7 +52,7 @@ pub struct Library<'a> {
 pub fn generate(library: &Library<'_>, files: &[File<'_>]) -> String {
     let mut writer = Writer {
         types: Types::collect(files),
-        tables: Tables::new(files),
+        tables: Tables::new(library.prefix, files),
         modules: BTreeMap::new(),
         safety: Safety::solve(library.summaries.iter().copied()),
         prefix: library.prefix,
@@ -135,9 +127,7 @@ impl<'a> Writer<'a> {
             }
             for global in &module.globals {
                 let name = self.module(here).values.constant(&global.name);
-                let table = self.tables.variable(&cuf_lower::symbol(global), || {
-                    cuf_lower::global(declarations, global)
-                });
+                let table = self.tables.variable(&cuf_lower::symbol(global));
                 let item = data::variable(
                     &self.types,
                     here,

@@ -8,6 +8,7 @@ mod gpu;
 mod host;
 mod llvm;
 mod module;
+mod tables;
 mod text;
 
 use std::ffi::CStr;
@@ -17,6 +18,7 @@ use cuf_ir::{Image, Kernel, Verified};
 pub use host::{HostText, link_name};
 pub use llvm::{Error, Llvm};
 pub use module::*;
+pub use tables::{Variable, variable_tables};
 
 pub use text::mangle;
 
@@ -112,11 +114,12 @@ impl Text {
         gpu::compile(llvm, &self.gpu, &self.module, &options.archs)
     }
 
-    /// The PTX, the host object and their description.
-    pub fn compile(self, llvm: &Llvm, options: &Options) -> Result<Module, Error> {
-        let ptx = self.ptx(llvm, options)?;
-        let object = cpu::compile(llvm, &self.host, &options.host)?;
-        Ok(Module { ptx, object, ..self.module })
+    /// The PTX, the host object and their description. `file` is the source's name, for messages.
+    pub fn compile(self, llvm: &Llvm, options: &Options, file: &str) -> Result<Module, Error> {
+        let module = Module { ptx: self.ptx(llvm, options)?, ..self.module };
+        let tables = host::beside_kernels(&tables::image_tables(&module, file), options);
+        let object = cpu::compile(llvm, &(self.host + &tables), &options.host)?;
+        Ok(Module { object, ..module })
     }
 }
 
@@ -143,6 +146,7 @@ fn describe(image: &Image, kernel: &Kernel, cpu: CpuEntries) -> CompiledKernel {
         cluster: kernel.abi.cluster,
         uses_stack: effects.uses_stack,
         prints: effects.prints,
+        cooperative: kernel.abi.cooperative,
         reads: variables(false),
         writes: variables(true),
         writes_argument: kernel

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub struct Module {
     pub needs: Needs,
     pub ptx: Vec<Ptx>,
-    /// The ELF object that defines each kernel's `CpuEntries`.
+    /// The ELF object that defines each kernel's `CpuEntries` and its table.
     pub object: Vec<u8>,
     pub sites: Vec<Site>,
     /// The variables that the runtime owns. Each has its mangled symbol in the PTX.
@@ -53,6 +53,7 @@ pub struct CompiledKernel {
     pub cluster: Option<[u32; 3]>,
     pub uses_stack: bool,
     pub prints: bool,
+    pub cooperative: bool,
     pub reads: Vec<u32>,
     pub writes: Vec<u32>,
     /// For each Fortran argument, whether the kernel or anything that it calls may write it.

@@ -11,6 +11,7 @@ mod link;
 mod load;
 mod output;
 mod report;
+mod variables;
 
 use std::path::{Path, PathBuf};
 

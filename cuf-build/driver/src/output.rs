@@ -16,7 +16,7 @@ use crate::{Cache, Error, Llvm, Program, cache, guard};
 pub struct Output {
     /// The Rust bindings. A whole program has none.
     pub bindings: String,
-    /// The PTX files, which the bindings include.
+    /// The PTX that is in the objects, for people and tools to read.
     pub ptx: Vec<Artifact>,
     /// The objects, for the linker or for the static library that the bindings link.
     pub objects: Vec<Artifact>,
@@ -79,10 +79,11 @@ impl Program {
         let backend = Backend { llvm, cache, jobs, started, setup };
         let modules: Vec<Module> = guard::map(&images, jobs, |&(file, index, image)| {
             backend.cached(&file.name, index, image, || {
-                Ok(self.text(file, image)?.compile(llvm, &options)?)
+                Ok(self.text(file, image)?.compile(llvm, &options, &file.name)?)
             })
         })?;
-        let hosts = self.host_objects(&backend)?;
+        let mut hosts = self.host_objects(&backend)?;
+        hosts.extend(guard::run(|| self.variable_object(&backend))?);
         guard::run(|| Ok(self.package(&modules, hosts)))
     }
 
@@ -91,21 +92,16 @@ impl Program {
         let mut modules = modules.iter().enumerate();
         for file in self.files.iter().filter(|file| !file.built_in) {
             let stem = stem(file);
-            let mut describe = |(number, code): (usize, &Module)| {
+            let own: Vec<_> = modules.by_ref().take(file.images.len()).collect();
+            for &(number, code) in &own {
                 let base = format!("{}.cuf/{number}-{stem}", self.config.name);
                 objects.push(Artifact { path: format!("{base}.o"), bytes: code.object.clone() });
-                let paths: Vec<_> =
-                    code.ptx.iter().map(|code| format!("{base}.sm_{}.ptx", code.arch)).collect();
-                ptx.extend(paths.iter().zip(&code.ptx).map(|(path, code)| Artifact {
-                    path: path.clone(),
+                ptx.extend(code.ptx.iter().map(|code| Artifact {
+                    path: format!("{base}.sm_{}.ptx", code.arch),
                     bytes: code.text.clone().into(),
                 }));
-                paths
-            };
-            let own = modules.by_ref().take(file.images.len());
-            let modules = own
-                .map(|module| cuf_bindings::Module { code: module.1, ptx_paths: describe(module) })
-                .collect();
+            }
+            let modules = own.into_iter().map(|(_, code)| code).collect();
             files.push(cuf_bindings::File {
                 declarations: &file.declarations,
                 name: &file.name,

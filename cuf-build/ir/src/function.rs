@@ -92,6 +92,8 @@ pub struct KernelAbi {
     pub launch_bounds: Vec<u32>,
     /// The operands of `cluster_dims`.
     pub cluster: Option<[u32; 3]>,
+    /// Whether all its blocks must be resident at once.
+    pub cooperative: bool,
 }
 
 /// A size and an alignment, in bytes.

@@ -80,6 +80,16 @@ pub enum Linkage {
 /// An address within a global's initial value: its offset, its symbol, and bytes to add to that.
 pub type Link = (u64, Symbol, i64);
 
+/// The symbol of a kernel's `CufKernel`.
+pub fn kernel_table(kernel: &str) -> Symbol {
+    format!("{kernel}.kernel").into()
+}
+
+/// The symbol of a variable's `CufVariable`.
+pub fn variable_table(variable: &str) -> Symbol {
+    format!("{variable}.variable").into()
+}
+
 impl Abi {
     /// The parameters and the result that a function with this convention has in the IR.
     pub fn in_ir(&self) -> (Vec<Ty>, Ty) {

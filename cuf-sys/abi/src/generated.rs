@@ -8,6 +8,8 @@ pub const CUF_DESCRIPTOR_VERSION: u32 = 20240719;
 pub const CUF_MAX_RANK: u32 = 15;
 pub const CUF_HAS_ADDENDUM: u32 = 1;
 pub const CUF_ALLOCATOR_SHIFT: u32 = 1;
+pub const CUF_KERNEL_MAGIC: u32 = 1801876835;
+pub const CUF_NO_STREAM: i32 = -1;
 /// Three extents or three indices.
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, PartialEq, Eq)]
@@ -837,4 +839,324 @@ unsafe extern "C" {
 }
 unsafe extern "C" {
     pub fn cuf_srand(seed: CufArg, file: *const ::core::ffi::c_char, line: u32);
+}
+/// Adjacent values: for text, bytes of UTF-8 with no terminator. `first` is not null.
+#[repr(C)]
+#[derive(Debug, Copy, Clone, PartialEq, Eq)]
+pub struct CufList {
+    pub first: *const ::core::ffi::c_void,
+    pub count: u64,
+}
+impl Default for CufList {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+/// A module's code for one GPU architecture and all later ones.
+#[repr(C)]
+#[derive(Debug, Copy, Clone, PartialEq, Eq)]
+pub struct CufPtx {
+    pub arch: u32,
+    pub driver: u32,
+    pub text: CufList,
+}
+impl Default for CufPtx {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+/// A place in device code where something can go wrong.
+#[repr(C)]
+#[derive(Debug, Copy, Clone, PartialEq, Eq)]
+pub struct CufSite {
+    /// A `CufFaultKind`.
+    pub kind: u32,
+    pub line: u32,
+    pub file: CufList,
+    pub name: CufList,
+    pub message: CufList,
+}
+impl Default for CufSite {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub const CUF_VARIABLE_DEVICE: CufVariableKind = 0;
+pub const CUF_VARIABLE_CONSTANT: CufVariableKind = 1;
+pub const CUF_VARIABLE_MANAGED: CufVariableKind = 2;
+/// What a `CufVariable` is.
+pub type CufVariableKind = u32;
+/// A variable with static storage that kernels can reach.
+#[repr(C)]
+#[derive(Debug, Copy, Clone, PartialEq, Eq)]
+pub struct CufVariable {
+    pub name: CufList,
+    pub symbol: CufList,
+    /// A `CufVariableKind`.
+    pub kind: u32,
+    pub bytes: u64,
+    pub initial: CufList,
+    /// The host variable that it is a copy of, or null.
+    pub host: *const ::core::ffi::c_void,
+}
+impl Default for CufVariable {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+/// Kernels that were linked together.
+#[repr(C)]
+#[derive(Debug, Copy, Clone, PartialEq, Eq)]
+pub struct CufModule {
+    pub name: CufList,
+    /// Of `CufPtx`.
+    pub ptx: CufList,
+    /// Of `CufSite`.
+    pub sites: CufList,
+    /// Of addresses of `CufVariable`.
+    pub variables: CufList,
+}
+impl Default for CufModule {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+/// A kernel as native code.
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct CufNative {
+    pub run: CufCpuEntry,
+    pub lanes: u32,
+    pub frame_bytes: u64,
+}
+/// A kernel. In host code, the address of this is the address of the kernel.
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct CufKernel {
+    pub magic: u32,
+    pub name: CufList,
+    pub module: *const CufModule,
+    pub entry: CufList,
+    pub unit_stride_entry: CufList,
+    /// Of `uint32_t`, as are `reads` and `writes`.
+    pub offsets: CufList,
+    pub param_bytes: u32,
+    pub check: CufLaunchCheck,
+    pub narrow: CufNative,
+    pub wide: *const CufNative,
+    pub static_shared: u32,
+    pub max_threads: u32,
+    pub cluster: [u32; 3usize],
+    pub uses_stack: bool,
+    pub prints: bool,
+    pub cooperative: bool,
+    pub reads: CufList,
+    pub writes: CufList,
+}
+impl Default for CufKernel {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+unsafe extern "C" {
+    /// Allocates by a `CufAllocator` other than the host's. Null when out of memory.
+    pub fn cuf_cuda_allocate(bytes: i64, allocator: u32) -> *mut ::core::ffi::c_void;
+}
+unsafe extern "C" {
+    /// Waits for the device and frees. It ignores null, and memory that `cudaDeviceReset` has freed.
+    pub fn cuf_cuda_free(address: *mut ::core::ffi::c_void, allocator: u32);
+}
+unsafe extern "C" {
+    /// The address of a variable on the current device. A managed one has the same on all. Null after a fault.
+    pub fn cuf_cuda_variable(variable: *const CufVariable) -> *mut ::core::ffi::c_void;
+}
+unsafe extern "C" {
+    /// The stream that the allocation at an address is bound to, or `CUF_NO_STREAM`.
+    pub fn cuf_cuda_stream_of(address: *const ::core::ffi::c_void) -> i64;
+}
+unsafe extern "C" {
+    /// Binds the allocation at an address to a stream, as `allocate` with `stream=` does.
+    pub fn cuf_cuda_bind_stream(
+        address: *const ::core::ffi::c_void,
+        stream: i64,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    );
+}
+unsafe extern "C" {
+    /// Waits for a stream.
+    pub fn cuf_cuda_wait(stream: i64, file: *const ::core::ffi::c_char, line: u32);
+}
+unsafe extern "C" {
+    /** Device memory for the next work on a stream, aligned to 64. It starts as zeros, and keeps what that
+ work leaves in it until more bytes are asked for. Null after a fault.*/
+    pub fn cuf_cuda_scratch(
+        bytes: i64,
+        stream: i64,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    ) -> *mut ::core::ffi::c_void;
+}
+unsafe extern "C" {
+    /** Copies between arrays of one shape and element size, or fills `to` if `from` has rank 0. The two may
+ overlap. Each one's `CufAllocator` says where it is: the device's, for constant memory too.*/
+    pub fn cuf_cuda_transfer(
+        to: *const CufDescriptor,
+        from: *const CufDescriptor,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    );
+}
+unsafe extern "C" {
+    /// Copies adjacent bytes, wherever they are, and waits.
+    pub fn cuf_cuda_copy(
+        to: *mut ::core::ffi::c_void,
+        from: *const ::core::ffi::c_void,
+        bytes: i64,
+        stream: i64,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    );
+}
+/// Gives memory that both the host and kernels can reach, aligned to 8, or null.
+pub type CufDescriptorAllocate = ::core::option::Option<
+    unsafe extern "C" fn(
+        bytes: u64,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    ) -> *mut ::core::ffi::c_void,
+>;
+/// Takes that memory back, once no kernel uses it.
+pub type CufDescriptorFree = ::core::option::Option<
+    unsafe extern "C" fn(
+        address: *mut ::core::ffi::c_void,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    ),
+>;
+unsafe extern "C" {
+    /// The default `CufDescriptorAllocate`, which takes managed memory from a pool.
+    pub fn cuf_cuda_descriptor_allocate(
+        bytes: u64,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    ) -> *mut ::core::ffi::c_void;
+}
+unsafe extern "C" {
+    /// The default `CufDescriptorFree`.
+    pub fn cuf_cuda_descriptor_free(
+        address: *mut ::core::ffi::c_void,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    );
+}
+/** A parameter that is the address of a descriptor, or of data with descriptors in it, in host memory.
+ The kernel gets a copy from the descriptor allocator instead, unless the address is null.*/
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, PartialEq, Eq)]
+pub struct CufLoan {
+    /// Where the address is in the packed parameters.
+    pub offset: i64,
+    pub bytes: i64,
+    /// If not 0, the launch waits for the kernel and copies back what it changed.
+    pub writes: i64,
+}
+/// Every assumed-shape argument has adjacent elements in dimension 1.
+pub const CUF_LAUNCH_UNIT_STRIDES: CufLaunchFlag = 1;
+/// The grid is `*`: as many blocks as can be resident.
+pub const CUF_LAUNCH_RESIDENT: CufLaunchFlag = 2;
+/// The program did not choose the shape and cannot ask about it, so a failure is a fault.
+pub const CUF_LAUNCH_MUST_START: CufLaunchFlag = 4;
+/// The flags of a launch.
+pub type CufLaunchFlag = u32;
+/// What stands between the chevrons, and the arguments.
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct CufLaunch {
+    pub grid: [i64; 3usize],
+    pub block: [i64; 3usize],
+    pub shared_bytes: i64,
+    pub stream: i64,
+    /// A sum of `CufLaunchFlag`.
+    pub flags: i64,
+    /// As `CufHeader` describes, aligned to 16. The runtime fills in the header, and changes what is lent.
+    pub params: *mut ::core::ffi::c_void,
+    pub param_bytes: i64,
+    pub loans: *const CufLoan,
+    pub loan_count: i64,
+    /// Set if there are loans.
+    pub allocate: CufDescriptorAllocate,
+    pub free: CufDescriptorFree,
+}
+impl Default for CufLaunch {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+unsafe extern "C" {
+    /// Queues a kernel. A launch that cannot start sets the thread's last error.
+    pub fn cuf_cuda_launch(
+        kernel: *const CufKernel,
+        launch: *const CufLaunch,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    );
+}
+unsafe extern "C" {
+    /// How many blocks of a kernel the device holds at once: at least 1.
+    pub fn cuf_cuda_resident_blocks(
+        kernel: *const CufKernel,
+        threads: i64,
+        shared_bytes: i64,
+        file: *const ::core::ffi::c_char,
+        line: u32,
+    ) -> i64;
+}
+/// Of device, managed, unified or pinned memory.
+pub const CUF_COUNT_ALLOCATIONS: CufCounter = 0;
+/// Of device, managed, unified or pinned memory.
+pub const CUF_COUNT_FREES: CufCounter = 1;
+/// Calls of the descriptor allocator, whichever it is.
+pub const CUF_COUNT_DESCRIPTOR_ALLOCATIONS: CufCounter = 2;
+/// Calls of the descriptor allocator, whichever it is.
+pub const CUF_COUNT_DESCRIPTOR_FREES: CufCounter = 3;
+/// Blocks of memory that the default descriptor allocator has taken for its pool.
+pub const CUF_COUNT_POOL_BLOCKS: CufCounter = 4;
+/// Blocks of memory that the default descriptor allocator has taken for its pool.
+pub const CUF_COUNT_LAUNCHES: CufCounter = 5;
+/// Flat, pitched or strided copies and fills. One transfer makes at most four.
+pub const CUF_COUNT_COPIES: CufCounter = 6;
+/// What a thread has asked of the runtime.
+pub type CufCounter = u32;
+unsafe extern "C" {
+    /// The value of a `CufCounter` for the calling thread, or -1 if there is no such counter.
+    pub fn cuf_cuda_count(counter: u32) -> i64;
 }

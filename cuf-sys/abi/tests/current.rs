@@ -18,6 +18,7 @@ fn the_bindings_are_current() {
         .header(root.join("include/cuf.h").to_string_lossy())
         .header(root.join("include/cuf_host.h").to_string_lossy())
         .header(root.join("include/cuf_intrinsics.h").to_string_lossy())
+        .header(root.join("include/cuf_cuda.h").to_string_lossy())
         .allowlist_item("Cuf.*|CUF_.*|cuf_.*")
         .use_core()
         .prepend_enum_name(false)
@@ -25,7 +26,7 @@ fn the_bindings_are_current() {
         .derive_default(true)
         .derive_partialeq(true)
         .derive_eq(true)
-        .no_partialeq("CufCpuEntry|CufLaunchCheck|CufType")
+        .no_partialeq("CufCpuEntry|CufLaunchCheck|CufType|CufNative|CufKernel|CufLaunch")
         .layout_tests(false)
         .disable_header_comment()
         .raw_line(

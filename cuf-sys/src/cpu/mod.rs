@@ -28,7 +28,7 @@ const MAX_POOL_THREADS: usize = 1024;
 const MAX_CHUNK: u64 = 32;
 
 pub(crate) struct Settings {
-    threads: usize,
+    pub threads: usize,
     wide: bool,
 }
 
@@ -52,7 +52,7 @@ pub(crate) unsafe fn launch(packed: &Packed) -> Result<Option<Fault>> {
     let mut record = CufRecord::default();
     let job = Job {
         packed,
-        entry: kernel.wide.as_ref().filter(|_| wide).unwrap_or(&kernel.narrow),
+        entry: kernel.wide.filter(|_| wide).unwrap_or(&kernel.narrow),
         record: &raw mut record,
         blocks,
         chunk: (blocks / (16 * settings.threads as u64)).clamp(1, MAX_CHUNK),

@@ -1,22 +1,25 @@
-//! Strided copies, by a small kernel of our own: the driver's take no negative or zero stride.
+//! Pitched copies by the driver, and strided ones by a small kernel of our own: the driver's take no
+//! negative or zero stride.
 
-use std::{array, mem};
+use std::{array, mem, ptr};
 
+use cudarc::driver::sys::{CUDA_MEMCPY3D, CUmemorytype};
 use cuf_abi::CufDim3;
 
+use super::driver::call;
 use super::module::Function;
 use super::{Gpu, GpuModule, GpuStream};
-use crate::image::{Module, Ptx};
+use crate::image::{List, Module, Ptx, Text};
 use crate::layout::Dim;
-use crate::transfer::Plan;
+use crate::transfer::{Pitched, Plan};
 use crate::{Result, lock};
 
 const PTX: &str = concat!(include_str!("copy.ptx"), "\0");
 static MODULE: Module = Module {
-    name: "a strided copy",
-    ptx: &[Ptx { arch: 70, driver: 12000, text: PTX.as_bytes() }],
-    sites: &[],
-    variables: &[],
+    name: Text::new("a strided copy"),
+    ptx: List::new(&[Ptx { arch: 70, driver: 12000, text: List::new(PTX.as_bytes()) }]),
+    sites: List::new(&[]),
+    variables: List::new(&[]),
 };
 /// How many of a plan's loops the kernel runs. The host runs any others.
 const LOOPS: usize = 4;
@@ -24,6 +27,43 @@ const BLOCK: usize = 256;
 const MAX_BLOCKS: usize = 1 << 16;
 
 impl GpuStream {
+    /// # Safety
+    ///
+    /// As for `Queue::copy`, for each row.
+    pub(crate) unsafe fn copy_pitched(&self, pitched: &Pitched) -> Result<()> {
+        let Pitched { start, extents: [width, height, depth], spacing: [to, from] } = *pitched;
+        let copy = CUDA_MEMCPY3D {
+            srcXInBytes: 0,
+            srcY: 0,
+            srcZ: 0,
+            srcLOD: 0,
+            srcMemoryType: CUmemorytype::CU_MEMORYTYPE_UNIFIED,
+            srcHost: ptr::null(),
+            srcDevice: start[1],
+            srcArray: ptr::null_mut(),
+            reserved0: ptr::null_mut(),
+            srcPitch: from[0],
+            srcHeight: from[1],
+            dstXInBytes: 0,
+            dstY: 0,
+            dstZ: 0,
+            dstLOD: 0,
+            dstMemoryType: CUmemorytype::CU_MEMORYTYPE_UNIFIED,
+            dstHost: ptr::null_mut(),
+            dstDevice: start[0],
+            dstArray: ptr::null_mut(),
+            reserved1: ptr::null_mut(),
+            dstPitch: to[0],
+            dstHeight: to[1],
+            WidthInBytes: width,
+            Height: height,
+            Depth: depth,
+        };
+        self.gpu.bind()?;
+        // SAFETY: as the caller promised.
+        unsafe { call!(cuMemcpy3DAsync_v2(&copy, self.handle())) }
+    }
+
     /// # Safety
     ///
     /// Kernels must be able to reach both of the plan's regions, until the stream has passed this.
@@ -42,7 +82,7 @@ impl GpuStream {
             let mut params: Vec<_> =
                 values.map(|value| (&raw const *value).cast_mut().cast()).collect();
             // SAFETY: these are `copy.ptx`'s parameters, and it visits only the plan's units.
-            unsafe { function.launch(self, shape, 0, &mut params) }
+            unsafe { function.launch(self, shape, 0, false, &mut params) }
         })
     }
 }
@@ -53,7 +93,7 @@ impl Gpu {
             Some(function) => Ok(function),
             none => {
                 let module = GpuModule::compile(self, &MODULE)?;
-                let function = module.function(c"cuf_copy")?;
+                let function = module.function("cuf_copy")?;
                 mem::forget(module);
                 Ok(none.insert(Box::leak(Box::new(function))))
             }

@@ -31,7 +31,8 @@ const SYMBOLS: &str = "cuInit cuGetErrorName cuGetErrorString cuDeviceGet cuDevi
     cuEventRecord cuEventSynchronize cuMemAlloc_v2 cuMemAllocManaged cuMemHostAlloc \
     cuMemHostGetDevicePointer_v2 cuMemFree_v2 cuMemFreeHost cuMemcpyAsync cuMemsetD8Async \
     cuModuleLoadDataEx cuModuleUnload cuModuleGetFunction cuModuleGetGlobal_v2 cuFuncGetAttribute \
-    cuFuncSetAttribute cuLaunchKernel";
+    cuFuncSetAttribute cuLaunchKernel cuLaunchCooperativeKernel cuMemcpy3DAsync_v2 \
+    cuMemsetD16Async cuMemsetD32Async cuStreamQuery cuEventQuery";
 
 pub(super) struct Driver {
     pub kind: DeviceKind,
@@ -40,7 +41,7 @@ pub(super) struct Driver {
     pub cards: usize,
     /// Built for CUDA 13, cudarc has only the `_v2` form of this, which needs a 12.8 driver.
     pub elapsed_time: unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult,
-    _library: Library,
+    pub library: Library,
 }
 
 /// The driver, or `None` if the machine has none.
@@ -68,6 +69,19 @@ macro_rules! call {
 }
 pub(super) use call;
 
+/// As `call`, through the symbol of a `Gpu`'s driver. It is for calls that take a number of the
+/// program's where cudarc has an enum, and those that cudarc has only for some versions of CUDA.
+macro_rules! call_by_name {
+    (@type $argument:expr) => { _ };
+    ($gpu:expr, $name:ident($($argument:expr),* $(,)?)) => {
+        $crate::gpu::driver::symbol::<
+            unsafe extern "C" fn($(call_by_name!(@type $argument)),*) -> cudarc::driver::sys::CUresult,
+        >(&$gpu.driver.library, stringify!($name))
+        .and_then(|function| $crate::gpu::driver::check(stringify!($name), function($($argument),*)))
+    };
+}
+pub(super) use call_by_name;
+
 pub(super) fn check(call: &str, result: CUresult) -> Result<()> {
     result.result().map_err(|error| failure(call, error))
 }
@@ -83,6 +97,7 @@ pub(super) fn failure(call: &str, error: DriverError) -> Error {
     let [name, meaning] = [error.error_name(), error.error_string()]
         .map(|text| text.map_or("unknown".into(), CStr::to_string_lossy));
     Error::new(kind, format!("{call} failed: {meaning} ({name}, {})", error.0 as u32))
+        .with_code(error.0 as u32)
 }
 
 /// A version as people write it: 12.4 for 12040.
@@ -135,7 +150,7 @@ fn start(library: Library) -> Result<Driver> {
         version,
         cards: cards as usize,
         elapsed_time: symbol(&library, "cuEventElapsedTime")?,
-        _library: library,
+        library,
     })
 }
 

@@ -3,6 +3,7 @@
 //! The current context belongs to the host thread, so each function binds its own first.
 
 mod allocation;
+mod context;
 mod copy;
 mod driver;
 mod module;

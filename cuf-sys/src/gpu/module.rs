@@ -1,6 +1,6 @@
 //! Loads PTX, connects it to the module variables, and launches its entries.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -11,11 +11,11 @@ use cudarc::driver::sys::{self, CUfunction, CUjit_option, CUmodule, CUresult};
 use cuf_abi::CufDim3;
 use smallvec::SmallVec;
 
-use super::driver::{call, check, cuda_version};
+use super::driver::{call, call_by_name, check, cuda_version};
 use super::{Gpu, GpuStream};
 use crate::call::Packed;
 use crate::error::bail;
-use crate::image::{Kernel, Module, Ptx, Variable};
+use crate::image::{Kernel, Module, Ptx, Variable, VariableKind};
 use crate::memory::address_of;
 use crate::queue::Queue;
 use crate::variable::Instance;
@@ -70,7 +70,9 @@ impl GpuModule {
             // SAFETY: `symbol` checked each size. The module stays, and we wait for each copy.
             unsafe {
                 match symbol {
-                    Some(copy) if variable.constant => instance.mirror(queue, copy, variable.bytes),
+                    Some(copy) if variable.kind == VariableKind::Constant => {
+                        instance.mirror(queue, copy, variable.bytes)
+                    }
                     Some(slot) => queue.copy(slot, address_of(&address), 8).and(queue.wait()),
                     None => Ok(()),
                 }
@@ -80,7 +82,7 @@ impl GpuModule {
     }
 
     pub(super) fn compile(gpu: &'static Gpu, module: &Module) -> Result<Self> {
-        let text = choose(gpu, module)?.text;
+        let text = &*choose(gpu, module)?.text;
         assert_eq!(text.last(), Some(&0));
         gpu.bind()?;
         let mut log = vec![0u8; 16 << 10];
@@ -110,7 +112,8 @@ impl GpuModule {
         }
     }
 
-    pub(super) fn function(&self, name: &CStr) -> Result<Function> {
+    pub(super) fn function(&self, name: &str) -> Result<Function> {
+        let name = terminated(name);
         self.gpu.bind()?;
         let mut handle = ptr::null_mut();
         // SAFETY: the module is alive, and the name is terminated.
@@ -131,14 +134,17 @@ impl GpuModule {
 
     /// The address of a variable's symbol, unless there is nothing to put in it.
     fn symbol(&self, variable: &Variable) -> Result<Option<u64>> {
-        let needed = if variable.constant { variable.bytes } else { size_of::<u64>() };
+        let needed =
+            if variable.kind == VariableKind::Constant { variable.bytes } else { size_of::<u64>() };
         if needed == 0 {
             return Ok(None);
         }
-        let (mut address, mut bytes, name) = (0, 0, variable.symbol.as_ptr());
+        let (mut address, mut bytes, name) = (0, 0, terminated(&variable.symbol));
         // SAFETY: the module is alive and its context current; the name is terminated.
-        unsafe { call!(cuModuleGetGlobal_v2(&mut address, &mut bytes, self.handle, name)) }
-            .map_err(|error| error.context(format_args!("variable `{}`", variable.name)))?;
+        unsafe {
+            call!(cuModuleGetGlobal_v2(&mut address, &mut bytes, self.handle, name.as_ptr()))
+        }
+        .map_err(|error| error.context(format_args!("variable `{}`", variable.name)))?;
         if bytes < needed {
             bail!(Driver, "variable `{}` has {bytes} bytes, not {needed}", variable.name);
         }
@@ -151,6 +157,11 @@ impl Drop for GpuModule {
         // SAFETY: only a module that failed to get ready is dropped, so nothing has run from it.
         let _ = self.gpu.bind().and_then(|()| unsafe { call!(cuModuleUnload(self.handle)) });
     }
+}
+
+/// No symbol has a NUL in it.
+fn terminated(symbol: &str) -> CString {
+    CString::new(symbol).unwrap_or_default()
 }
 
 fn loading(module: &Module, error: Error) -> Error {
@@ -178,8 +189,9 @@ fn choose<'m>(gpu: &Gpu, module: &'m Module) -> Result<&'m Ptx> {
 
 impl Entries {
     pub(crate) fn find(module: &'static GpuModule, kernel: &Kernel) -> Result<Self> {
-        let unit_stride = kernel.unit_stride_entry.map(|name| module.function(name)).transpose()?;
-        Ok(Self { general: module.function(kernel.entry)?, unit_stride })
+        let name = Some(&*kernel.unit_stride_entry).filter(|name| !name.is_empty());
+        let unit_stride = name.map(|name| module.function(name)).transpose()?;
+        Ok(Self { general: module.function(&kernel.entry)?, unit_stride })
     }
 
     /// # Safety
@@ -191,11 +203,12 @@ impl Entries {
         let function = self.unit_stride.as_ref().filter(|_| *unit_strides).unwrap_or(&self.general);
         let (threads, most) = (geometry.threads(), function.max_threads);
         if threads > most {
-            bail!(Launch, "the block has {threads} threads, but the card has registers for {most}");
+            let message =
+                format!("the block has {threads} threads, but the card has registers for {most}");
+            let code = CUresult::CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES as u32;
+            return Err(Error::new(ErrorKind::Launch, message).with_code(code));
         }
-        if function.static_shared + geometry.shared_bytes > DEFAULT_SHARED_BYTES {
-            function.opt_in(stream.gpu)?;
-        }
+        function.allow_shared(stream.gpu, geometry.shared_bytes)?;
         if kernel.uses_stack {
             stream.gpu.reserve_stack((function.local_bytes + 2 * geometry.stack_bytes) as usize)?;
         }
@@ -203,7 +216,61 @@ impl Entries {
         let mut pointers: SmallVec<[_; 128]> = pointers.collect();
         let shape = [geometry.grid, geometry.block];
         // SAFETY: there is a pointer to each parameter, which the caller vouches for.
-        unsafe { function.launch(stream, shape, geometry.shared_bytes, &mut pointers) }
+        unsafe {
+            function.launch(stream, shape, geometry.shared_bytes, kernel.cooperative, &mut pointers)
+        }
+    }
+
+    /// A `CUfunction_attribute` of the entry that takes any arguments.
+    pub(crate) fn attribute(&self, gpu: &Gpu, which: i32) -> Result<i32> {
+        gpu.bind()?;
+        let mut value = 0i32;
+        // SAFETY: the function is alive, and these are the call's types.
+        unsafe {
+            call_by_name!(gpu, cuFuncGetAttribute(&raw mut value, which, self.general.handle))
+        }?;
+        Ok(value)
+    }
+
+    /// Says what percentage of the cache should be shared memory.
+    pub(crate) fn set_carveout(&self, gpu: &Gpu, percent: i32) -> Result<()> {
+        let which = CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT;
+        gpu.bind()?;
+        // SAFETY: each function is alive, and its context current.
+        self.all().try_for_each(|f| unsafe { call!(cuFuncSetAttribute(f.handle, which, percent)) })
+    }
+
+    pub(crate) fn set_cache_config(&self, gpu: &Gpu, config: u32) -> Result<()> {
+        gpu.bind()?;
+        // SAFETY: each function is alive, and these are the call's types.
+        self.all()
+            .try_for_each(|f| unsafe { call_by_name!(gpu, cuFuncSetCacheConfig(f.handle, config)) })
+    }
+
+    /// How many blocks a multiprocessor holds, whichever entry they run.
+    pub(crate) fn occupancy(&self, gpu: &Gpu, threads: i32, shared_bytes: u32) -> Result<i32> {
+        gpu.bind()?;
+        self.all().try_fold(i32::MAX, |fewest, function| {
+            function.allow_shared(gpu, shared_bytes)?;
+            let (mut blocks, bytes) = (0i32, shared_bytes as usize);
+            // SAFETY: the function is alive, and these are the call's types.
+            unsafe {
+                call_by_name!(
+                    gpu,
+                    cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                        &raw mut blocks,
+                        function.handle,
+                        threads,
+                        bytes
+                    )
+                )
+            }?;
+            Ok(fewest.min(blocks))
+        })
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Function> {
+        [&self.general].into_iter().chain(&self.unit_stride)
     }
 }
 
@@ -216,9 +283,28 @@ impl Function {
         stream: &GpuStream,
         [grid, block]: [CufDim3; 2],
         shared_bytes: u32,
+        cooperative: bool,
         params: &mut [*mut c_void],
     ) -> Result<()> {
         let params = params.as_mut_ptr();
+        if cooperative {
+            stream.gpu.bind()?;
+            // SAFETY: the function and stream are alive; the caller vouches for the parameters.
+            return unsafe {
+                call!(cuLaunchCooperativeKernel(
+                    self.handle,
+                    grid.x,
+                    grid.y,
+                    grid.z,
+                    block.x,
+                    block.y,
+                    block.z,
+                    shared_bytes,
+                    stream.handle(),
+                    params
+                ))
+            };
+        }
         // SAFETY: the function and stream are alive; the caller vouches for the parameters.
         let launch = || unsafe {
             sys::cuLaunchKernel(
@@ -248,9 +334,11 @@ impl Function {
         check("cuLaunchKernel", result)
     }
 
-    /// Allows it all the shared memory there is, so that no launch lowers another thread's limit.
-    fn opt_in(&self, gpu: &Gpu) -> Result<()> {
-        if !self.opted_in.load(Acquire) {
+    /// If it needs more shared memory than the default, allows it all there is, so that no launch
+    /// lowers another thread's limit.
+    fn allow_shared(&self, gpu: &Gpu, dynamic: u32) -> Result<()> {
+        let needed = self.static_shared.saturating_add(dynamic);
+        if needed > DEFAULT_SHARED_BYTES && !self.opted_in.load(Acquire) {
             gpu.bind()?;
             let which = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             let bytes = gpu.max_shared_bytes.saturating_sub(self.static_shared) as i32;

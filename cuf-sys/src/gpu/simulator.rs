@@ -46,7 +46,7 @@ pub(super) fn last_report() -> Option<String> {
     (length > 0).then(|| String::from_utf8_lossy(&text[..length]).into_owned())
 }
 
-/// Says that an allocation is the runtime's own, so that only a user's arrays count as leaks.
+/// Says that an allocation may last until exit, so that only Rust's arrays count as leaks.
 pub(super) fn keep(address: u64) {
     // SAFETY: the simulator only looks the address up.
     SIMULATOR.get().map(|simulator| unsafe { (simulator.keep)(address) });

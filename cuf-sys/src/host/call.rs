@@ -5,33 +5,47 @@
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::marker::PhantomData;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::{iter, ptr};
 
 use cuf_abi::*;
 
 use super::{HostArray, HostView, HostViewMut};
+use crate::buffer::Access;
 use crate::error::bail;
 use crate::layout::Layout;
-use crate::{Element, Error, ErrorKind, Fault, Result, lock};
+use crate::queue::Queue;
+use crate::{Element, Error, ErrorKind, Fault, Result, cuda, lock};
 
 unsafe extern "C" {
     fn free(memory: *mut c_void);
 }
 
 /// Runs a procedure. One that `has_state` waits until no other thread is in such a procedure.
+/// Any work that it gives a device has finished when it returns.
 pub fn call<T>(has_state: bool, entry: impl FnOnce() -> T) -> Result<T> {
+    call_on(None, &[], has_state, entry)
+}
+
+/// The same, with its work ordered on the caller's stream if there is one. `accesses` are the device
+/// arrays that it is lent.
+pub(crate) fn call_on<T>(
+    queue: Option<&Arc<Queue>>,
+    accesses: &[Access<'_>],
+    has_state: bool,
+    entry: impl FnOnce() -> T,
+) -> Result<T> {
     /// One for all libraries, so that callbacks from one into another cannot deadlock.
     static STATE: Mutex<()> = Mutex::new(());
     thread_local!(static HOLDS_STATE: Cell<bool> = const { Cell::new(false) });
 
     let turn = (has_state && !HOLDS_STATE.replace(true)).then(|| lock(&STATE));
     // Nothing unwinds out of Fortran, or out of an `extern "C"` callback.
-    let result = cuf_fortran::catch(entry);
+    let result = cuda::within_call(queue, accesses, entry);
     if turn.is_some() {
         HOLDS_STATE.set(false);
     }
-    Ok(result.map_err(Fault::in_host)?)
+    result
 }
 
 /// The binding's own copy of a scalar.

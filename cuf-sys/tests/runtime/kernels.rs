@@ -40,74 +40,89 @@ pub static STEP: ModuleVariable<i32, 0> = unsafe { module_variable(&STEP_TABLE, 
 // SAFETY: it is two of them.
 pub static TOTAL: ModuleVariable<i32, 1> = unsafe { module_variable(&TOTAL_TABLE, [2]) };
 
-static STEP_TABLE: Variable =
-    Variable { name: "step", symbol: c"step", constant: true, bytes: 4, initial: &[1] };
-static TOTAL_TABLE: Variable =
-    Variable { name: "total", symbol: c"total", constant: false, bytes: 8, initial: &[100] };
+static STEP_TABLE: Variable = Variable {
+    name: Text::new("step"),
+    symbol: Text::new("step"),
+    kind: VariableKind::Constant,
+    host: None,
+    bytes: 4,
+    initial: List::new(&[1]),
+};
+static TOTAL_TABLE: Variable = Variable {
+    name: Text::new("total"),
+    symbol: Text::new("total"),
+    kind: VariableKind::Device,
+    host: None,
+    bytes: 8,
+    initial: List::new(&[100]),
+};
 
 pub static MODULE: Module = Module {
-    name: "test.cuf",
-    ptx: &[
+    name: Text::new("test.cuf"),
+    ptx: List::new(&[
         Ptx {
             arch: 70,
             driver: 12000,
-            text: concat!(include_str!("kernels.ptx"), "\0").as_bytes(),
+            text: List::new(concat!(include_str!("kernels.ptx"), "\0").as_bytes()),
         },
-        Ptx { arch: 9990, driver: 12000, text: b"for no card that exists\0" },
-    ],
-    sites: &[
+        Ptx { arch: 9990, driver: 12000, text: List::new(b"for no card that exists\0") },
+    ]),
+    sites: List::new(&[
         Site {
             kind: FaultKind::Bounds,
-            file: "test.cuf",
+            file: Text::new("test.cuf"),
             line: 12,
-            name: "y",
-            message: "index {0} of `y` is outside {1}:{2}",
+            name: Text::new("y"),
+            message: Text::new("index {0} of `y` is outside {1}:{2}"),
         },
         Site {
             kind: FaultKind::ArraySize,
-            file: "test.cuf",
+            file: Text::new("test.cuf"),
             line: 7,
-            name: "x",
-            message: "`x` needs {0} elements but has {1} {{0}",
+            name: Text::new("x"),
+            message: Text::new("`x` needs {0} elements but has {1} {{0}"),
         },
-    ],
-    variables: &[&STEP_TABLE, &TOTAL_TABLE],
+    ]),
+    variables: List::new(&[&STEP_TABLE, &TOTAL_TABLE]),
 };
 
 /// What the other tables start from.
 pub const BASE: Kernel = Kernel {
-    name: "tally",
+    magic: cuf_abi::CUF_KERNEL_MAGIC,
+    name: Text::new("tally"),
     module: &MODULE,
-    entry: c"tally",
-    unit_stride_entry: None,
-    offsets: &[0],
+    entry: Text::new("tally"),
+    unit_stride_entry: Text::new(""),
+    offsets: List::new(&[0]),
     param_bytes: 32,
     check: no_checks,
     narrow: narrow(run_tally),
     wide: None,
     static_shared: 0,
-    max_threads: None,
-    cluster: None,
+    max_threads: 1024,
+    cluster: [1; 3],
     uses_stack: false,
     prints: false,
-    reads: &[],
-    writes: &[],
+    cooperative: false,
+    reads: List::new(&[]),
+    writes: List::new(&[]),
 };
 
-static TALLY: Kernel = Kernel { reads: &[0], writes: &[1], uses_stack: true, ..BASE };
+static TALLY: Kernel =
+    Kernel { reads: List::new(&[0]), writes: List::new(&[1]), uses_stack: true, ..BASE };
 static ADD: Kernel = Kernel {
-    name: "add",
-    entry: c"add",
-    offsets: &[0, 32, 40, 48, 56, 64, 72, 80],
+    name: Text::new("add"),
+    entry: Text::new("add"),
+    offsets: List::new(&[0, 32, 40, 48, 56, 64, 72, 80]),
     param_bytes: 88,
     check: check_add,
     narrow: narrow(run_add),
     ..BASE
 };
 static COUNT_TO: Kernel = Kernel {
-    name: "count_to",
-    entry: c"count_to",
-    offsets: &[0, 32],
+    name: Text::new("count_to"),
+    entry: Text::new("count_to"),
+    offsets: List::new(&[0, 32]),
     param_bytes: 40,
     narrow: narrow(run_count_to),
     prints: true,

@@ -39,7 +39,7 @@ fn bad_shapes_are_refused() -> Result<()> {
 #[test]
 fn a_kernels_own_limits_are_kept() -> Result<()> {
     static FUSSY: Kernel =
-        Kernel { max_threads: Some(64), cluster: Some([2, 3, 1]), static_shared: 1 << 10, ..BASE };
+        Kernel { max_threads: 64, cluster: [2, 3, 1], static_shared: 1 << 10, ..BASE };
     let stream = stream()?;
     let refused = |launch: Launch<'_>, words| {
         // SAFETY: it has no arguments.

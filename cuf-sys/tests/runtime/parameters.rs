@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use cuf_sys::__private::{Call, CufBlock, CufRecord, Kernel};
+use cuf_sys::__private::{Call, CufBlock, CufRecord, Kernel, List, Text};
 use cuf_sys::{ContiguousMut, ErrorKind, Launch, Result, Strided};
 
 use crate::kernels::{BASE, Params};
@@ -20,8 +20,8 @@ unsafe extern "C" fn note(params: *const u8, _: *const CufBlock, _: *mut CufReco
 }
 
 static EVERY_FORM: Kernel = Kernel {
-    name: "every_form",
-    offsets: &[0, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112, 120, 128, 136],
+    name: Text::new("every_form"),
+    offsets: List::new(&[0, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112, 120, 128, 136]),
     param_bytes: 144,
     check: note,
     ..BASE

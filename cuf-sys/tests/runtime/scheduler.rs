@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::{hint, thread};
 
 use cuf_abi::*;
-use cuf_sys::__private::{CpuEntry, Kernel};
+use cuf_sys::__private::{CpuEntry, Kernel, List};
 use cuf_sys::{Device, Dim3, ErrorKind, FaultKind, Result};
 
 use crate::assert_fails;
@@ -279,9 +279,9 @@ fn a_block_gets_the_memory_and_stack_that_it_asks_for() -> Result<()> {
 /// Whether the wide entry runs, for a block's width and the step and length of a view.
 pub fn runs_wide(width: u32, step: usize, len: usize) -> Result<bool> {
     static BOTH: Kernel = Kernel {
-        offsets: &[0, 32, 40, 48, 56],
+        offsets: List::new(&[0, 32, 40, 48, 56]),
         param_bytes: 64,
-        wide: Some(scripted::<8>().narrow),
+        wide: Some(&EIGHT_LANES.narrow),
         ..scripted::<1>()
     };
     let (stream, wide) = (Device::cpu()?.stream()?, AtomicBool::new(false));

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::{ptr, slice};
 
 use cuf_abi::{CUF_WAIT_BITS, CufHeader};
-use cuf_sys::__private::{Call, CpuEntry, CufBlock, CufCohort, Kernel};
+use cuf_sys::__private::{Call, CpuEntry, CufBlock, CufCohort, Kernel, List, Text};
 use cuf_sys::{Launch, Result};
 
 use crate::kernels::{BASE, Params};
@@ -32,7 +32,13 @@ pub static WARP_LANES: Kernel = scripted::<32>();
 
 pub const fn scripted<const LANES: u32>() -> Kernel {
     let narrow = CpuEntry { run, lanes: LANES, frame_bytes: 64 };
-    Kernel { name: "script", offsets: &[0, 32], param_bytes: 40, narrow, ..BASE }
+    Kernel {
+        name: Text::new("script"),
+        offsets: List::new(&[0, 32]),
+        param_bytes: 40,
+        narrow,
+        ..BASE
+    }
 }
 
 /// Starts a call whose first argument is the script.

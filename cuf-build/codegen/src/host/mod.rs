@@ -18,6 +18,15 @@ pub struct HostText(pub String);
 impl HostText {
     /// Writes host code. The names of its files start from `folder`.
     pub fn new(unit: Verified<'_, Unit>, options: &Options, folder: &str) -> HostText {
+        HostText::write(&unit, options, folder)
+    }
+
+    /// Writes a unit that has no functions, and so nothing to verify.
+    pub fn of_data(unit: &Unit, options: &Options) -> HostText {
+        HostText::write(unit, options, "")
+    }
+
+    fn write(unit: &Unit, options: &Options, folder: &str) -> HostText {
         let host = &options.host;
         // With less than `FullDebug` a backtrace has symbols in place of the procedures' names.
         let debug = if host.debug && !unit.files.is_empty() {
@@ -40,7 +49,7 @@ impl HostText {
                 function::write(&mut module, target, func);
             }
         }
-        declare(&mut module, target, &unit);
+        declare(&mut module, target, unit);
         HostText(module.finish())
     }
 
@@ -54,6 +63,20 @@ impl HostText {
         };
         options.host.compile(llvm, &self.0, passes, options.host.opt_level > 1)
     }
+}
+
+/// Globals as text to add to that of an image's CPU code, which defines the `FOREIGN` symbols in them.
+pub(crate) fn beside_kernels(globals: &BTreeMap<Symbol, Global>, options: &Options) -> String {
+    let (no_kernels, mut no_sites) = (Image::default(), Sites::default());
+    let mut module = Module::new(&no_kernels, "", false, Debug::default(), &mut no_sites);
+    module.text.clear();
+    let target = Target { prefix: &options.prefix, x86: options.host.is_x86() };
+    data::write(&mut module, target, globals);
+    let used = globals.values().flat_map(|global| &global.links).map(|link| &link.1);
+    for symbol in used.filter(|s| !s.starts_with(FOREIGN) && !globals.contains_key(*s)) {
+        _ = writeln!(module.text, "@{} = external hidden global [0 x i8]", target.name(symbol));
+    }
+    module.text
 }
 
 /// A symbol of host code, as the linker sees it in the library with this prefix.

@@ -173,6 +173,14 @@ pub struct Global {
     pub initial: Option<Constant>,
 }
 
+impl Global {
+    /// Whether the runtime keeps it, on each device or in managed memory. A descriptor is the host's,
+    /// wherever its elements are.
+    pub fn is_on_device(&self) -> bool {
+        self.deferred.is_none() && !matches!(self.memory, Memory::Host | Memory::Pinned)
+    }
+}
+
 /// Whose storage a variable with static storage has.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Home {

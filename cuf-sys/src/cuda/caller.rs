@@ -1,0 +1,62 @@
+//! Runs a host procedure for Rust, so that its work is ordered with the caller's stream.
+//!
+//! During the call that stream's device is current, and the stream itself is stream 0. Any other stream
+//! starts after the caller's earlier work, and is waited for before the call returns.
+
+use std::mem;
+use std::sync::Arc;
+
+use super::card::Card;
+use super::thread;
+use crate::buffer::Access;
+use crate::queue::Queue;
+use crate::{Fault, Result};
+
+/// Runs Fortran code and gives its first fault. `accesses` are the device arrays that it is lent. With no
+/// stream, all that it queued has finished when this returns.
+pub(crate) fn within_call<T>(
+    queue: Option<&Arc<Queue>>,
+    accesses: &[Access<'_>],
+    call: impl FnOnce() -> T,
+) -> Result<T> {
+    let Some(queue) = queue else {
+        // Under an outer binding that has a stream, that one decides what to wait for.
+        let outermost = thread::with(|thread| thread.caller.is_none());
+        return catch(call, || {
+            if outermost {
+                thread::finish(None)
+            }
+        });
+    };
+    let mark = || queue.submit(accesses, |_| Ok(()));
+    mark()?;
+    let card = Some(Card::of(queue.device));
+    let (card, caller, default_stream, busy, borrows_host) = thread::with(|thread| {
+        (
+            mem::replace(&mut thread.card, card),
+            thread.caller.replace(Arc::clone(queue)),
+            mem::take(&mut thread.default_stream),
+            mem::take(&mut thread.busy),
+            mem::take(&mut thread.borrows_host),
+        )
+    });
+    let outcome = catch(call, || {
+        let borrowed = thread::with(|thread| thread.borrows_host);
+        thread::finish(Some(queue).filter(|_| !borrowed));
+    });
+    thread::with(|thread| {
+        (thread.card, thread.caller, thread.default_stream) = (card, caller, default_stream);
+        (thread.busy, thread.borrows_host) = (busy, borrows_host);
+    });
+    let marked = mark();
+    outcome.and_then(|value| marked.map(|()| value))
+}
+
+fn catch<T>(call: impl FnOnce() -> T, then: impl FnOnce()) -> Result<T> {
+    let outcome = cuf_fortran::catch(|| {
+        let value = call();
+        then();
+        value
+    });
+    Ok(outcome.map_err(Fault::in_host)?)
+}
