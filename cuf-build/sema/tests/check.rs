@@ -1,4 +1,4 @@
-//! Runs the files of `tests/check`, and `tests/fold.cuf`.
+//! Runs the files of `tests/check`, `tests/fold.cuf` and `tests/fold_host.cuf`.
 //!
 //! In the first, a line that ends in `! error: TEXT` or `! warning: TEXT` must get one diagnostic that
 //! starts with that text, and no other line may get any. `! help: TEXT` after it must start one of its
@@ -67,7 +67,8 @@ fn each_line_gets_the_diagnostic_that_it_names() {
 
 #[test]
 fn constant_expressions_have_the_right_values() {
-    let unit = Project::default().add_clean("fold.cuf", include_str!("fold.cuf")).unit.unwrap();
+    let text = concat!(include_str!("fold.cuf"), include_str!("fold_host.cuf"));
+    let unit = Project::default().add_clean("fold.cuf", text).unit.unwrap();
     let constants = unit.declarations.modules.iter().flat_map(|module| &module.constants);
     let claims: Vec<_> = constants.filter(|it| matches!(it.value.ty, Type::Logical(_))).collect();
     assert!(!claims.is_empty());

@@ -227,9 +227,7 @@ impl<'a> Checker<'a> {
     ) -> Checked<Called> {
         let mut external = name.as_str();
         let in_file = self.scope_at(FILE).symbols.contains_key(external);
-        // A name that only some compilers have as an intrinsic may well be the user's own.
-        let intrinsic =
-            intrinsics::is_global(external) && !(in_file && intrinsics::is_pending(external));
+        let intrinsic = self.means_intrinsic(external, function, in_file);
         match found.as_ref().map(|found| (found, &found.entity)) {
             Some((_, Entity::Procedure(callee))) => {
                 return Ok(Called::Procedure(Arc::clone(callee).into()));

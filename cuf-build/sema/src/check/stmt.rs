@@ -295,26 +295,7 @@ impl<'a> Checker<'a> {
             return unsupported(span, "unformatted output in device code");
         }
         let items = self.items(items, false)?;
-        self.refuse_defined_output(&items)?;
+        self.check_items(&items, kind, true)?;
         Ok(StmtKind::Print(items))
-    }
-
-    /// A type with its own output procedure must not be printed as plain components.
-    fn refuse_defined_output(&mut self, items: &[Item]) -> Checked<()> {
-        const WRITE: &str = "write(formatted)";
-        items.iter().try_for_each(|item| match item {
-            Item::Loop(_, items) => self.refuse_defined_output(items),
-            Item::Value(value) => {
-                let (Type::Derived(ty), span) = (self.ty(*value), self.span(*value)) else {
-                    return Ok(());
-                };
-                let bound = self.types.get(ty).bindings.iter().any(|name| name == WRITE);
-                if bound || !self.generic(WRITE, span)?.is_empty() {
-                    unsupported(span, "derived-type output procedures")
-                } else {
-                    Ok(())
-                }
-            }
-        })
     }
 }

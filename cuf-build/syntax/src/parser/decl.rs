@@ -3,11 +3,11 @@
 use super::attribute::Place;
 use super::nesting::Construct;
 use super::{Head, Parser, Spec, fail};
-use crate::Outcome;
 use crate::ast::{
     DataSet, DataValue, Decl, DeclKind, Entity, ExprId, Generic, GenericSpec, ImplicitRule, Import,
     Init, ModuleUse, Name, Operator, Procedures, Use, UseItem, Variables,
 };
+use crate::{Diagnostic, Outcome};
 
 impl Parser<'_> {
     /// The specification statement or construct that is next. A `format` is set aside for its procedure.
@@ -298,6 +298,10 @@ impl Parser<'_> {
         };
         let text = self.cursor.rest_as_written().trim_ascii_end();
         if !text.starts_with('(') || !text.ends_with(')') {
+            // Free form takes a `!` or `;` in Hollerith text for the end of the statement.
+            if self.cursor.bytes().windows(2).any(|pair| matches!(pair, [b'0'..=b'9', b'h'])) {
+                return Err(Diagnostic::unsupported(self.span, "this Hollerith text").into());
+            }
             return fail(self.cursor.span_of_rest(), "expected a format in parentheses");
         }
         self.cursor.advance(text.len());

@@ -45,7 +45,16 @@ impl Macros {
     pub fn predefined() -> Macros {
         let mut macros = Macros { table: HashMap::new(), initials: [false; 256] };
         let one = Part::Token(Kind::Number, "1".to_owned());
-        for (name, part) in [("_CUDA", one), ("__FILE__", Part::File), ("__LINE__", Part::Line)] {
+        // C's spelling of an unknown date, since the same source must always compile to the same code.
+        let [date, time] =
+            ["'??? ?? ????'", "'??:??:??'"].map(|it| Part::Token(Kind::String, it.to_owned()));
+        let parts = [
+            ("__FILE__", Part::File),
+            ("__LINE__", Part::Line),
+            ("__DATE__", date),
+            ("__TIME__", time),
+        ];
+        for (name, part) in [("_CUDA", one)].into_iter().chain(parts) {
             macros.insert(
                 name,
                 Macro { body: vec![part], spelling: "1".to_owned(), ..Macro::default() },

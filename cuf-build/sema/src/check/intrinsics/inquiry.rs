@@ -184,9 +184,6 @@ pub fn selected_kind(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<E
             ),
         };
     };
-    if call.values.is_empty() {
-        return error(call.span, format!("`{}` needs an argument", call.name));
-    }
     // A need that no kind meets counts 100 or 200, so that the larger answer is the one that serves both.
     let (kinds, ty, span) = ([4, 8, 16], &call.ty, call.span);
     let precise =

@@ -20,11 +20,12 @@ use std::sync::LazyLock;
 use cuf_syntax::{Span, ast};
 
 use super::call::Actual;
+use super::scope::ScopeKind;
 use super::{Checked, Checker, Failure, error, unsupported};
 use crate::interface::Entity;
 use crate::typed::{
     ArrayOp, BinaryOp, DeviceOp, Elemental, ExprId, ExprKind, Geometry, Intrinsic, Name, StmtKind,
-    Storage, Type,
+    Storage, Target, Type,
 };
 use matching::{Fit, is_handle};
 use row::{Arg, Matched, Op, Returns, Row};
@@ -111,7 +112,7 @@ pub fn is_global(name: &str) -> bool {
     is_known(name) && !is_variable(name) && !in_module
 }
 
-pub fn is_pending(name: &str) -> bool {
+fn is_pending(name: &str) -> bool {
     TABLE.get(name).is_none_or(|entry| entry.rows.is_empty())
 }
 
@@ -122,6 +123,28 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 }
 
 impl<'a> Checker<'a> {
+    /// Whether a call of a name that is not declared is of an intrinsic procedure. `in_file` says that
+    /// the file has an external procedure of that name.
+    pub fn means_intrinsic(&self, name: &str, function: bool, in_file: bool) -> bool {
+        // A name that only some compilers have as an intrinsic may well be the user's own.
+        let is_extension = standard::EXTENSIONS.split(' ').any(|it| it == name);
+        if !is_global(name) || in_file && (is_extension || is_pending(name)) {
+            return false;
+        }
+        let Some(entry) = TABLE.get(name).filter(|_| self.is_host()) else { return true };
+        let Some(row) = entry.rows.iter().find(|row| row.is_function() == function) else {
+            return entry.rows.is_empty() && entry.home != Home::Device;
+        };
+        let only_on_host = self.frame().target != Some(Target::HostDevice)
+            && self.here().kind != ScopeKind::Module;
+        // Host code that reaches for the device is better told so than left to the linker.
+        let is_misplaced = matches!(row.op, Op::Device(_) | Op::Maskless(_) | Op::Subroutine(_));
+        entry.home != Home::Device
+            || !only_on_host
+            || name.starts_with("__")
+            || is_misplaced && !in_file
+    }
+
     pub fn intrinsic_function(
         &mut self,
         name: &str,

@@ -191,13 +191,13 @@ pub static ROWS: &[Row] = &[
 #[rustfmt::skip]
 pub static SPECIFICS: &[(Arg, &str)] = &[
     (arg("", INTEGER), "iabs:abs isign:sign idim:dim max0:max min0:min float:real dfloat:dble"),
-    (arg("", REAL).kinds(4), "alog:log alog10:log10 amod:mod amax1:max amin1:min ifix:int algama:log_gamma"),
-    (arg("", REAL).kinds(8), "dabs:abs dsign:sign ddim:dim dmax1:max dmin1:min dmod:mod dsqrt:sqrt dexp:exp dlog:log \
+    (arg("", REAL).kinds(4), "alog:log alog10:log10 amod:mod amax1:max amin1:min ifix:int"),
+    (arg("", REAL).kinds(8), "dabs:abs dsign:sign ddim:dim dmod:mod dsqrt:sqrt dexp:exp dlog:log \
         dlog10:log10 dsin:sin dcos:cos dtan:tan dasin:asin dacos:acos datan:atan datan2:atan2 dsinh:sinh dcosh:cosh \
         dtanh:tanh dasinh:asinh dacosh:acosh datanh:atanh derf:erf derfc:erfc dgamma:gamma dlgama:log_gamma \
         dint:aint dnint:anint idint:int idnint:nint dsind:sind dcosd:cosd dtand:tand dasind:asind \
         dacosd:acosd datand:atand datan2d:atan2d dcotan:cotan dcotand:cotand"),
-    (arg("", REAL), "lgamma:log_gamma sngl:real"),
+    (arg("", REAL), "algama:log_gamma lgamma:log_gamma sngl:real"),
     (arg("", COMPLEX).kinds(4), "cabs:abs csqrt:sqrt cexp:exp clog:log csin:sin ccos:cos"),
     (arg("", COMPLEX).kinds(8), "cdabs:abs zabs:abs cdsqrt:sqrt zsqrt:sqrt cdexp:exp zexp:exp cdlog:log zlog:log \
         cdsin:sin zsin:sin cdcos:cos zcos:cos dconjg:conjg dimag:aimag"),
@@ -212,9 +212,16 @@ pub static SPECIFICS: &[(Arg, &str)] = &[
 pub static CONVERTING: &[(&str, Arg, &str, Returns)] = &[
     ("amax0", arg("", INTEGER), "max", NUMBER),
     ("amin0", arg("", INTEGER), "min", NUMBER),
+    ("dmax1", arg("", REAL), "max", REAL8),
+    ("dmin1", arg("", REAL), "min", REAL8),
     ("max1", arg("", REAL).kinds(4), "max", COUNT),
     ("min1", arg("", REAL).kinds(4), "min", COUNT),
 ];
+
+/// The names from outside the standard that programs often give to procedures of their own.
+pub static EXTENSIONS: &str = "abort and chdir complex cotan dtime etime exit flush fma free getarg getcwd getenv getpid hostnm \
+    iargc idate imag irand isnan itime lgamma lnblnk loc long malloc or rand rename second short sizeof sleep srand \
+    system time unlink xor";
 
 /// The intrinsic procedures that have no row yet.
 pub static PENDING: &str = "atomic_add atomic_and atomic_cas atomic_define atomic_fetch_add atomic_fetch_and atomic_fetch_or \
