@@ -120,8 +120,31 @@ pub(crate) struct Callee {
     pub signature: Result<Arc<Signature>, Obstacle>,
     /// Whether a call with an implicit interface would pass it the wrong things.
     pub needs_interface: bool,
+    pub recursive: bool,
     /// Whether it is internal to a recursive procedure, so that an address cannot say whose it is.
     pub in_recursive: bool,
+    /// For the interface of a separate module procedure, its dummies and then any result, unless a
+    /// bound or length is more than a constant or a dummy.
+    pub outline: Option<Vec<Outlined>>,
+}
+
+/// What a signature leaves out of a variable's declaration.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Outlined {
+    pub name: String,
+    pub length: Option<Extent>,
+    /// The lower and the upper bound of each dimension.
+    pub dims: Vec<[Option<Extent>; 2]>,
+    pub target: bool,
+    pub volatile: bool,
+}
+
+/// A bound or a length.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) enum Extent {
+    Constant(i64),
+    /// The scalar dummy at this position.
+    Dummy(usize),
 }
 
 /// What is known of a dummy procedure or of what a procedure pointer points at.

@@ -120,7 +120,7 @@ fn a_module_lists_what_it_makes_public() {
     assert_eq!((layout.size, layout.align), (32, 8));
     assert_eq!((module.globals.len(), globals.len()), (1, 2));
     let table = &globals[&module.globals[0]];
-    assert!(table.constant);
+    assert_eq!(table.memory, Memory::Constant);
     assert_eq!(*table.initial.as_ref().unwrap().elements, [0, 7, 8, 8].map(Scalar::Integer));
     let [kernel] = &module.kernels[..] else { panic!() };
     assert_eq!((kernel.origin.line, kernel.origin.doc.as_str()), (17, "Doc."));

@@ -13,12 +13,12 @@ use crate::typed::{
     Call, Deferred, Dispatch, Dummy, ExprId, ExprKind, Intent, Passing, Shape, Signature, Target,
     Type,
 };
-use crate::types::{describe, describe_rank, shape_count};
+use crate::types::{describe, describe_rank, shape_count, short_name};
 
 impl<'a> Checker<'a> {
     /// The signature of a procedure that the code being analyzed may call.
     pub fn callable(&self, callee: &Callee, span: Span) -> Checked<Arc<Signature>> {
-        let name = &callee.name.name;
+        let name = short_name(&callee.name);
         let wrong = |side, what| {
             Diagnostic::error(span, format!("{side} code cannot call `{name}`, which is {what}"))
         };
@@ -49,11 +49,11 @@ impl<'a> Checker<'a> {
         span: Span,
     ) -> Checked<(Call, Shape)> {
         let Invocation { callee, dispatch, passed: _ } = invocation;
-        let signature = self.callable(callee, span)?;
+        let (signature, name) = (self.callable(callee, span)?, short_name(&callee.name));
         if callee.function != function {
             let (is, wanted) =
                 if function { ("subroutine", "function") } else { ("function", "subroutine") };
-            return error(span, format!("`{}` is a {is}, not a {wanted}", callee.name.name));
+            return error(span, format!("`{name}` is a {is}, not a {wanted}"));
         }
         let mut args = self.associate_formals(invocation, actuals, span)?;
         let present: Vec<_> = args.iter().flatten().copied().collect();
@@ -67,8 +67,24 @@ impl<'a> Checker<'a> {
             {
                 return error(
                     self.span(value),
-                    format!("argument `{}` of `{}` {wanted}", dummy.name, callee.name.name),
+                    format!("argument `{}` of `{name}` {wanted}", dummy.name),
                 );
+            }
+            if let (Some(wanted), Some(found)) = (formal.elements, shape_count(self.shape(value)))
+                && found < wanted
+                && self.rank(value) > 0
+                && formal.rank.is_some()
+                && !matches!(self.ty(value), Type::Character(_))
+            {
+                let message = format!(
+                    "argument `{}` of `{name}` needs {wanted} elements, not {found}",
+                    dummy.name
+                );
+                // Old host code does this where it knows that the rest is not touched.
+                if !self.is_host() {
+                    return error(self.span(value), message);
+                }
+                self.warn(Diagnostic::warning(self.span(value), message));
             }
             self.check_passed(value, dummy, formal)?;
         }
@@ -251,14 +267,7 @@ impl<'a> Checker<'a> {
                 }
                 _ => wanted.into(),
             },
-            (Passing::Sequence { .. }, None) => {
-                match (formal.elements, shape_count(self.shape(value))) {
-                    (Some(wanted), Some(found)) if found < wanted => {
-                        return Some(format!("needs {wanted} elements, not {found}"));
-                    }
-                    _ => rank,
-                }
-            }
+            (Passing::Sequence { .. }, None) => rank,
         };
         if rank != wanted {
             return Some(format!("must be {}, not {}", describe_rank(wanted), describe_rank(rank)));

@@ -254,7 +254,9 @@ impl<'a> Checker<'a> {
             formals: procedure.signature.dummies.iter().map(formal).collect(),
             signature: Ok(Arc::clone(&procedure.signature)),
             needs_interface: false,
+            recursive: false,
             in_recursive: false,
+            outline: None,
         };
         self.wrappers.insert(name, Compiled { procedure, references: Vec::new() });
         Ok(Some(Arc::new(callee)))

@@ -10,6 +10,7 @@ use super::scope::{FILE, Found};
 use super::{Checked, Checker, Failure, error, intrinsics, suggest, unsupported};
 use crate::interface::{Entity, Obstacle};
 use crate::typed::{Call, ExprId, ExprKind, Name, Shape, StmtKind, Storage};
+use crate::types::{INTEGER, short_name};
 
 /// An actual argument.
 #[derive(Clone, Copy)]
@@ -109,7 +110,7 @@ impl<'a> Checker<'a> {
         let call = match called {
             Called::Procedure(invocation) => self.call(&invocation, &actuals, false, span)?.0,
             Called::Implicit(implicit) => {
-                let result = (!labels.is_empty()).then_some(crate::types::INTEGER);
+                let result = (!labels.is_empty()).then_some(INTEGER);
                 self.implicit_call(Implicit { result, ..implicit }, &actuals, span)?
             }
             Called::Constructor(_) => {
@@ -209,7 +210,8 @@ impl<'a> Checker<'a> {
         }
         let given: Vec<_> =
             actuals.iter().map(|actual| self.describe_value(actual.value)).collect();
-        let specifics: Vec<_> = callees().map(|callee| format!("`{}`", callee.name.name)).collect();
+        let specifics: Vec<_> =
+            callees().map(|callee| format!("`{}`", short_name(&callee.name))).collect();
         let sort = if function { "function" } else { "subroutine" };
         Diagnostic::error(
             span,
@@ -420,8 +422,13 @@ impl<'a> Checker<'a> {
         if let Some((position, _)) = passed {
             names.remove(*position);
         }
-        let mut args =
-            self.associate(&format!("`{}`", callee.name.name), "argument", &names, actuals, span)?;
+        let mut args = self.associate(
+            &format!("`{}`", short_name(&callee.name)),
+            "argument",
+            &names,
+            actuals,
+            span,
+        )?;
         if let Some((position, object)) = passed {
             args.insert(*position, Some(*object));
         }

@@ -104,6 +104,11 @@ impl<'a> Checker<'a> {
                 symbol.span,
                 matches!(symbol.declared, Declared::Object(Object { body: None, .. })),
             );
+            // A submodule may reach the interface of a procedure that it defines through a `use` too.
+            if matches!(&symbol.declared, Declared::Procedure(it) if it.source.kind == ast::ProcedureKind::Separate || has_prefix(it.source, &ast::PrefixKind::Module))
+            {
+                continue;
+            }
             let imported = self.imported(self.scope, name);
             if let Some(module) = imported.clash().filter(|_| is_object || !imported.generic) {
                 let message =

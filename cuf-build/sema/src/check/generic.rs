@@ -35,7 +35,8 @@ impl<'a> Checker<'a> {
         for id in self.chain(name) {
             let (own, declared) = (
                 self.scope_at(id).generics.contains_key(name),
-                self.scope_at(id).symbols.contains_key(name),
+                self.scope_at(id).symbols.contains_key(name)
+                    || self.scope_at(id).inherited.contains_key(name),
             );
             let imported = self.imported(id, name);
             if own || imported.generic {

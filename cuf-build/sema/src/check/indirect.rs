@@ -378,11 +378,16 @@ impl<'a> Checker<'a> {
             if actual.keyword.is_some()
                 || self.is_assumed_rank(value)
                 || matches!(self.kind(value), ExprKind::Null)
-                || *self.ty(value) == Type::Class(None)
             {
                 return error(
                     self.span(value),
                     format!("`{name}` needs an explicit interface to take this argument"),
+                );
+            }
+            if *self.ty(value) == Type::Class(None) {
+                return unsupported(
+                    self.span(value),
+                    "a `class(*)` argument in a call with no explicit interface",
                 );
             }
             let passing = match self.kind(value) {

@@ -35,6 +35,7 @@ mod refusal;
 mod scope;
 mod select;
 mod stmt;
+mod submodule;
 mod type_spec;
 mod units;
 mod uses;

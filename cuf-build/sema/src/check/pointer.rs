@@ -5,7 +5,7 @@ use cuf_syntax::{Span, ast};
 use super::assign::Change;
 use super::{Checked, Checker, error, unsupported};
 use crate::typed::{
-    Bounds, Constant, Deferred, ExprId, ExprKind, Linkage, Scalar, Shape, Stmt, StmtKind,
+    Bounds, Constant, Deferred, ExprId, ExprKind, Linkage, Scalar, Shape, Stmt, StmtKind, Storage,
     Subscript, Type,
 };
 use crate::types::{describe, describe_rank, shape_of};
@@ -44,6 +44,12 @@ impl<'a> Checker<'a> {
                 format!("must be {}, not {}", describe_rank(rank), describe_rank(self.rank(target)))
             }
             (None, ..) if self.rank(target) == 0 => "must be an array".to_owned(),
+            _ if !self.is_target(target) && self.is_guarded(target) => {
+                return unsupported(
+                    span,
+                    "pointing at the associate name of `select type` whose selector is no target",
+                );
+            }
             _ if !self.is_target(target) => {
                 "must be a pointer, or have the `target` attribute".to_owned()
             }
@@ -53,6 +59,11 @@ impl<'a> Checker<'a> {
         error(span, format!("the target of this pointer {mistake}"))
     }
 
+    /// Whether it is an associate name for something polymorphic, which gfortran treats as a pointer.
+    fn is_guarded(&self, value: ExprId) -> bool {
+        self.whole_variable(value).is_some_and(|(variable, _)| variable.deferred.is_none() && matches!(variable.storage, Storage::Associate(selector) if matches!(self.ty(selector), Type::Class(_))))
+    }
+
     /// A whole pointer, whose target may be changed.
     fn pointer_object(&mut self, source: ast::ExprId) -> Checked<ExprId> {
         let pointer = self.operand(source)?;
@@ -60,6 +71,12 @@ impl<'a> Checker<'a> {
             self.kind(pointer),
             ExprKind::Var(_) | ExprKind::Global(_) | ExprKind::Component { .. }
         );
+        if self.is_guarded(pointer) && self.is_pointer(self.root(pointer)) {
+            return unsupported(
+                self.span(pointer),
+                "pointer assignment to the associate name of `select type`",
+            );
+        }
         if !named || !self.is_pointer(pointer) {
             return error(self.span(pointer), format!("`{}` is not a pointer", self.text(pointer)));
         }

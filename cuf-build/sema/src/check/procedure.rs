@@ -105,37 +105,16 @@ impl<'a> Checker<'a> {
     ) -> Checked<Arc<Callee>> {
         let source = heading.source;
         if source.kind == ast::ProcedureKind::Separate {
-            heading = Heading {
-                source,
-                name: &source.name,
-                ..Heading::first(self.separate_interface(&source.name)?)
+            let Some(declaring) = self.separate_interface(&source.name) else {
+                return self.redeclared(heading);
             };
+            heading = Heading { source, name: &source.name, ..Heading::first(declaring) };
         }
         let target = cuda::target(heading.declaring);
         if target == Target::HostDevice && !interface_body {
             self.one_side(heading, false, false)?;
         }
         self.one_side(heading, interface_body, target != Target::Host)
-    }
-
-    fn separate_interface(&mut self, name: &'a ast::Name) -> Checked<&'a ast::Procedure> {
-        let mut scopes = self.chain(name.as_str()).into_iter();
-        if let Some(body) = scopes.find_map(|id| self.scope_at(id).separate.get(name.as_str())) {
-            return Ok(body);
-        }
-        if self
-            .chain(name.as_str())
-            .into_iter()
-            .any(|id| self.imported(id, name.as_str()).has_entity())
-        {
-            return Err(Diagnostic::unsupported(
-                name.span,
-                "`module procedure` in another file than its interface",
-            )
-            .help("repeat the interface, as `module subroutine` or `module function`")
-            .into());
-        }
-        error(name.span, format!("no `module` interface declares `{name}`"))
     }
 
     /// Declares a procedure as device code or as host code.
@@ -212,7 +191,13 @@ impl<'a> Checker<'a> {
                 formals: heading.dummy_names().map(|name| this.formal(name, target)).collect(),
                 needs_interface: header.as_ref().is_ok_and(|header| this.needs_interface(header)),
                 signature,
+                recursive: this.frame().recursive,
                 in_recursive,
+                outline: header
+                    .as_ref()
+                    .ok()
+                    .filter(|_| separate && interface_body)
+                    .and_then(|header| this.outline(header)),
             };
             Ok((Arc::new(callee), header.ok()))
         })?;

@@ -67,6 +67,8 @@ pub struct Scope<'a> {
     pub overlays: Vec<&'a ast::Decl>,
     /// The interfaces of its separate module procedures.
     pub separate: HashMap<&'a str, &'a ast::Procedure>,
+    /// The dummies and the result that an interface in another file gives it.
+    pub inherited: HashMap<String, VarId>,
     pub internals: Vec<Definition<'a>>,
 }
 
@@ -271,6 +273,10 @@ impl<'a> Checker<'a> {
                     span,
                     module: None,
                 }));
+            }
+            if let Some(var) = self.scope_at(id).inherited.get(name.as_str()) {
+                let entity = self.as_seen(Entity::Local(*var), id, name)?;
+                return Ok(Some(Found { entity, span: None, module: None }));
             }
             if let Some(found) = self.use_associated(id, name)? {
                 return Ok(Some(Found { entity: self.as_seen(found.entity, id, name)?, ..found }));

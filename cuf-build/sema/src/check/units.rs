@@ -8,9 +8,9 @@ use cuf_syntax::{Diagnostic, SourceMap, Span, ast};
 use super::collect::declared_twice;
 use super::indirect::applied_names;
 use super::scope::{FILE, Frame, Scope, ScopeKind, State};
-use super::{Checked, Checker, unsupported};
+use super::{Checked, Checker};
 use crate::Analysis;
-use crate::interface::{Entity, Interface, Memory, Modules, Use};
+use crate::interface::{Entity, Interface, Memory, Modules};
 use crate::typed::{
     Declarations, Global, Home, Kernel, Module, Name, NamedConstant, Origin, Target, Type, Unit,
 };
@@ -178,58 +178,6 @@ impl<'a> Checker<'a> {
             host_globals,
             blocks: std::mem::take(&mut self.blocks),
             declarations: Declarations { types, ..std::mem::take(&mut self.declarations) },
-        }
-    }
-
-    /// Analyzes the file's submodules, each after its parent.
-    fn submodules(&mut self) {
-        let submodule = |unit: &'a ast::Unit| match unit {
-            ast::Unit::Module(module) => Some((module, module.parent.as_ref()?)),
-            _ => None,
-        };
-        let mut waiting: Vec<_> = self.file.units.iter().filter_map(submodule).collect();
-        while !waiting.is_empty() {
-            let key = |(ancestor, parent): &(ast::Name, Option<ast::Name>)| {
-                parent
-                    .as_ref()
-                    .map_or(ancestor.text.clone(), |parent| format!("{ancestor}:{parent}"))
-            };
-            let ready = waiting.iter().position(|(_, parent)| {
-                self.module_scopes.contains_key(&key(parent)) || parent.1.is_none()
-            });
-            let (source, parent) = waiting.remove(ready.unwrap_or(0));
-            let scope = match (self.module_scopes.get(&key(parent)), parent) {
-                (Some(scope), _) => Ok(*scope),
-                (None, (ancestor, None)) => self.used_module(ancestor).map(|_| {
-                    let uses = vec![Use {
-                        module: Some(ancestor.text.clone()),
-                        only: false,
-                        private: true,
-                        names: Vec::new(),
-                    }];
-                    self.add_scope(
-                        Scope { kind: ScopeKind::Module, uses, ..Scope::default() },
-                        Frame::default(),
-                    )
-                }),
-                (None, (_, Some(parent))) => unsupported(
-                    parent.span,
-                    "a submodule whose parent is a submodule in another file",
-                ),
-            };
-            let Ok(outer) = self.report(scope) else { continue };
-            let scope = Scope {
-                kind: ScopeKind::Module,
-                parent: Some(outer),
-                module: Some(parent.0.as_str().into()),
-                path: format!("_{}.", source.name),
-                ..Scope::default()
-            };
-            self.scope = self.add_scope(scope, Frame::default());
-            self.module_scopes.insert(format!("{}:{}", parent.0, source.name), self.scope);
-            self.collect(&source.scope.decls, &source.scope.contains);
-            self.resolve_all();
-            self.scope = FILE;
         }
     }
 
