@@ -289,8 +289,8 @@ impl<'a> Checker<'a> {
             None if held.pointer && read_only && self.is_target(value) => None,
             None if held.pointer => Some("must be a pointer"),
             None => Some("must be allocatable"),
-            Some(_) if read_only => None,
-            Some(own) if own.length != held.length => {
+            Some(_) if read_only && held.pointer => None,
+            Some(own) if own.length != held.length && !read_only => {
                 Some("must have a deferred length just if the actual has")
             }
             // The procedure could otherwise give it a type that it cannot hold.

@@ -10,7 +10,9 @@ use super::{Checked, Checker, Failure, error, unsupported};
 use crate::fold::{Fault, Folder, Stop, number};
 use crate::interface::{Entity, Memory};
 use crate::limits;
-use crate::typed::{Constant, Dim, ExprId, ExprKind, Home, Item, Name, Scalar, Subscript, Type};
+use crate::typed::{
+    Constant, Dim, ExprId, ExprKind, Global, Home, Item, Name, Scalar, Subscript, Type,
+};
 use crate::types::element_count;
 
 /// `objects / values /`.
@@ -123,6 +125,9 @@ impl<'a> Checker<'a> {
             None => {}
         }
 
+        if self.uniform_data(set, filled)? {
+            return Ok(());
+        }
         let mut targets = self.data_targets(set)?.into_iter();
         for value in set.values {
             let repeat = value.repeat.map_or(Ok(1), |repeat| self.constant_integer(repeat))?;
@@ -152,6 +157,41 @@ impl<'a> Checker<'a> {
             Some(_) => error(set.span, "`data` has more variables than values"),
             None => Ok(()),
         }
+    }
+
+    /// Gives all of one array one value, if that is what a set does, however large the array is.
+    fn uniform_data(&mut self, set: Set<'a>, filled: &Filled) -> Checked<bool> {
+        let (Objects::List(&[object]), &[ast::DataValue { repeat: Some(repeat), value }]) =
+            (set.objects, set.values)
+        else {
+            return Ok(false);
+        };
+        let ast::ExprKind::Name(name) = &self.file[object].kind else { return Ok(false) };
+        let Entity::Global { name, .. } = self.resolve(self.scope, name.as_str(), name.span)?
+        else {
+            return Ok(false);
+        };
+        let global = self.declarations.globals[&name].clone();
+        let count = element_count(&global.dims);
+        let fresh = global.initial.is_none() && !filled.values.contains_key(&name);
+        if count <= limits::FOLDED_ELEMENTS
+            || !fresh
+            || self.constant_integer(repeat)? != count as i64
+        {
+            return Ok(false);
+        }
+        let value = self.expr(value)?;
+        let initial = self.initial_value(value, &global.ty, &[], false)?;
+        if let Home::Within(..) = global.home {
+            // A block is zero wherever it has no value.
+            return Ok(match *initial.at(0) {
+                Scalar::Integer(value) => value == 0,
+                Scalar::Real(value) => value.to_bits() == 0,
+                _ => false,
+            });
+        }
+        self.declarations.globals.insert(name, Global { initial: Some(initial), ..global });
+        Ok(true)
     }
 
     fn give(&self, place: Place, value: &Scalar, filled: &mut Filled, span: Span) -> Checked<()> {

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use cuf_syntax::ast::{self, AttrKind, DeclKind, TypeKind};
 
 use super::collect::declared_twice;
-use super::object::{check_size, deferred};
+use super::object::deferred;
 use super::scope::{Declared, State};
+use super::storage::check_size;
 use super::type_spec::written_length;
 use super::{Checked, Checker, cuda, error, unsupported};
 use crate::interface::{Entity, Memory, Obstacle};

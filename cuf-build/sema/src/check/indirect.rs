@@ -314,7 +314,9 @@ impl<'a> Checker<'a> {
         let own = self.whole_variable(value).is_none_or(|(variable, _)| {
             matches!(variable.storage, Storage::Local | Storage::Host(_))
         });
-        if function && own && !result && self.rank(value) == 0 {
+        let of_module =
+            matches!(self.kind(value), ExprKind::Global(global) if !global.name.contains('.'));
+        if function && own && !of_module && !result && self.rank(value) == 0 {
             return if intrinsic {
                 Ok(Called::Intrinsic(name.text.clone()))
             } else {

@@ -3,6 +3,8 @@
 //! Declarations are collected first and resolved when first needed, so their order does not matter.
 //! A check returns its first mistake as a `Failure`, which is reported at the statement or the
 //! declaration. What depends on a reported mistake fails silently: one mistake, one message.
+//!
+//! Host code and device code go through the same checks, which ask `is_host` where the two differ.
 
 mod allocate;
 mod argument;
@@ -35,6 +37,7 @@ mod refusal;
 mod scope;
 mod select;
 mod stmt;
+mod storage;
 mod submodule;
 mod type_spec;
 mod units;

@@ -1,4 +1,4 @@
-//! Resolves the declaration of a variable: its attributes, bounds and storage.
+//! Resolves the declaration of a variable: its attributes and its type.
 
 use std::mem::discriminant;
 
@@ -6,18 +6,13 @@ use cuf_syntax::ast::{self, AttrKind, Upper};
 use cuf_syntax::{Diagnostic, Span};
 
 use super::collect::Object;
-use super::node::children;
-use super::scope::{Facts, ScopeKind, State};
+use super::scope::ScopeKind;
+use super::storage::check_rank;
 use super::type_spec::written_length;
 use super::{Checked, Checker, error, intrinsics, unsupported};
-use crate::fold::Fault;
 use crate::interface::{Entity, Memory, Protocol};
-use crate::limits;
-use crate::typed::{
-    ArrayOp, Bounds, Deferred, Dim, ExprId, ExprKind, Global, Home, Intent, Intrinsic, Origin,
-    Storage, Target, Type, Variable,
-};
-use crate::types::{describe, trip_count};
+use crate::typed::{Deferred, ExprId, Origin, Type};
+use crate::types::describe;
 
 /// A variable whose type and memory are known, and whose bounds and storage are not yet.
 pub struct Typed<'o, 'a> {
@@ -200,309 +195,12 @@ impl<'a> Checker<'a> {
         }
         Ok(())
     }
-
-    pub fn constant_dims(
-        &mut self,
-        name: &str,
-        shape: Option<&'a ast::Shape>,
-    ) -> Checked<Vec<Dim>> {
-        let dim = |dim: &ast::Dim| {
-            let Upper::Expr(upper) = dim.upper else {
-                return error(dim.span, format!("`{name}` needs explicit, constant bounds"));
-            };
-            let lower = dim.lower.map_or(Ok(1), |lower| self.constant_integer(lower))?;
-            Ok(Dim {
-                lower,
-                extent: trip_count(lower, self.constant_integer(upper)?, 1).unwrap_or_default(),
-            })
-        };
-        check_rank(shape)?.iter().map(dim).collect()
-    }
-
-    fn global(&mut self, variable: Typed<'_, 'a>, dims: Vec<Dim>) -> Checked<Entity> {
-        let Typed { name, span, origin, ty, length: _, deferred, memory, protocol, object } =
-            variable;
-        let memory = memory.unwrap_or(self.default_memory());
-        let limit =
-            if memory == Memory::Constant { limits::CONSTANT_BYTES } else { limits::STATIC_BYTES };
-        check_size(name, self.types.bytes(&ty, &dims), limit, span)?;
-        let home = match object.bind() {
-            Some(bind) if memory != Memory::Host => {
-                return unsupported(bind.span, format!("`bind(c)` variable `{name}`"));
-            }
-            Some(bind) => self.binding_label(bind, name)?.map_or(Home::Own, Home::Label),
-            None => Home::Own,
-        };
-        let is_pointer = ty == Type::Procedure || deferred.is_some_and(|it| it.pointer);
-        let initial = match (object.value, object.initial_target) {
-            (None, None) => None,
-            (Some(value), _) if deferred.is_none() && !is_pointer => {
-                let opaque = Entity::Opaque { ty: ty.clone(), dims: dims.clone(), host: false };
-                self.set_state(name, State::Resolved(opaque));
-                let value = self.expr(value)?;
-                Some(self.initial_value(value, &ty, &dims, false)?)
-            }
-            (None, Some(target)) if is_pointer => Some(self.initial_target(target, &ty, deferred)?),
-            _ => return error(span, format!("`{name}` cannot have this form of initial value")),
-        };
-        let (name, volatile) = (self.qualify(name), object.has(&AttrKind::Volatile));
-        let target = object.has(&AttrKind::Target);
-        let global = Global { origin, ty, dims, deferred, memory, home, target, volatile, initial };
-        self.declarations.globals.insert(name.clone(), global);
-        Ok(Entity::Global { name, memory, protected: object.has(&AttrKind::Protected), protocol })
-    }
-
-    /// The bounds of a local that is neither allocatable nor a pointer.
-    fn local_bounds(
-        &mut self,
-        name: &str,
-        object: &Object<'a>,
-        shared: bool,
-    ) -> Checked<Vec<Bounds>> {
-        let written = check_rank(object.shape)?;
-        let assumed_shape = written.iter().any(|dim| matches!(dim.upper, Upper::Colon));
-        let borrowed = object.dummy.is_some() || shared || object.pointed_at_by.is_some();
-        let bound = |this: &mut Self, bound| match object.pointed_at_by {
-            Some(_) => this.scalar_integer(bound),
-            None => this.bound(bound),
-        };
-        let mut dims = Vec::new();
-        for (index, dim) in written.iter().enumerate() {
-            let upper = match dim.upper {
-                Upper::Expr(upper) if !assumed_shape => Some(bound(self, upper)?),
-                _ if object.foreign => Some(self.integer_node(&Type::Integer(8), 1, dim.span)),
-                Upper::Colon if object.dummy.is_some() => None,
-                Upper::Star if index + 1 == written.len() && !assumed_shape && borrowed => None,
-                Upper::Colon | Upper::Star if object.dummy.is_none() => {
-                    return error(
-                        dim.span,
-                        format!("`{name}` is not a dummy argument, so it needs explicit bounds"),
-                    );
-                }
-                _ => {
-                    return error(
-                        dim.span,
-                        "dimensions must all be `:`, or all be explicit but for a last `*`",
-                    );
-                }
-            };
-            dims.push(Bounds {
-                lower: dim.lower.map(|lower| bound(self, lower)).transpose()?,
-                upper,
-            });
-        }
-        Ok(dims)
-    }
-
-    fn local(&mut self, variable: Typed<'_, 'a>) -> Checked<Entity> {
-        let Typed { name, span, memory, object, length, deferred, .. } = variable;
-        let shared = memory == Some(Memory::Shared) && object.dummy.is_none();
-        let dims =
-            if deferred.is_some() { Vec::new() } else { self.local_bounds(name, object, shared)? };
-        let assumed_rank = object.shape.is_some_and(|shape| shape.assumed_rank);
-        if assumed_rank && object.dummy.is_none() {
-            return error(span, format!("`{name}` is not a dummy argument, so it needs a rank"));
-        }
-        let open = dims.last().is_some_and(|dim| dim.upper.is_none());
-        let last = object.shape.and_then(|shape| shape.dims.last());
-        let assumed_size = open && last.is_some_and(|dim| matches!(dim.upper, Upper::Star));
-        let assumed_shape = open && !assumed_size || assumed_rank;
-        let is_fixed = |bound: &ExprId| self.known_integer(*bound).is_some();
-        let automatic = length.is_some()
-            || !dims.iter().flat_map(|dim| dim.lower.iter().chain(&dim.upper)).all(is_fixed);
-        let fixed: Option<Vec<Dim>> = (dims.iter().map(|dim| self.known_bounds(dim)))
-            .map(|(lower, upper)| {
-                Some(Dim { lower: lower?, extent: trip_count(lower?, upper?, 1)? })
-            })
-            .collect();
-
-        let borrowed = object.dummy.is_some() || object.foreign || object.pointed_at_by.is_some();
-        let can_save = !borrowed && !object.result && !shared && !automatic;
-        if let Some((_, statement)) = object.overlay.filter(|_| !can_save) {
-            return error(
-                span,
-                format!(
-                    "`{name}` has no storage of fixed size of its own, so it cannot be in {statement}"
-                ),
-            );
-        }
-        if object.is_saved() && !can_save {
-            let what = match () {
-                () if shared => "`shared`",
-                () if borrowed => "stored elsewhere",
-                () if dims.is_empty() => "of automatic length",
-                () => "an automatic array",
-            };
-            return error(
-                span,
-                format!("`{name}` is {what}, so it cannot be saved or given an initial value"),
-            );
-        }
-        if memory == Some(Memory::Constant)
-            && !self.is_host()
-            && object.dummy.is_none()
-            && object.value.is_none()
-            && !object.in_data
-        {
-            return error(
-                span,
-                format!(
-                    "local `constant` variable `{name}` needs an initial value, since nothing can set it"
-                ),
-            );
-        }
-        // A pointer may be initialized to a target of the main program, which is saved without a word.
-        let lasting = self.frame().is_program
-            && self.here().kind == ScopeKind::Procedure
-            && deferred.is_none()
-            && object.has(&AttrKind::Target);
-        let saved =
-            object.is_saved() || self.here().save_all || object.overlay.is_some() || lasting;
-        if let Some(dims) = fixed.clone().filter(|_| can_save && saved) {
-            return self.global(variable, dims);
-        }
-
-        let in_kernel = self.frame().target == Some(Target::Global);
-        let bytes = fixed.map_or(0, |dims| self.types.bytes(&variable.ty, &dims));
-        if shared && automatic && (!in_kernel || self.here().kind == ScopeKind::Block) {
-            return unsupported(
-                span,
-                "automatic `shared` arrays outside a kernel's outermost scope",
-            );
-        } else if shared {
-            self.reserve_shared(name, bytes, span)?;
-        } else {
-            check_size(
-                name,
-                bytes,
-                if object.dummy.is_some() {
-                    i64::MAX as u64 / 2
-                } else if self.is_host() {
-                    limits::STATIC_BYTES
-                } else {
-                    limits::LOCAL_BYTES
-                },
-                span,
-            )?;
-        }
-        let intent = object.attrs.iter().find_map(|attr| match attr.kind {
-            AttrKind::Intent(ast::Intent::In) => Some(Intent::In),
-            AttrKind::Intent(ast::Intent::Out) => Some(Intent::Out),
-            AttrKind::Intent(ast::Intent::InOut) => Some(Intent::InOut),
-            _ => None,
-        });
-        let strided = assumed_shape && !object.has(&AttrKind::Contiguous);
-        // The standard lets such a dummy overlap another, which the optimizer assumes that none does.
-        if let Some(span) = object.attr(&AttrKind::Target)
-            && object.dummy.is_some()
-            && (dims.is_empty() && !object.has(&AttrKind::Value) || strided)
-            && intent != Some(Intent::In)
-            && !in_kernel
-            && !self.is_host()
-        {
-            return unsupported(
-                span,
-                format!("`target` argument `{name}`, which may overlap another"),
-            );
-        }
-        let storage = match (object.dummy, object.pointed_at_by) {
-            (Some(position), _) => Storage::Dummy(position),
-            (None, Some(pointer)) => {
-                let address = self.name(pointer)?;
-                self.expect(address, *self.ty(address) == Type::Integer(8), "an `integer(8)`")?;
-                Storage::Pointee(self.expect_scalar(address)?)
-            }
-            (None, None) if shared => Storage::Shared,
-            (None, None) => Storage::Local,
-        };
-        let Typed { ty, protocol, .. } = variable;
-        let dummy_procedure = protocol.is_some() && !object.has(&AttrKind::Pointer);
-        let facts = Facts {
-            scope: self.scope,
-            intent: intent.filter(|_| !object.foreign),
-            optional: object.has(&AttrKind::Optional) && !object.foreign,
-            by_value: object.has(&AttrKind::Value) || dummy_procedure,
-            foreign: object.foreign,
-            assumed_size,
-            assumed_rank,
-            strided,
-            memory,
-        };
-        let unsized_text = ty == Type::Character(None) && length.is_none() && object.foreign;
-        let variable = Variable {
-            length: length
-                .or_else(|| unsized_text.then(|| self.integer_node(&Type::Integer(8), 1, span))),
-            dims,
-            deferred,
-            memory: memory.unwrap_or(self.default_memory()),
-            target: object.has(&AttrKind::Target),
-            volatile: object.has(&AttrKind::Volatile),
-            ..self.scalar_variable(name, span, ty, storage)
-        };
-        let var = match storage {
-            Storage::Pointee(_) => self.add_unscoped(variable, facts),
-            _ => self.add_variable(self.scope, variable, facts),
-        };
-        self.frame_mut().variable_protocols.extend(protocol.map(|protocol| (var, protocol)));
-        Ok(Entity::Local(var))
-    }
-
-    /// A bound or a length of a local, which may only depend on what has a value when its scope is entered.
-    pub fn bound(&mut self, bound: ast::ExprId) -> Checked<ExprId> {
-        let bound = self.scalar_integer(bound)?;
-        match self.folder(limits::CONSTANT_ELEMENTS).evaluate(bound) {
-            Ok(value) => return Ok(self.constant_node(value, None, self.span(bound))),
-            Err((Fault::NotConstant, _)) => {}
-            Err(stop) => return Err(self.unfoldable(stop)),
-        }
-        let mut pending = vec![bound];
-        while let Some(id) = pending.pop() {
-            match self.kind(id) {
-                ExprKind::Var(var) if self.frame().facts[*var].scope == self.scope => {
-                    let (variable, facts) =
-                        (&self.frame().body.vars[*var], self.frame().facts[*var]);
-                    let reason = match variable.storage {
-                        // What has such a bound is of no use to this entry.
-                        _ if facts.foreign => {
-                            return Ok(self.integer_node(&Type::Integer(8), 1, self.span(bound)));
-                        }
-                        Storage::Dummy(_) if facts.optional => "is optional",
-                        Storage::Dummy(_) if facts.intent == Some(Intent::Out) => {
-                            "is `intent(out)`"
-                        }
-                        Storage::Dummy(_) => continue,
-                        _ => "has no value on entry",
-                    };
-                    return error(
-                        self.span(id),
-                        format!(
-                            "an array bound cannot depend on `{}`, which {reason}",
-                            variable.name
-                        ),
-                    );
-                }
-                ExprKind::Intrinsic {
-                    op:
-                        Intrinsic::Present
-                        | Intrinsic::Inquiry(_)
-                        | Intrinsic::Array(
-                            ArrayOp::Size(_)
-                            | ArrayOp::Shape
-                            | ArrayOp::LowerBound(_)
-                            | ArrayOp::UpperBound(_),
-                        ),
-                    ..
-                } => {}
-                kind => pending.extend(children(kind)),
-            }
-        }
-        Ok(bound)
-    }
 }
 
 /// Refuses what only host code can declare.
 fn check_on_device(name: &str, span: Span, object: &Object<'_>) -> Checked<()> {
-    if object.dummy.is_some() && (object.body.is_some() || object.has(&AttrKind::External)) {
+    let procedure = object.body.map(|body| body.span).or(object.attr(&AttrKind::External));
+    if let Some(span) = procedure.filter(|_| object.dummy.is_some()) {
         return unsupported(span, "procedure arguments");
     }
     if let Some((span, feature)) = object.host_only.or(object.overlay) {
@@ -565,24 +263,4 @@ fn check_type(variable: &Typed<'_, '_>) -> Checked<()> {
         _ => return Ok(()),
     };
     error(*span, format!("`{name}` is {}, so it must be {mistake}", describe(ty)))
-}
-
-fn check_rank(shape: Option<&ast::Shape>) -> Checked<&[ast::Dim]> {
-    match shape {
-        Some(shape) if shape.dims.len() > limits::RANK => {
-            error(shape.span, format!("an array may have at most {} dimensions", limits::RANK))
-        }
-        Some(shape) => Ok(&shape.dims),
-        None => Ok(&[]),
-    }
-}
-
-pub fn check_size(name: &str, bytes: u64, limit: u64, span: Span) -> Checked<()> {
-    if bytes > limit {
-        return error(
-            span,
-            format!("`{name}` is too large: it takes more than the {limit} bytes that it may have"),
-        );
-    }
-    Ok(())
 }

@@ -13,6 +13,7 @@ use super::{Checked, Checker, Failure, error, unsupported};
 use crate::interface::{Accepts, Callee, Entity, Formal, Memory, Obstacle};
 use crate::typed::{
     Dummy, Kernel, Linkage, Name, Passing, Scalar, Signature, Storage, Target, Type, VarId,
+    Variable,
 };
 use crate::types::{INTEGER, shape_count};
 
@@ -361,6 +362,13 @@ impl<'a> Checker<'a> {
         let vars =
             heading.dummy_names().map(|name| variable(self, name)).collect::<Checked<Vec<_>>>()?;
         let mut result = heading.result_name().map(|name| variable(self, name)).transpose()?;
+        if let Some(var) = result.filter(|_| self.here().kind == ScopeKind::Interface)
+            && let Variable {
+                ty: Type::Character(None), length: None, deferred: None, span, ..
+            } = self.frame().body.vars[var]
+        {
+            return unsupported(span, "an interface for a function of assumed length");
+        }
         for dummy in heading.dummies {
             let ast::Dummy::Star(span) = *dummy else { continue };
             if !self.is_host() {

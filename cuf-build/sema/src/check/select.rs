@@ -62,7 +62,20 @@ impl<'a> Checker<'a> {
         body: &'a [ast::Stmt],
     ) -> Checked<Vec<Stmt>> {
         let kind = self.scoped(None, |this| {
-            let var = this.add_variable(this.scope, variable, facts);
+            // An arm that tells nothing new of an assumed rank has the selector itself, since a name of
+            // its type with no dimensions is a scalar.
+            let same = match variable.storage {
+                Storage::Associate(selector)
+                    if facts.assumed_rank && *this.ty(selector) == variable.ty =>
+                {
+                    Some(this.kind(selector))
+                }
+                _ => None,
+            };
+            let var = match same {
+                Some(ExprKind::Var(var)) => *var,
+                _ => this.add_variable(this.scope, variable, facts),
+            };
             this.bind(this.scope, name, Entity::Local(var));
             Ok(this.block(body))
         })?;

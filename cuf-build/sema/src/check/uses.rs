@@ -83,8 +83,9 @@ impl<'a> Checker<'a> {
         match self.find_module(name.as_str(), name.span)? {
             Some(interface) => Ok(interface),
             None if is_well_known(name.as_str()) => {
-                Err(Diagnostic::unsupported(name.span, format!("module `{name}`"))
-                    .help("if only host code needs it, move the `use` into the host procedures")
+                let diagnostic = Diagnostic::unsupported(name.span, format!("module `{name}`"));
+                let help = "if only host code needs it, move the `use` into the host procedures";
+                Err(if self.frame().held.is_some() { diagnostic } else { diagnostic.help(help) }
                     .into())
             }
             None => {

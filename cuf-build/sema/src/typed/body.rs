@@ -69,7 +69,8 @@ pub struct Variable {
     /// The declared length of text, if that is neither constant, assumed nor deferred.
     pub length: Option<ExprId>,
     /// Its declared bounds. A `deferred` variable has none, and nor has an associate name unless it
-    /// gives an assumed rank a rank: then it has one with no bounds for each dimension.
+    /// gives an assumed rank a rank: then it has one with no bounds for each dimension. A name for an
+    /// assumed rank keeps that only under a type guard, where it has another type than its selector.
     pub dims: Vec<Bounds>,
     /// Whether it is allocatable or a data pointer. Of associate names, only those of `select rank` are.
     pub deferred: Option<Deferred>,
@@ -251,7 +252,7 @@ pub struct Call {
     /// It has the dummy's type, but text may have any length, either may be a `Class` that the other
     /// is compatible with, and `ignore_tkr` and `type(*)` take anything. A `sequence` or `bind(c)` type
     /// may be a like definition under another name, here as in assignments. An `intent(in)` pointer also
-    /// takes a target, and any `deferred` or optional dummy takes `Null`.
+    /// takes a target or a pointer of a compatible type, and any `deferred` or optional dummy takes `Null`.
     pub args: Vec<Option<ExprId>>,
     /// How the procedure is found.
     pub dispatch: Dispatch,
