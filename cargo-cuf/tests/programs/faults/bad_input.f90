@@ -1,0 +1,3 @@
+character(3) :: line = 'abc'
+read (line, *) number  ! fault: `number`
+end

@@ -1,0 +1,77 @@
+module callers
+  implicit none
+contains
+  real function apply(f, x)
+    interface
+      real function f(x)
+        real, intent(in) :: x
+      end function
+    end interface
+    real, intent(in) :: x
+    apply = f(x)
+  end function
+  real function shifted(by, weights)
+    real, intent(in) :: by
+    real, intent(in), optional :: weights(0:)
+    shifted = apply(add, 1.0) + add(2.0)
+  contains
+    real function add(x)
+      real, intent(in) :: x
+      add = x + by
+      if (present(weights)) add = add*weights(0)
+    end function
+  end function
+  recursive integer function depth(n) result(r)
+    integer, value :: n
+    r = 0
+    if (n > 0) call descend()
+  contains
+    recursive subroutine descend()
+      r = depth(n - 1)
+      r = r + n
+    end subroutine
+  end function
+  function ramp(n)
+    integer, intent(in) :: n
+    complex :: ramp(n)
+    integer :: i
+    ramp = [(cmplx(i, -i), i=1, n)]
+  end function
+  integer function describe(a)
+    integer, intent(in) :: a(..)
+    describe = 100*rank(a) + size(a)
+    select rank (a)
+    rank (2)
+      describe = describe + 1000*a(2, 1)
+    end select
+  end function
+  integer function fallback(n)
+    integer, value, optional :: n
+    fallback = -1
+    if (present(n)) fallback = n
+  end function
+  impure elemental subroutine bump(x, by)
+    integer, intent(inout) :: x
+    integer, intent(in), optional :: by
+    x = x + 1
+    if (present(by)) x = x + by
+  end subroutine
+end module
+
+program procedures
+  use callers
+  implicit none
+  intrinsic :: sqrt
+  integer :: m(2, 3), dim
+  m = reshape([1, 2, 3, 4, 5, 6], [2, 3])
+  if (shifted(10.0) /= 23 .or. shifted(0.0, [2.0]) /= 6 .or. apply(sqrt, 9.0) /= 3) error stop
+  if (depth(4) /= 10 .or. sum(ramp(3)) /= (6, -6)) error stop
+  if (any([describe(1), describe(m(1, :)), describe(m)] /= [1, 103, 2206])) error stop
+  if (fallback() /= -1 .or. fallback(3) /= 3) error stop
+  call bump(m(1, :))
+  call bump(m(2, :), [10, 20, 30])
+  do dim = 1, 2
+    if (size(sum(m, dim)) /= size(m, 3 - dim)) error stop
+  end do
+  if (any(sum(m, 2) /= [12, 75])) error stop
+end program
