@@ -74,7 +74,8 @@ impl Build {
         }
     }
 
-    /// Adds a free-form source file. Order does not matter: files are put in module order.
+    /// Adds a source file, in the form that its extension says. Order does not matter: files are put in
+    /// module order.
     pub fn file(&mut self, path: impl AsRef<Path>) -> &mut Build {
         self.files.push(path.as_ref().to_owned());
         self
@@ -86,8 +87,8 @@ impl Build {
         self
     }
 
-    /// Adds the `.cuf`, `.f90`, `.f95`, `.f03`, `.f08` and `.f18` files, in either letter case, at
-    /// any depth under a folder.
+    /// Adds the `.cuf`, `.f90`, `.f95`, `.f03`, `.f08`, `.f18` and fixed-form files, in either letter
+    /// case, at any depth under a folder.
     ///
     /// Hidden files and folders, cargo's target folders, and files that another source includes are
     /// left out. Cargo notices a file that is added later, except directly in a folder that also

@@ -142,7 +142,8 @@ impl Walker<'_> {
             StmtKind::Intrinsic { op, args } => {
                 match op {
                     Subroutine::MoveAlloc => args.iter().for_each(|&arg| self.free(arg)),
-                    _ => self.risk("makes a pointer of a C address"),
+                    Subroutine::PointAt => self.risk("makes a pointer of a C address"),
+                    _ => self.risk("works with a device"),
                 }
                 self.outputs(args.iter().copied());
             }
@@ -300,6 +301,9 @@ impl Walker<'_> {
             pairs.filter_map(|(position, (dummy, arg))| Some((position, dummy, (*arg)?)))
         };
         let mut to = key(self.declarations, callee);
+        // Only an intrinsic that the C library computes can be both elemental and C's.
+        let is_runtime = matches!(callee.linkage, Linkage::Runtime { .. })
+            || (callee.elemental && matches!(callee.linkage, Linkage::C(_)));
         let mut unknown = None;
         match (*dispatch, &callee.linkage) {
             (Dispatch::Pointer(pointer), _) => {
@@ -320,17 +324,15 @@ impl Walker<'_> {
             (_, Linkage::External) => {
                 unknown = Some(format!("calls the external procedure `{name}`"))
             }
-            (_, Linkage::C(_)) => unknown = Some(format!("calls the `bind(c)` procedure `{name}`")),
-            (_, Linkage::Runtime { .. })
-                if callee.name.module.as_deref() == Some("cudafor")
-                    || name.starts_with("cuda")
-                    || name == "free" =>
-            {
-                unknown = Some(format!("calls `{name}`"))
+            (_, Linkage::C(_)) if !is_runtime => {
+                unknown = Some(format!("calls the `bind(c)` procedure `{name}`"))
+            }
+            _ if is_runtime && name == "free" => unknown = Some("frees a C address".to_owned()),
+            _ if callee.name.module.as_deref() == Some("cudafor") => {
+                unknown = Some(format!("calls CUDA's `{name}`"))
             }
             _ => {}
         }
-        let is_runtime = matches!(callee.linkage, Linkage::Runtime { .. });
         for (_, dummy, arg) in given() {
             let may_write = !matches!(callee.linkage, Linkage::Runtime { pure: true })
                 && dummy.passing != Passing::Value
