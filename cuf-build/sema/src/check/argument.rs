@@ -219,7 +219,7 @@ impl<'a> Checker<'a> {
         elemental: Option<usize>,
     ) -> Option<String> {
         let null = matches!(self.kind(value), ExprKind::Null);
-        if !self.takes(formal, value) && !(null && *self.ty(value) == dummy.ty) {
+        if !(self.takes(formal, value) || null && *self.ty(value) == dummy.ty) {
             if self.is_procedure(value) && dummy.ty == Type::Procedure {
                 return Some("must be a procedure with another result".to_owned());
             }

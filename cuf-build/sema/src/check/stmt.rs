@@ -7,7 +7,7 @@ use super::collect::declared_twice;
 use super::control::Leaving;
 use super::{Checked, Checker, Failure, error, unsupported};
 use crate::interface::Entity;
-use crate::typed::{ExprId, Item, Scalar, Scope, Stmt, StmtKind, Storage, Type};
+use crate::typed::{ExprId, Scalar, Scope, Stmt, StmtKind, Storage, Type};
 
 impl<'a> Checker<'a> {
     pub fn block(&mut self, sources: &'a [ast::Stmt]) -> Vec<Stmt> {
