@@ -239,9 +239,8 @@ impl Control {
         self.size += length;
         let text = &records.take(width)?[..length];
         match data.letter {
-            Letter::A => {
-                item.set_text(text.get(width.saturating_sub(item.bytes())..).unwrap_or_default())
-            }
+            // As under gfortran, a short record is not padded before the last characters are taken.
+            Letter::A => item.set_text(&text[length.saturating_sub(item.bytes())..]),
             Letter::L => item.set_logical(
                 number::logical(text)
                     .map_or_else(|| fail(BAD_VALUE, "Bad value on logical read"), Ok)?,

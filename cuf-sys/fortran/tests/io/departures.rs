@@ -60,7 +60,7 @@ fn the_longest_expansions_are_exact() {
 
 #[test]
 fn input_keeps_to_the_standard() {
-    assert_eq!(read("abcd", "(a6)", Variable::text("???")).data, b"d  ");
+    assert_eq!(read("abcd  ", "(a6)", Variable::text("???")).data, b"d  ");
     assert_eq!(read("inf ", "(bz,f4.0)", single(0.0)).data, single(f32::INFINITY).data);
     assert_eq!(
         read("false , true", "*", Variable::new(CUF_TYPE_LOGICAL1, &[0]).times(2)).data,
