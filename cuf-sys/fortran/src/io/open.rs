@@ -74,7 +74,7 @@ pub(super) fn open(specifiers: &Specifiers) -> Result {
 }
 
 /// Claims a unit, and first connects it to `fort.N` if it is not open.
-pub(super) fn claim_or_open(number: i32, formatted: bool) -> Result<Claim> {
+pub(super) fn claim_or_open(number: i32) -> Result<Claim> {
     loop {
         if let Some(claim) = table::claim(number) {
             return Ok(claim);
@@ -85,9 +85,8 @@ pub(super) fn claim_or_open(number: i32, formatted: bool) -> Result<Claim> {
                 "Unit number is negative and unit was not already opened with OPEN(NEWUNIT=...)",
             );
         }
-        let (name, unit) =
-            Request { formatted: Some(formatted), ..Request::default() }.open(Some(number))?;
-        table::connect(Some(number), name, unit);
+        let (name, unit) = Request::default().open(Some(number))?;
+        table::connect(Some(number), name, Unit { formless: true, ..unit });
     }
 }
 

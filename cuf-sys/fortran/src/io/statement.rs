@@ -8,7 +8,7 @@ use super::failure::{BAD_OPTION, BAD_UNIT, END, END_OF_RECORD, Failure, Result, 
 use super::namelist::Object;
 use super::specifiers::Specifiers;
 use super::table::{self, Claim};
-use super::transfer::{self, Items, Transfer};
+use super::transfer::{Items, Transfer};
 use super::{inquire, open, position};
 use crate::c_text;
 
@@ -123,8 +123,7 @@ impl Statement {
             } else {
                 table::INPUT
             });
-            self.claim =
-                Some(open::claim_or_open(number, transfer::is_formatted(&self.specifiers))?);
+            self.claim = Some(open::claim_or_open(number)?);
         }
         Transfer::begin(&self.specifiers, self.claim.as_ref(), writing)
     }
@@ -150,7 +149,7 @@ impl Statement {
     fn act_on_unit(&mut self) -> Result {
         let number = self.specifiers.unit()?.unwrap_or(table::OUTPUT);
         self.claim = if self.kind == CUF_IO_ENDFILE {
-            Some(open::claim_or_open(number, true)?)
+            Some(open::claim_or_open(number)?)
         } else {
             table::claim(number)
         };

@@ -44,7 +44,7 @@ enum Method {
     Unformatted(Record),
 }
 
-pub(super) fn is_formatted(specifiers: &Specifiers) -> bool {
+fn is_formatted(specifiers: &Specifiers) -> bool {
     specifiers.has("list") || specifiers.has("fmt") || specifiers.has("nml")
 }
 
@@ -98,6 +98,9 @@ impl Transfer {
             .transpose()?;
         let mut line = Line::default();
         if let Some((unit, claim)) = unit.as_deref_mut().zip(claim) {
+            if mem::take(&mut unit.formless) {
+                unit.formatted = is_formatted(specifiers);
+            }
             if !(writing
                 && unit.formatted
                 && unit.access == Access::Sequential

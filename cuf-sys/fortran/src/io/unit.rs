@@ -13,6 +13,8 @@ pub(super) struct Unit {
     pub(super) asynchronous: Asynchronous,
     pub(super) encoding: Encoding,
     pub(super) formatted: bool,
+    /// Whether no `open` chose the form, which is then that of the first transfer.
+    pub(super) formless: bool,
     pub(super) modes: Modes,
     pub(super) record_length: Option<u64>,
     /// Whether unformatted data has the other byte order.
@@ -50,6 +52,7 @@ impl Unit {
             asynchronous: Asynchronous::No,
             encoding: Encoding::Default,
             formatted: true,
+            formless: false,
             modes: Modes::default(),
             record_length: None,
             swapped: false,

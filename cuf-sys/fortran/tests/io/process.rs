@@ -84,6 +84,18 @@ fn a_fault_leaves_files_whole() {
 }
 
 #[test]
+fn the_first_transfer_gives_an_unopened_unit_its_form() {
+    let ended = run(|| {
+        let on_unit = |kind| Statement::new(kind).given(c"unit", Variable::integer(12));
+        on_unit(CUF_IO_ENDFILE).end();
+        on_unit(CUF_IO_REWIND).end();
+        on_unit(CUF_IO_WRITE).item(&mut Variable::integer(9)).end();
+    });
+    let written = fs::read(ended.folder.path().join("fort.12")).unwrap();
+    assert_eq!(written, [4, 9, 4].map(i32::to_ne_bytes).concat());
+}
+
+#[test]
 fn any_exit_flushes() {
     let ended = run(|| {
         write(12, "kept").end();
