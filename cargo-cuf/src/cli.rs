@@ -138,6 +138,9 @@ pub struct Files {
     /// Give default integers and logicals 8 bytes. Also spelt -i8
     #[arg(long, requires = "files")]
     pub i8: bool,
+    /// Put allocatables with no CUDA attribute in managed memory. Also spelt -gpu=managed
+    #[arg(long, requires = "files")]
+    pub managed: bool,
     /// Read every file as fixed form, with lines of this many columns
     #[arg(long, value_name = "COLUMNS", requires = "files", value_parser = ["72", "132"])]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "72")]
@@ -209,6 +212,8 @@ fn divide(
         takes_files |= name == "run" && !is_flag && (is_source(path) || is_linker_input(path));
         if matches!(&*text, "-r8" | "-i8") {
             ours.push(format!("-{text}").into());
+        } else if text == "-gpu=managed" {
+            ours.push("--managed".into());
         } else if text == "--" && matches!(name, "check" | "emit") {
             return ours.push(arg);
         } else if takes_files && !is_flag {

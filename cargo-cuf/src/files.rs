@@ -46,6 +46,7 @@ pub fn config(args: &Files, code: &Code, flags: &Flags) -> Result<Config> {
         },
         real8: args.r8,
         integer8: args.i8,
+        managed: args.managed,
         whole_program: true,
         ..Config::new("kernels", root, host)
     };

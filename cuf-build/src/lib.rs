@@ -50,6 +50,8 @@ pub struct Build {
     archs: Vec<String>,
     fuse: bool,
     real8: bool,
+    managed: bool,
+    descriptor_allocator: Option<[String; 2]>,
     checked: bool,
 }
 
@@ -70,6 +72,8 @@ impl Build {
             archs: Vec::new(),
             fuse: true,
             real8: false,
+            managed: false,
+            descriptor_allocator: None,
             checked: true,
         }
     }
@@ -129,6 +133,39 @@ impl Build {
     /// Sets whether a `real` or `complex` with no kind has kind 8, as under a Fortran compiler's `-r8`.
     pub fn r8(&mut self, r8: bool) -> &mut Build {
         self.real8 = r8;
+        self
+    }
+
+    /// Sets whether allocatables with no CUDA attribute are `managed`, as under nvfortran's `-gpu=managed`.
+    pub fn managed(&mut self, managed: bool) -> &mut Build {
+        self.managed = managed;
+        self
+    }
+
+    /// Names the functions that allocate and free the descriptors which host Fortran gives to kernels. By
+    /// default those come from a pool of managed memory.
+    ///
+    /// Each name is a C symbol: a `#[unsafe(no_mangle)] extern "C"` function, a C function, or a `bind(c)` label.
+    ///
+    /// ```c
+    /// void *allocate(uint64_t bytes, const char *file, uint32_t line);
+    /// void free(void *address, const char *file, uint32_t line);
+    /// ```
+    ///
+    /// `file` and `line` are those of the launch. The default pair is `cuf_cuda_descriptor_allocate` and
+    /// `cuf_cuda_descriptor_free`, which a replacement may call.
+    ///
+    /// # Safety
+    ///
+    /// The functions must have those types, and any thread must be able to call them. `allocate` must give null,
+    /// or memory aligned to 8 that the host and the current device can both reach until it is freed.
+    ///
+    /// ```
+    /// let mut build = cuf_build::Build::new();
+    /// unsafe { build.descriptor_allocator("arena_allocate", "arena_free") };
+    /// ```
+    pub unsafe fn descriptor_allocator(&mut self, allocate: &str, free: &str) -> &mut Build {
+        self.descriptor_allocator = Some([allocate, free].map(str::to_owned));
         self
     }
 
@@ -216,6 +253,8 @@ impl Build {
                 .map(|arch| tool::architecture(arch))
                 .collect::<Result<_, _>>()?,
             real8: self.real8,
+            managed: self.managed,
+            descriptor_allocator: self.descriptor_allocator.clone(),
             ..Config::new(name, cargo.root.clone(), cargo.host.clone())
         };
         config.archs.sort_unstable();

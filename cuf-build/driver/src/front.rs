@@ -129,10 +129,14 @@ impl<'a> Front<'a> {
             fuse: self.config.fuse && !built_in,
             built_in,
             whole_program: self.config.whole_program,
+            descriptor_allocator: (self.config.descriptor_allocator.as_ref())
+                .map(|names| names.each_ref().map(String::as_str)),
         };
         let kinds = cuf_sema::Options {
             real8: self.config.real8 && !built_in,
             integer8: self.config.integer8 && !built_in,
+            managed: self.config.managed && !built_in,
+            built_in,
         };
         let (slot, key) = (("front", &name), cache::hash(&(parsed.hash, used, options, kinds)));
         let entry = self.cache.and_then(|cache| cache.get(&slot, key)).unwrap_or_else(|| {

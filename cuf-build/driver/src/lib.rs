@@ -54,6 +54,10 @@ pub struct Config {
     pub real8: bool,
     /// Whether default `integer` and `logical` have kind 8.
     pub integer8: bool,
+    /// Whether allocatables with no CUDA attribute are `managed`.
+    pub managed: bool,
+    /// The symbols of the functions that allocate and free the descriptors that kernels are lent.
+    pub descriptor_allocator: Option<[String; 2]>,
     /// Whether the files make an executable. Otherwise they make a library with bindings, and a main
     /// program among them is only checked.
     pub whole_program: bool,
@@ -78,6 +82,8 @@ impl Config {
             form: None,
             real8: false,
             integer8: false,
+            managed: false,
+            descriptor_allocator: None,
             whole_program: false,
             main_file: None,
         }

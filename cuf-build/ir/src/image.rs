@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cuf_abi::{CUF_BLOCK_ALIGN, CufHeader};
 use serde::{Deserialize, Serialize};
 
-use crate::{Effects, Function, Global, Header, KernelAbi, Layout, Space, Symbol};
+use crate::{Effects, Function, Global, Header, KernelAbi, Layout, Space, Symbol, Ty};
 
 /// Kernels that need the same of a GPU, with all that they reach. It has no `Alloca` or `StackTop`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -47,6 +47,16 @@ pub struct Kernel {
     pub abi: KernelAbi,
 }
 
+impl KernelAbi {
+    /// The offset of the `CufHeader` and then of each of these parameters, and the size of them all.
+    pub fn pack(&self, params: &[Ty]) -> (Vec<u64>, u64) {
+        let mut end = size_of::<CufHeader>() as u64;
+        let layouts = params.iter().zip(&self.by_value);
+        let offsets = layouts.map(|(&ty, copy)| copy.unwrap_or(Layout::of(ty)).place(&mut end));
+        (std::iter::once(0).chain(offsets).collect(), end)
+    }
+}
+
 impl Kernel {
     /// Its name and parameters.
     pub fn header(&self) -> &Header {
@@ -55,10 +65,7 @@ impl Kernel {
 
     /// The offset of the `CufHeader` and then of each parameter, and the size of them all.
     pub fn packed_params(&self) -> (Vec<u64>, u64) {
-        let mut end = size_of::<CufHeader>() as u64;
-        let layouts = self.header().params.iter().zip(&self.abi.by_value);
-        let offsets = layouts.map(|(&ty, copy)| copy.unwrap_or(Layout::of(ty)).place(&mut end));
-        (std::iter::once(0).chain(offsets).collect(), end)
+        self.abi.pack(&self.header().params)
     }
 
     /// The size of the static shared variables that it reaches.

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::{Abi, Site, Slot, Symbol};
 
 /// The type of a value.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[allow(missing_docs, reason = "named by size")]
 pub enum Ty {
     /// Of an instruction that has no result.

@@ -9,6 +9,7 @@ use crate::Lowerer;
 use crate::array::{Array, Scalar};
 use crate::cleanup::Target;
 use crate::descriptor::Held;
+use crate::host::Located;
 use crate::mold::Mold;
 use crate::place::Place;
 
@@ -141,9 +142,12 @@ impl<'a> Lowerer<'a> {
 
     pub fn allocate_statement(&mut self, statement: &'a Allocate) {
         self.reporting(statement.status, |l, report| {
-            let source = statement.source.map(|source| match statement.mold {
-                true => l.form_of(source),
-                false => l.value_with_bounds(source),
+            l.report_pinned(statement, false);
+            let sent = l.transferred_source(statement);
+            let source = statement.source.map(|source| match &sent {
+                Some(sent) => (sent.form(), sent.lower()),
+                None if statement.mold => l.form_of(source),
+                None => l.value_with_bounds(source),
             });
             let given = match (&statement.ty, &source) {
                 (Some((Type::Character(None), length)), _) => {
@@ -174,11 +178,17 @@ impl<'a> Lowerer<'a> {
                 }
                 let mold = l.mold_for(&held, given.clone());
                 let place = l.allocate_held(&held, &mold, &bounds, &name, report);
-                match source.as_ref().filter(|_| !statement.mold) {
-                    Some((value, _)) => l.fill(&place, value),
-                    None => l.initialize_default(&place),
+                let memory = l.memory_of(*object);
+                l.bind_stream(statement, &held);
+                match (&sent, source.as_ref().filter(|_| !statement.mold)) {
+                    (Some(sent), _) => {
+                        l.transfer_conforming(&Located { place, memory }, sent, &name)
+                    }
+                    (None, Some((value, _))) => l.fill(&place, value),
+                    (None, None) => l.initialize_in(memory, &place),
                 }
             }
+            l.report_pinned(statement, true);
         });
     }
 
@@ -195,7 +205,10 @@ impl<'a> Lowerer<'a> {
 
     /// A value, and the lower bounds that `lbound` gives it.
     pub fn value_with_bounds(&mut self, id: ExprId) -> (Array<'a>, Vec<Value>) {
-        if self.is_designator(id) {
+        if self.fetched(id).is_some() {
+            let from = self.source(id);
+            return (self.fetch(&from), from.lower());
+        } else if self.is_designator(id) {
             let mut place = self.place(id);
             self.rebase(&mut place, id);
             let lower = place.dims.iter().map(|dim| dim.lower).collect();
@@ -260,13 +273,17 @@ impl<'a> Lowerer<'a> {
     }
 
     pub fn move_alloc(&mut self, from: ExprId, to: ExprId) {
+        let (name, pointed_at) = (self.name_of(to), self.may_be_pointed_at(to));
         let [from, to] = [from, to].map(|id| self.held(id).expect("both are allocatable"));
         // `from` may be a component of what `to` holds, so it is emptied before that is freed.
         let (moved, allocated) = (self.contents(&from), self.is_allocated(&from));
         self.forget(&from);
         let finalize = self.b.flag(true);
         self.deallocate_if_allocated(&to, finalize);
-        self.when(allocated, |l| l.hold(&to, &moved));
+        self.when(allocated, |l| {
+            let address = l.in_memory_of(&to, &from, &moved, (&name, pointed_at));
+            l.hold(&to, &Place { address, ..moved });
+        });
     }
 
     /// Makes an allocatable fit a value that does not overlap it. Gives its place, as the value's

@@ -7,6 +7,7 @@ use crate::Lowerer;
 use crate::array::Array;
 use crate::descriptor::Held;
 use crate::forall::Storing;
+use crate::host::Located;
 use crate::mold::is_unsized;
 use crate::place::Place;
 
@@ -14,6 +15,9 @@ impl<'a> Lowerer<'a> {
     /// `target = value`, for the elements where `mask` holds.
     pub fn assign(&mut self, target: ExprId, value: ExprId, mask: Option<&Array<'a>>) {
         let reallocates = mask.is_none() && self.storing == Storing::Freely;
+        if self.on_host && reallocates && self.assign_by_transfer(target, value) {
+            return;
+        }
         if reallocates && self.deferred(target).is_some_and(|deferred| !deferred.pointer) {
             let (mut source, lower) = self.value_with_bounds(value);
             // Elements that are read in step have the target's shape, but may not have its size.
@@ -68,6 +72,11 @@ impl<'a> Lowerer<'a> {
 
     /// Assigns to a whole allocatable, which is reallocated in its own memory and then assigned in place.
     pub fn assign_held(&mut self, held: &Held, value: &Array<'a>, lower: &[Value], name: &str) {
+        if let Some(memory) = held.memory.filter(|memory| self.on_host && memory.is_device()) {
+            let mut from = self.in_memory(value);
+            from.dims.iter_mut().zip(lower).for_each(|(dim, &lower)| dim.lower = lower);
+            return self.transfer_to_held(held, memory, &Located::host(from), name, false);
+        }
         let (place, kept): (Place<'a>, _) = self.reallocate(held, value, lower, name);
         self.replace(&place, value, kept);
     }

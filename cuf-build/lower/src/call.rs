@@ -265,7 +265,7 @@ impl<'a> Lowerer<'a> {
         result.map_or(Outcome::Nothing, Outcome::Value)
     }
 
-    fn pass_scalar(&mut self, actual: Actual<'a>, dummy: &Dummy) -> Vec<Value> {
+    pub fn pass_scalar(&mut self, actual: Actual<'a>, dummy: &Dummy) -> Vec<Value> {
         let ty = &dummy.ty;
         let by_value = dummy.passing == Passing::Value;
         let (value, present) = match actual {

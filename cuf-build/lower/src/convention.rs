@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use cuf_ir::{Abi, Behavior, FOREIGN, Pass, Symbol, Ty};
-use cuf_sema::typed::{Declarations, Dummy, Linkage, Passing, Signature, Type};
+use cuf_sema::typed::{Declarations, Dummy, Linkage, Passing, Signature, Target, Type};
 
 use crate::data::{self, Types};
 
@@ -112,6 +112,9 @@ pub fn type_code(ty: &Type) -> i64 {
 fn plain_symbol(signature: &Signature) -> Symbol {
     let name = &signature.name;
     match &signature.linkage {
+        _ if signature.target == Target::Global => {
+            return cuf_ir::kernel_table(&crate::symbol(name));
+        }
         Linkage::Module | Linkage::Internal | Linkage::C(None) => return own_symbol(signature),
         Linkage::External => format!("{FOREIGN}{}_", cuf_sema::short_name(name)),
         Linkage::C(Some(label)) => format!("{FOREIGN}{label}"),
@@ -179,7 +182,7 @@ impl Types<'_> {
             _ => {}
         }
         let mut symbol = plain_symbol(signature);
-        if entry == Entry::Full && !extra.is_empty() {
+        if entry == Entry::Full && !extra.is_empty() && signature.target != Target::Global {
             params.extend(extra);
             symbol = format!("{}.full", own_symbol(signature)).into();
         }

@@ -234,6 +234,10 @@ impl<'a> Types<'a> {
         self.within(ty, &|derived| derived.components.iter().any(defined))
     }
 
+    pub fn has_device_parts(self, ty: &Type) -> bool {
+        typed::has_device_parts(ty, &|name| &self.0.types[name])
+    }
+
     /// Whether fresh memory of the type must be given a value.
     pub fn has_default(self, ty: &Type) -> bool {
         let given = |part: &Component| {

@@ -238,7 +238,8 @@ impl<'a> Lowerer<'a> {
     pub fn describe(&mut self, place: &Place<'a>, ty: &Type, memory: Memory) -> Value {
         let rank = place.dims.len();
         // A callee that takes any type may look for an addendum where the place's own type has one.
-        let ty = if *ty == Type::Assumed { &place.ty } else { ty };
+        // A number has another type than its dummy only under `ignore_tkr`, and is described as it is.
+        let ty = if *ty == Type::Assumed || !data::is_pointed_at(ty) { &place.ty } else { ty };
         let address = self.b.slot(Layout { size: descriptor_bytes(ty, rank), align: 8 });
         let tags = self.b.long(data::tags(ty, rank, None, memory));
         self.put(address, TAGS, tags);

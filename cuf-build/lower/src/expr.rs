@@ -52,6 +52,7 @@ impl<'a> Lowerer<'a> {
                 let place = self.place(id);
                 self.read(place)
             }
+            ExprKind::Fetch(_) => self.value_with_bounds(id).0,
             ExprKind::Paren(inner) => self.value(*inner),
             ExprKind::Convert(a) if matches!(ty, Type::Character(Some(_))) => {
                 let text = self.value(*a);

@@ -169,7 +169,7 @@ impl<'a> Lowerer<'a> {
                 out.extend(bindings.iter().map(|(_, value)| value).chain([value]))
             }
             ExprKind::Choice { index, arms } => out.extend(arms.iter().chain([index])),
-            ExprKind::HasType(value, _) => out.push(*value),
+            ExprKind::HasType(value, _) | ExprKind::Fetch(value) => out.push(*value),
             ExprKind::Constant(..)
             | ExprKind::Var(_)
             | ExprKind::Global(_)

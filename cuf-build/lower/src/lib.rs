@@ -53,7 +53,7 @@ pub const MATH_LIBRARY: &str = "cuf_math.";
 
 /// How to lower.
 #[derive(Clone, Copy, Debug, Hash)]
-pub struct Options {
+pub struct Options<'a> {
     /// Whether to check subscripts, shapes, divisors and the like, and to zero unset locals.
     pub checked: bool,
     /// Whether `a*b + c` is rounded once.
@@ -62,6 +62,8 @@ pub struct Options {
     pub built_in: bool,
     /// Whether no binding can call the host code, so that a fault may end the process at once.
     pub whole_program: bool,
+    /// The symbols of a `CufDescriptorAllocate` and its `CufDescriptorFree`, in place of the runtime's.
+    pub descriptor_allocator: Option<[&'a str; 2]>,
 }
 
 /// The IR of one file.
@@ -74,7 +76,7 @@ pub struct Lowered {
 }
 
 /// Lowers every procedure of a file.
-pub fn lower(typed: &typed::Unit, sources: &SourceMap, options: Options) -> Lowered {
+pub fn lower(typed: &typed::Unit, sources: &SourceMap, options: Options<'_>) -> Lowered {
     let file = File { declarations: &typed.declarations, sources, options };
     let blank = blank_procedure();
     let mut device = Lowerer::new(file, &blank, false);
@@ -133,7 +135,7 @@ pub fn global(declarations: &Declarations, name: &Name) -> cuf_ir::Global {
 struct File<'a> {
     declarations: &'a Declarations,
     sources: &'a SourceMap,
-    options: Options,
+    options: Options<'a>,
 }
 
 impl File<'_> {

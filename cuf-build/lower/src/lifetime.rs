@@ -238,7 +238,7 @@ impl<'a> Lowerer<'a> {
             let count = l.size(&shared);
             let (bytes, allocator) = (l.bytes(&shared, count), l.allocator_of(held));
             let address = l.obtain(bytes, allocator, "", None);
-            l.copy_bytes(address, shared.address, bytes, 1);
+            l.copy_within(held.memory, address, shared.address, bytes);
             l.b.store(held.descriptor.address, address);
             l.detach(&Place { address, ..shared });
         });
@@ -288,6 +288,9 @@ impl<'a> Lowerer<'a> {
             let from = l.contents(&source);
             let bounds: Vec<_> = from.dims.iter().map(|dim| (dim.lower, dim.extent)).collect();
             let to = l.allocate_held(&held, &(&from).into(), &bounds, "", None);
+            if let Some(memory) = held.memory.filter(|memory| memory.is_device()) {
+                return l.move_within(memory, &to, &from);
+            }
             l.initialize_default(&to);
             l.assign_part(&to, from, no);
         });

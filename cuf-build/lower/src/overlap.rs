@@ -16,7 +16,7 @@ impl<'a> Lowerer<'a> {
         self.vectors(target).into_iter().any(|vector| self.reads(target, vector, false))
     }
 
-    fn vectors(&self, designator: ExprId) -> Vec<ExprId> {
+    pub fn vectors(&self, designator: ExprId) -> Vec<ExprId> {
         let subscripts = std::iter::successors(Some(designator), |&id| self.parent(id)).flat_map(
             |id| match self.kind(id) {
                 ExprKind::Index { subscripts, .. } => &subscripts[..],
@@ -51,7 +51,10 @@ impl<'a> Lowerer<'a> {
                 || any(self.vectors(value), false);
         }
         match &expr.kind {
-            ExprKind::Array(_) | ExprKind::Structure(_) | ExprKind::Choice { .. } => false,
+            ExprKind::Array(_)
+            | ExprKind::Structure(_)
+            | ExprKind::Choice { .. }
+            | ExprKind::Fetch(_) => false,
             ExprKind::Binary(BinaryOp::Concat, ..) if expr.shape.is_empty() => false,
             ExprKind::Call(call) if !call.callee.elemental => false,
             ExprKind::Call(call) if self.may_reach(call, target) => true,
@@ -72,7 +75,7 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    fn may_be_pointed_at(&self, id: ExprId) -> bool {
+    pub fn may_be_pointed_at(&self, id: ExprId) -> bool {
         match self.root(id) {
             Some(Root::Var(var)) => self.body.vars[var].target,
             Some(Root::Global(name)) => self.file.declarations.globals[name].target,
@@ -81,7 +84,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Whether two designators may have any memory in common.
-    fn may_share(&self, a: ExprId, b: ExprId) -> bool {
+    pub fn may_share(&self, a: ExprId, b: ExprId) -> bool {
         // A dummy that is a target may be any other target.
         let is_alias = |id| match self.root(id) {
             Some(Root::Var(var)) => self.body.vars[var].storage != Storage::Local,

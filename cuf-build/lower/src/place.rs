@@ -132,7 +132,9 @@ impl<'a> Lowerer<'a> {
 
     /// The address of a variable with static storage, or of its descriptor.
     pub fn static_address(&mut self, name: &typed::Name) -> Value {
-        if self.on_host {
+        if self.on_host && self.file.declarations.globals[name].is_on_device() {
+            return self.device_address(name);
+        } else if self.on_host {
             return self.host_address(name);
         }
         let types = self.types;

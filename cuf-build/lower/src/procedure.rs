@@ -31,7 +31,7 @@ pub(crate) fn params(dummy: &Dummy) -> Vec<Ty> {
                 if data::is_aggregate(&dummy.ty) { Ty::Ptr } else { data::stored(&dummy.ty) };
             [value].into_iter().chain(dummy.optional.then_some(Ty::I8)).collect()
         }
-        Passing::Reference => vec![Ty::Ptr],
+        Passing::Reference | Passing::Deferred(_) => vec![Ty::Ptr],
         Passing::Sequence { .. } => vec![Ty::Ptr, Ty::I64],
         Passing::AssumedShape { rank, .. } => {
             [Ty::Ptr].into_iter().chain([Ty::I64].repeat(2 * usize::from(rank))).collect()

@@ -32,6 +32,7 @@ impl<'a> Lowerer<'a> {
             StmtKind::Allocate(statement) => self.allocate_statement(statement),
             StmtKind::Deallocate { objects, status } => self.deallocate_statement(objects, *status),
             StmtKind::Forall { counters, mask, body } => self.forall(counters, *mask, body),
+            StmtKind::Launch(launch) => self.launch_statement(launch),
             StmtKind::Io(io) => self.io(io),
             StmtKind::Intrinsic { op: Subroutine::MoveAlloc, args } => {
                 self.move_alloc(args[0], args[1])

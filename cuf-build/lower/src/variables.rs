@@ -226,7 +226,7 @@ impl<'a> Lowerer<'a> {
         if var.storage == Storage::Local {
             let (mold, bounds) = (self.declared_mold(id), self.bounds(id));
             let count = self.product(&bounds.iter().map(|&(_, extent)| extent).collect::<Vec<_>>());
-            let address = self.allocate(&mold, count, &var.name);
+            let address = self.allocate_in(var.memory, &mold, count, &var.name);
             return self.packed(address, mold, bounds);
         }
         let dynamic_shared = self.b.special(Special::DynamicShared);
@@ -304,7 +304,11 @@ impl<'a> Lowerer<'a> {
                     self.locate(var.span);
                     let (place, finalize) = (self.places[&id].clone(), self.finalizes_locals(id));
                     // Programs count on other compilers' giving the main program static storage.
-                    self.first_value(&place, !finalize);
+                    if self.on_host && var.memory.is_device() {
+                        self.initialize_in(var.memory, &place);
+                    } else {
+                        self.first_value(&place, !finalize);
+                    }
                     if self.types.needs_destroying(&var.ty) {
                         let finalize = self.b.flag(finalize);
                         self.defer(move |l| l.destroy(&place, finalize));
@@ -350,7 +354,7 @@ impl<'a> Lowerer<'a> {
                 None => self.places[&id].clone(),
             };
             self.destroy(&place, finalize);
-            self.initialize_default(&place);
+            self.initialize_in(self.body.vars[id].memory, &place);
         }
     }
 }

@@ -10,6 +10,7 @@ pub fn builtin_module(name: &str) -> Option<&'static str> {
         "ieee_features" => include_str!("../modules/ieee_features.cuf"),
         "iso_c_binding" => include_str!("../modules/iso_c_binding.cuf"),
         "iso_fortran_env" => include_str!("../modules/iso_fortran_env.cuf"),
+        "nvtx" => include_str!("../modules/nvtx.cuf"),
         _ => return None,
     })
 }
@@ -17,7 +18,7 @@ pub fn builtin_module(name: &str) -> Option<&'static str> {
 /// Whether other CUDA Fortran compilers, or libraries often used with them, have this module.
 pub(crate) fn is_well_known(name: &str) -> bool {
     "cooperative_groups cublas cublas_v2 cublasxt cudnn cufft curand curand_device cusolver cusolverdn \
-     cusparse cutensor cutensorex libm mpi mpi_f08 nccl nvshmem nvtx \
+     cusparse cutensor cutensorex libm mpi mpi_f08 nccl nvshmem \
      omp_lib omp_lib_kinds openacc sort wmma"
         .split(' ')
         .any(|known| known == name)

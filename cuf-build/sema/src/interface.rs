@@ -171,6 +171,8 @@ pub(crate) struct Formal {
     pub rank: Option<usize>,
     pub optional: bool,
     pub memory: Memory,
+    /// Whether host code may give it data in any memory.
+    pub anywhere: bool,
     /// How many elements it has, if it is an array of constant size.
     pub elements: Option<u64>,
     /// If it is allocatable or a data pointer, whether it is the latter.

@@ -28,13 +28,17 @@ pub struct Analysis {
     pub diagnostics: Vec<Diagnostic>,
 }
 
-/// What the kinds of types that are written without one are.
+/// What the source leaves unsaid.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Options {
     /// Default `real` and `complex` have kind 8, as under `-r8`. `double precision` stays kind 8.
     pub real8: bool,
     /// Default `integer` and `logical` have kind 8, as under `-i8`.
     pub integer8: bool,
+    /// Allocatables with no CUDA attribute are `managed`, as under nvfortran's `-gpu=managed`.
+    pub managed: bool,
+    /// The file is a built-in module, whose interface bodies describe functions of the runtime.
+    pub built_in: bool,
 }
 
 /// Analyzes a file, whose own modules may come in any order.

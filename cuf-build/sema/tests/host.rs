@@ -160,7 +160,7 @@ fn the_options_widen_only_default_kinds() {
     let text = "double precision :: d; real(4) :: s; logical :: l\nx = 0.1; k = 3000000000\nend";
     let id = sources.add("test.cuf".into(), text.into());
     let (file, _) = cuf_syntax::parse(&mut sources, id, &Default::default(), &mut |_| None);
-    let options = cuf_sema::Options { real8: true, integer8: true };
+    let options = cuf_sema::Options { real8: true, integer8: true, ..Default::default() };
     let unit = cuf_sema::analyze(&file, &sources, &Project::default(), options).unit.unwrap();
     let body = &unit.host_procedures[0].body;
     assert_eq!(

@@ -149,16 +149,26 @@ void *cuf_cuda_descriptor_allocate(uint64_t bytes, const char *file, uint32_t li
 /** The default `CufDescriptorFree`. */
 void cuf_cuda_descriptor_free(void *address, const char *file, uint32_t line);
 
+/** What a `CufLoan` is of. */
+typedef enum CufLoanKind {
+  /** A descriptor, which the kernel must not change. */
+  CUF_LOAN_DESCRIPTOR,
+  /** Data with descriptors in it, which is only read. It is not copied if it is in managed memory. */
+  CUF_LOAN_READ,
+  /** The same, but if it is copied, the launch waits for the kernel and copies it back. */
+  CUF_LOAN_WRITTEN
+} CufLoanKind;
+
 /**
- * A parameter that is the address of a descriptor, or of data with descriptors in it, in host memory.
- * The kernel gets a copy from the descriptor allocator instead, unless the address is null.
+ * A parameter that is an address that the host can follow. Unless it is null, the kernel gets that of a copy
+ * from the descriptor allocator.
  */
 typedef struct CufLoan {
   /** Where the address is in the packed parameters. */
   int64_t offset;
   int64_t bytes;
-  /** If not 0, the launch waits for the kernel and copies back what it changed. */
-  int64_t writes;
+  /** A `CufLoanKind`. */
+  int64_t kind;
 } CufLoan;
 
 /** The flags of a launch. */

@@ -1074,16 +1074,24 @@ unsafe extern "C" {
         line: u32,
     );
 }
-/** A parameter that is the address of a descriptor, or of data with descriptors in it, in host memory.
- The kernel gets a copy from the descriptor allocator instead, unless the address is null.*/
+/// A descriptor, which the kernel must not change.
+pub const CUF_LOAN_DESCRIPTOR: CufLoanKind = 0;
+/// Data with descriptors in it, which is only read. It is not copied if it is in managed memory.
+pub const CUF_LOAN_READ: CufLoanKind = 1;
+/// The same, but if it is copied, the launch waits for the kernel and copies it back.
+pub const CUF_LOAN_WRITTEN: CufLoanKind = 2;
+/// What a `CufLoan` is of.
+pub type CufLoanKind = u32;
+/** A parameter that is an address that the host can follow. Unless it is null, the kernel gets that of a copy
+ from the descriptor allocator.*/
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone, PartialEq, Eq)]
 pub struct CufLoan {
     /// Where the address is in the packed parameters.
     pub offset: i64,
     pub bytes: i64,
-    /// If not 0, the launch waits for the kernel and copies back what it changed.
-    pub writes: i64,
+    /// A `CufLoanKind`.
+    pub kind: i64,
 }
 /// Every assumed-shape argument has adjacent elements in dimension 1.
 pub const CUF_LAUNCH_UNIT_STRIDES: CufLaunchFlag = 1;

@@ -9,12 +9,13 @@ use std::ffi::c_void;
 use std::sync::Mutex;
 
 use cuf_abi::{
-    CUF_COUNT_DESCRIPTOR_ALLOCATIONS, CUF_COUNT_DESCRIPTOR_FREES, CUF_COUNT_POOL_BLOCKS, CufLaunch,
-    CufLoan,
+    CUF_COUNT_DESCRIPTOR_ALLOCATIONS, CUF_COUNT_DESCRIPTOR_FREES, CUF_COUNT_POOL_BLOCKS,
+    CUF_LOAN_DESCRIPTOR, CUF_LOAN_WRITTEN, CufLaunch, CufLoan,
 };
 
 use super::card::Card;
 use super::counters::count;
+use super::memory;
 use super::status::{self, File};
 use crate::error::bail;
 use crate::memory::{Memory, Purpose, Space, address_of, pointer_to};
@@ -52,7 +53,7 @@ struct Slot {
 }
 
 impl Loan {
-    /// Puts the address of a copy in place of a parameter, unless that is null.
+    /// Puts the address of a copy in place of a parameter, if one is needed.
     ///
     /// # Safety
     ///
@@ -69,8 +70,10 @@ impl Loan {
         );
         // SAFETY: the parameter is an address.
         let original = unsafe { parameter.read() };
-        let Some((allocate, free)) = launch.allocate.zip(launch.free).filter(|_| original != 0)
-        else {
+        // A descriptor is copied wherever it is, since the host may change it before the kernel runs.
+        let needed = original != 0
+            && (terms.kind == CUF_LOAN_DESCRIPTOR.into() || memory::find(original).is_none());
+        let Some((allocate, free)) = launch.allocate.zip(launch.free).filter(|_| needed) else {
             return Ok(None);
         };
         count(CUF_COUNT_DESCRIPTOR_ALLOCATIONS);
@@ -88,7 +91,7 @@ impl Loan {
     }
 
     pub(super) fn is_written(&self) -> bool {
-        self.terms.writes != 0
+        self.terms.kind == CUF_LOAN_WRITTEN.into()
     }
 
     /// # Safety

@@ -185,6 +185,23 @@ unsafe extern "C" fn cuf_nvtxrangestart(text: *const c_char, length: i64) -> u64
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn cuf_nvtxendrange() {
+    cuf_nvtxrangepop();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuf_nvtxrangepop() -> i32 {
+    // SAFETY: it takes nothing.
+    unsafe { nvtxRangePop() }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuf_nvtxrangeend(range: u64) {
+    // SAFETY: a profiler ignores a number that is no range's.
+    unsafe { nvtxRangeEnd(range) }
+}
+
+#[unsafe(no_mangle)]
 unsafe extern "C" fn cuf_nvtxmark(text: *const c_char, length: i64) {
     // SAFETY: compiled code gives text and its length.
     unsafe { nvtxMarkA(label(text, length).as_ptr()) }

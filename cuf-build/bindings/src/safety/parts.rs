@@ -96,6 +96,7 @@ pub(super) fn operands(expr: &Expr) -> Vec<ExprId> {
         | ExprKind::Procedure(_) => Vec::new(),
         ExprKind::Component { base: one, .. }
         | ExprKind::ComplexPart { base: one, .. }
+        | ExprKind::Fetch(one)
         | ExprKind::Paren(one)
         | ExprKind::Convert(one)
         | ExprKind::Negate(one)

@@ -118,7 +118,7 @@ impl Walker<'_> {
             }
             StmtKind::Point { .. } => self.risk("assigns a pointer"),
             StmtKind::Allocate(allocate) => {
-                let Allocate { objects, ty, source, mold: _, status } = &**allocate;
+                let Allocate { objects, ty, source, mold: _, status, pinned, stream } = &**allocate;
                 for (object, dims) in objects {
                     self.write(*object);
                     self.reads(bounds(dims).chain([*object]));
@@ -126,7 +126,8 @@ impl Walker<'_> {
                 let implied = ty.as_ref().and_then(|(ty, _)| types::implied(ty));
                 self.node.calls.extend(implied.map(|to| Edge { to, ..Edge::default() }));
                 self.reads(ty.as_ref().and_then(|(_, length)| *length).into_iter().chain(*source));
-                self.outputs(status.stat.into_iter().chain(status.errmsg));
+                self.reads(*stream);
+                self.outputs([status.stat, status.errmsg, *pinned].into_iter().flatten());
             }
             StmtKind::Deallocate { objects, status } => {
                 objects.iter().for_each(|&object| self.free(object));
@@ -139,6 +140,11 @@ impl Walker<'_> {
             }
             StmtKind::Io(io) => self.io(io),
             StmtKind::Call(call) => self.call(call),
+            StmtKind::Launch(launch) => {
+                let Launch { call, grid, block, shared_bytes, stream } = &**launch;
+                self.reads([*grid, Some(*block), *shared_bytes, *stream].into_iter().flatten());
+                self.call(call);
+            }
             StmtKind::Intrinsic { op, args } => {
                 match op {
                     Subroutine::MoveAlloc => args.iter().for_each(|&arg| self.free(arg)),

@@ -18,6 +18,7 @@ pub(crate) struct StandIn<'a> {
     copied: Value,
     original: Place<'a>,
     copy: Place<'a>,
+    memory: Memory,
 }
 
 /// The values that one argument may need.
@@ -34,8 +35,12 @@ impl<'a> Lowerer<'a> {
     pub fn call_on_host(&mut self, call: &Call) -> Outcome<'a> {
         let mut stand_ins = Vec::new();
         let pairs = call.args.iter().zip(&call.callee.dummies);
-        let actuals: Vec<_> =
-            pairs.map(|(&arg, dummy)| self.whole_actual(arg, dummy, &mut stand_ins)).collect();
+        let actuals: Vec<_> = pairs
+            .map(|(&arg, dummy)| {
+                self.runtime_actual(&call.callee, arg, dummy)
+                    .unwrap_or_else(|| self.whole_actual(arg, dummy, &mut stand_ins))
+            })
+            .collect();
         let function = self.dispatch(call, &actuals);
         let outcome = self.invoke_on_host(&call.callee, function, &actuals);
         stand_ins.iter().for_each(|stand_in| self.copy_back(stand_in));
@@ -75,7 +80,7 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    fn whole_actual(
+    pub fn whole_actual(
         &mut self,
         arg: Option<ExprId>,
         dummy: &Dummy,
@@ -154,15 +159,23 @@ impl<'a> Lowerer<'a> {
             place = self.view(place, &dummy.ty);
         }
         if adjacent {
-            place = self.adjacent(place, present, written.then_some(stand_ins));
+            let memory = Some(self.memory_of(id))
+                .filter(|it| it.is_device() || dummy.memory != Memory::Host);
+            place = self.adjacent(
+                place,
+                memory.unwrap_or_default(),
+                present,
+                written.then_some(stand_ins),
+            );
         }
         Actual::Place(place, present)
     }
 
-    /// The place itself if its elements are adjacent, and else a copy of their bytes.
+    /// The place itself if its elements are adjacent, and else a copy of their bytes in `memory`.
     pub fn adjacent(
         &mut self,
         place: Place<'a>,
+        memory: Memory,
         present: Option<Value>,
         stand_ins: Option<&mut Vec<StandIn<'a>>>,
     ) -> Place<'a> {
@@ -173,19 +186,21 @@ impl<'a> Lowerer<'a> {
         let copied = self.b.not(contiguous);
         let copied = present.map_or(copied, |present| self.b.binary(Binary::And, copied, present));
         let count = self.size(&place);
-        let (bytes, host) = (self.bytes(&place, count), self.host_allocator());
-        let address = self.pick(copied, |l| l.obtain(bytes, host, "", None), place.address);
-        self.defer(move |l| l.when(copied, |l| l.release(address, host)));
+        let (bytes, allocator) = (self.bytes(&place, count), self.allocator(memory));
+        let address = self.pick(copied, |l| l.obtain(bytes, allocator, "", None), place.address);
+        self.defer(move |l| l.when(copied, |l| l.release(address, allocator)));
         let copy = self.one_based(address, &place, &place.extents());
-        self.when(copied, |l| l.move_elements(&copy, &place));
+        self.when(copied, |l| l.move_within(memory, &copy, &place));
         if let Some(stand_ins) = stand_ins {
-            stand_ins.push(StandIn { copied, original: place, copy: copy.clone() });
+            stand_ins.push(StandIn { copied, original: place, copy: copy.clone(), memory });
         }
         copy
     }
 
     pub fn copy_back(&mut self, stand_in: &StandIn<'a>) {
-        self.when(stand_in.copied, |l| l.move_elements(&stand_in.original, &stand_in.copy));
+        self.when(stand_in.copied, |l| {
+            l.move_within(stand_in.memory, &stand_in.original, &stand_in.copy)
+        });
     }
 
     pub fn invoke_on_host(

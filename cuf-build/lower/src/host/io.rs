@@ -23,8 +23,15 @@ impl<'a> Lowerer<'a> {
         let mut specifiers = Vec::new();
         for &(keyword, id) in &io.specifiers {
             let (place, written) = (self.io_place(id), self.is_definable(id));
-            specifiers
-                .push((keyword, self.adjacent(place, None, written.then_some(&mut stand_ins))));
+            specifiers.push((
+                keyword,
+                self.adjacent(
+                    place,
+                    cuf_sema::typed::Memory::Host,
+                    None,
+                    written.then_some(&mut stand_ins),
+                ),
+            ));
         }
         let branches = [CUF_IO_ERR, CUF_IO_END, CUF_IO_EOR].into_iter().zip(io.branches);
         let branches: Vec<_> = branches.filter_map(|(bit, label)| Some((bit, label?))).collect();

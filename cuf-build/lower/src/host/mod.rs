@@ -1,6 +1,7 @@
 //! What only host code has: C's calls, the runtime's services, and objects that the linker joins.
 
 mod call;
+mod cuda;
 mod frame;
 mod globals;
 mod io;
@@ -14,6 +15,7 @@ use cuf_abi::{CUF_STOP_ERROR, CUF_STOP_HAS_CODE, CUF_STOP_QUIET};
 use cuf_ir::{Abi, Behavior, Binary, Cast, FOREIGN, Loc, Op, Pass, Ty, Value};
 use cuf_sema::typed::{ExprId, Type};
 
+pub(crate) use cuda::Located;
 pub(crate) use types::Wanted;
 
 use crate::Lowerer;

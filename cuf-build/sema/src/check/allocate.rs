@@ -14,9 +14,8 @@ impl<'a> Checker<'a> {
         sources: &'a [ast::Allocation],
         specs: &'a [ast::Arg],
     ) -> Checked<StmtKind> {
-        let (status, source) = self.allocation_specifiers(specs)?;
-        let (source, mold) =
-            (source.map(|(source, _)| source), source.is_some_and(|(_, mold)| mold));
+        let specified = self.allocation_specifiers(specs)?;
+        let Allocate { source, pinned, stream, .. } = specified;
         let ty = match (spec, source) {
             (Some(spec), Some(_)) => {
                 return error(
@@ -51,9 +50,10 @@ impl<'a> Checker<'a> {
                 bounds.push(Bounds { lower, upper: Some(self.scalar_integer(upper)?) });
             }
             self.check_allocation(object, bounds.len(), ty.as_ref(), source)?;
+            self.check_allocated_in(object, pinned, stream)?;
             objects.push((object, bounds));
         }
-        Ok(StmtKind::Allocate(Box::new(Allocate { objects, ty, source, mold, status })))
+        Ok(StmtKind::Allocate(Box::new(Allocate { objects, ty, ..specified })))
     }
 
     /// Checks that the statement gives an object all that its declaration leaves open.
@@ -105,7 +105,7 @@ impl<'a> Checker<'a> {
     ) -> Checked<StmtKind> {
         let objects =
             objects.iter().map(|object| self.allocation_object(*object)).collect::<Checked<_>>()?;
-        Ok(StmtKind::Deallocate { objects, status: self.allocation_specifiers(specs)?.0 })
+        Ok(StmtKind::Deallocate { objects, status: self.allocation_specifiers(specs)?.status })
     }
 
     fn allocation_object(&mut self, source: ast::ExprId) -> Checked<ExprId> {
@@ -120,12 +120,10 @@ impl<'a> Checker<'a> {
         Ok(object)
     }
 
-    /// `stat=` and `errmsg=`, and the source with whether it is a mold.
-    fn allocation_specifiers(
-        &mut self,
-        specs: &'a [ast::Arg],
-    ) -> Checked<(Status, Option<(ExprId, bool)>)> {
-        let (mut status, mut source) = (Status::default(), None);
+    /// A statement with these specifiers, and as yet no type or objects.
+    fn allocation_specifiers(&mut self, specs: &'a [ast::Arg]) -> Checked<Allocate> {
+        let (mut status, mut source, mut mold) = (Status::default(), None, false);
+        let (mut pinned, mut stream) = (None, None);
         for spec in specs {
             let keyword = spec.keyword.as_ref().map_or("", ast::Name::as_str);
             let ast::ArgValue::Expr(value) = spec.value else {
@@ -137,7 +135,7 @@ impl<'a> Checker<'a> {
                     return error(spec.span, "`allocate` cannot have both `source=` and `mold=`");
                 }
                 "source" | "mold" => {
-                    source = Some((value, keyword == "mold"));
+                    (source, mold) = (Some(value), keyword == "mold");
                     continue;
                 }
                 "stat" => {
@@ -146,12 +144,19 @@ impl<'a> Checker<'a> {
                 "errmsg" => {
                     (&mut status.errmsg, matches!(self.ty(value), Type::Character(_)), "a string")
                 }
-                _ => return unsupported(spec.span, format!("`{keyword}=` in host code")),
+                "pinned" => (&mut pinned, matches!(self.ty(value), Type::Logical(_)), "a logical"),
+                "stream" => (&mut stream, matches!(self.ty(value), Type::Integer(_)), "an integer"),
+                _ => return error(spec.span, format!("there is no specifier `{keyword}=`")),
             };
+            if slot.is_some() {
+                return error(spec.span, format!("`{keyword}=` is given twice"));
+            }
             self.expect(value, fits, wanted)?;
-            self.check_definable(value, Change::Assignment)?;
+            if keyword != "stream" {
+                self.check_definable(value, Change::Assignment)?;
+            }
             *slot = Some(self.expect_scalar(value)?);
         }
-        Ok((status, source))
+        Ok(Allocate { objects: Vec::new(), ty: None, source, mold, status, pinned, stream })
     }
 }

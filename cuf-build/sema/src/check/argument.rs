@@ -6,9 +6,10 @@ use cuf_syntax::{Diagnostic, Span};
 
 use super::assign::Change;
 use super::call::Actual;
+use super::cuda_host::not_a_kernel;
 use super::generic::Invocation;
 use super::{Checked, Checker, Failure, error, unsupported};
-use crate::interface::{Accepts, Callee, Formal, Memory, Obstacle, Protocol};
+use crate::interface::{Accepts, Callee, Formal, Obstacle, Protocol};
 use crate::typed::{
     Call, Deferred, Dispatch, Dummy, ExprId, ExprKind, Intent, Passing, Shape, Signature, Target,
     Type,
@@ -22,7 +23,12 @@ impl<'a> Checker<'a> {
         let wrong = |side, what| {
             Diagnostic::error(span, format!("{side} code cannot call `{name}`, which is {what}"))
         };
-        let diagnostic = match (callee.target, self.is_host(), &callee.signature) {
+        let target = match (callee.target, self.is_launch(span)) {
+            (Target::Global, true) => Target::Host,
+            (_, true) => return Err(not_a_kernel(name, span)),
+            (target, false) => target,
+        };
+        let diagnostic = match (target, self.is_host(), &callee.signature) {
             (Target::Global, true, _) => {
                 wrong("host", "a kernel").help("launch it with `<<<grid, block>>>`")
             }
@@ -86,7 +92,9 @@ impl<'a> Checker<'a> {
                 }
                 self.warn(Diagnostic::warning(self.span(value), message));
             }
+            self.check_memory(&callee.name.name, formal, value)?;
             self.check_passed(value, dummy, formal)?;
+            *arg = Some(self.widened(&signature, dummy, value)?);
         }
         if *dispatch == Dispatch::Direct {
             self.frame_mut().references.push((callee.name.clone(), span));
@@ -140,9 +148,6 @@ impl<'a> Checker<'a> {
 
     fn check_passed(&mut self, value: ExprId, dummy: &Dummy, formal: &Formal) -> Checked<()> {
         let span = self.span(value);
-        if self.is_host() && dummy.memory != Memory::Host && dummy.passing != Passing::Value {
-            return unsupported(span, format!("`{}` data in host code", dummy.memory.attribute()));
-        }
         match dummy.passing {
             Passing::AssumedRank { .. } => {}
             Passing::AssumedShape { rank, .. } if usize::from(rank) != self.rank(value) => {
@@ -272,8 +277,9 @@ impl<'a> Checker<'a> {
         if rank != wanted {
             return Some(format!("must be {}, not {}", describe_rank(wanted), describe_rank(rank)));
         }
-        let memory =
-            self.memory(value).filter(|_| self.memory_distance(formal, value).is_none())?;
+        let memory = self
+            .memory(value)
+            .filter(|_| !self.is_host() && self.memory_distance(formal, value).is_none())?;
         Some(format!("must be `{}` data, not `{}`", formal.memory.attribute(), memory.attribute()))
     }
 

@@ -64,7 +64,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Whether two designators are parts of one variable.
-    fn may_overlap(&self, a: ExprId, b: ExprId) -> bool {
+    pub fn may_overlap(&self, a: ExprId, b: ExprId) -> bool {
         self.is_same_variable(self.root(a), self.root(b))
     }
 

@@ -100,7 +100,7 @@ impl<'a> Checker<'a> {
             internals.extend(self.report(internal));
         }
         if self.is_host() {
-            self.refuse_cuda_data()?;
+            self.place_transfers(&stmts);
         }
         let header = header.ok_or(Failure::Reported)?;
         Ok(Procedure { internals, end: source.end, ..self.assemble(header, stmts, span) })
@@ -243,6 +243,7 @@ impl<'a> Checker<'a> {
             rank: Some(0),
             optional: false,
             memory: Memory::Host,
+            anywhere: false,
             elements: None,
             pointer: None,
         };

@@ -450,7 +450,7 @@ impl<'a> Checker<'a> {
                         && (listed.is_some() || items.is_empty())
                     {
                         let letters = listed.and_then(|item| item.letters.as_ref());
-                        object.ignored = letters.map_or("tkr", ast::Name::as_str);
+                        object.ignored = letters.map_or("tkrdm", ast::Name::as_str);
                         object.host_only = Some((span, "`ignore_tkr`"));
                         marked = true;
                     }

@@ -10,7 +10,7 @@ use super::scope::{Found, ScopeKind};
 use super::{Checked, Checker, Failure, error, unsupported};
 use crate::interface::Memory;
 use crate::limits;
-use crate::typed::{ExprKind, Storage, Target};
+use crate::typed::Target;
 
 /// The memory that the first CUDA data attribute in a list names.
 pub fn written_memory<'b>(
@@ -106,31 +106,6 @@ impl<'a> Checker<'a> {
     /// Where data with no attribute lives.
     pub fn default_memory(&self) -> Memory {
         if self.is_host() { Memory::Host } else { Memory::Device }
-    }
-
-    /// Refuses a host procedure that has or names data with a CUDA attribute.
-    pub fn refuse_cuda_data(&self) -> Checked<()> {
-        let body = &self.frame().body;
-        let named = body.exprs.iter().filter_map(|(id, expr)| {
-            let memory = match &expr.kind {
-                ExprKind::Var(var) => body.vars[*var].memory,
-                ExprKind::Global(name) => self.declarations.globals[name].memory,
-                _ => self.named_component(id)?.memory,
-            };
-            Some((memory, expr.span))
-        });
-        let own =
-            body.vars.values().filter(|variable| !matches!(variable.storage, Storage::Host(_)));
-        match own
-            .map(|variable| (variable.memory, variable.span))
-            .chain(named)
-            .find(|it| it.0 != Memory::Host)
-        {
-            Some((memory, span)) => {
-                unsupported(span, format!("`{}` data in host code", memory.attribute()))
-            }
-            None => Ok(()),
-        }
     }
 
     /// The memory that an object's attribute names, if it may have that attribute where it is.

@@ -129,6 +129,7 @@ impl<'a> Checker<'a> {
         };
         let memory =
             cuda::written_memory(&variables.attrs).map_or(Memory::Host, |(memory, _)| memory);
+        let memory = self.placed(memory, &ty, deferred);
         Ok(Component { ty, dims, deferred, memory, initial, ..plain_component(name, origin) })
     }
 

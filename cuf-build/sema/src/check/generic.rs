@@ -154,7 +154,8 @@ impl<'a> Checker<'a> {
     ) -> Option<(bool, bool, u32)> {
         let callee = &invocation.callee;
         let other_side = if self.is_host() { Target::Device } else { Target::Host };
-        let uncallable = callee.target == other_side || callee.target == Target::Global;
+        let uncallable = callee.target == other_side
+            || (callee.target == Target::Global) != self.is_launch(span);
         let mut total = 0;
         for (formal, actual) in
             callee.formals.iter().zip(self.associate_formals(invocation, actuals, span).ok()?)
@@ -178,9 +179,11 @@ impl<'a> Checker<'a> {
 
     /// How far an actual's memory is from what a dummy asks for.
     pub fn memory_distance(&self, formal: &Formal, actual: ExprId) -> Option<u32> {
+        if self.is_host() {
+            return self.host_distance(formal, actual);
+        }
         match (formal.memory, self.memory(actual).unwrap_or(self.default_memory())) {
             (wanted, memory) if wanted == memory => Some(0),
-            _ if self.is_host() => Some(3),
             (Memory::Device, _) => Some(2),
             // A `host,device` procedure's dummy with no attribute takes anything.
             (Memory::Host | Memory::Pinned, _) => Some(3),
@@ -188,7 +191,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Where a value lives. That is not known of a dummy with no attribute.
+    /// Where a value of device code lives. That is not known of a dummy with no attribute.
     pub fn memory(&self, value: ExprId) -> Option<Memory> {
         match self.kind(self.root(value)) {
             ExprKind::Global(name) => Some(self.declarations.globals[name].memory),

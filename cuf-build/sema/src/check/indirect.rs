@@ -218,7 +218,8 @@ impl<'a> Checker<'a> {
                 );
             }
             Entity::Procedure(callee) if callee.target == Target::Global => {
-                return unsupported(span, "a kernel as an argument or a target");
+                let signature = callee.signature.clone().map_err(|obstacle| obstacle.at(span))?;
+                (signature, Protocol::Explicit(Arc::clone(callee)))
             }
             Entity::Procedure(callee) => {
                 (self.callable(callee, span)?, Protocol::Explicit(Arc::clone(callee)))

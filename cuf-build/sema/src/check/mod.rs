@@ -18,6 +18,7 @@ mod constant;
 mod constructor;
 mod control;
 mod cuda;
+mod cuda_host;
 mod data;
 mod derived;
 mod designator;

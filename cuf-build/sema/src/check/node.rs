@@ -340,6 +340,7 @@ pub fn children(kind: &ExprKind) -> Vec<ExprId> {
         ExprKind::Component { base: operand, .. }
         | ExprKind::ComplexPart { base: operand, .. }
         | ExprKind::HasType(operand, _)
+        | ExprKind::Fetch(operand)
         | ExprKind::Paren(operand)
         | ExprKind::Convert(operand)
         | ExprKind::Negate(operand)

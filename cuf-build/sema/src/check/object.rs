@@ -97,6 +97,7 @@ impl<'a> Checker<'a> {
         }
         let written = written_length(object.ty, object.length);
         let deferred = deferred(name, span, object.attrs.iter().copied(), object.shape, written)?;
+        let memory = self.settled_memory((name, span), memory, (&ty, deferred), object)?;
         let variable =
             Typed { name, span, origin, ty, length, deferred, memory, protocol: None, object };
         check_type(&variable)?;

@@ -12,7 +12,7 @@ use super::scope::{Declared, Frame, Scope, ScopeId, ScopeKind};
 use super::{Checked, Checker, Failure, error, unsupported};
 use crate::interface::{Accepts, Callee, Entity, Formal, Memory, Obstacle};
 use crate::typed::{
-    Dummy, Kernel, Linkage, Name, Passing, Scalar, Signature, Storage, Target, Type, VarId,
+    Dummy, Intent, Kernel, Linkage, Name, Passing, Scalar, Signature, Storage, Target, Type, VarId,
     Variable,
 };
 use crate::types::{INTEGER, shape_count};
@@ -137,7 +137,10 @@ impl<'a> Checker<'a> {
                 (Name { name: heading.name.as_str().into(), ..self.qualify("") }, Linkage::Module)
             }
             () if interface_body || around == ScopeKind::File => {
-                (Name { module: None, name: heading.name.as_str().into() }, Linkage::External)
+                let of_runtime = interface_body && self.options.built_in && !device;
+                let linkage =
+                    if of_runtime { Linkage::Runtime { pure: false } } else { Linkage::External };
+                (Name { module: None, name: heading.name.as_str().into() }, linkage)
             }
             () => (
                 self.qualify(heading.name.as_str()),
@@ -461,10 +464,16 @@ impl<'a> Checker<'a> {
             }
         };
         let ignores = |letter| object.ignored.contains([letter, 'a']);
+        let only_read = var
+            .map(|var| self.frame().facts[var])
+            .is_some_and(|it| it.by_value || it.intent == Some(Intent::In));
+        let widens = self.options.built_in && self.is_host() && only_read;
         let accepts = match (var.and_then(|var| self.frame().variable_protocols.get(&var)), ty) {
             (Some(protocol), _) => Accepts::Procedure(protocol.clone()),
             _ if ignores('t') => Accepts::Anything,
-            (None, Some(ty)) if ignores('k') => Accepts::AnyKind(ty),
+            (None, Some(ty)) if ignores('k') || widens && ty == Type::Integer(8) => {
+                Accepts::AnyKind(ty)
+            }
             (None, ty) => ty.map_or(Accepts::Nothing, Accepts::Type),
         };
         let any_rank = ignores('r') || object.shape.is_some_and(|shape| shape.assumed_rank);
@@ -477,6 +486,7 @@ impl<'a> Checker<'a> {
             memory: memory
                 .filter(|_| !object.has(&AttrKind::Value))
                 .unwrap_or(default_memory(target)),
+            anywhere: ignores('d') || var.is_some_and(|var| self.frame().facts[var].by_value),
             elements: var.and_then(|var| shape_count(&self.variable_shape(var))),
             pointer: var.and_then(|var| self.frame().body.vars[var].deferred).map(|it| it.pointer),
         }

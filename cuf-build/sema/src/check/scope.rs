@@ -105,6 +105,8 @@ pub struct Frame {
     pub typeless: HashSet<ExprId>,
     /// Each folded element of a constant array as it was written, since it may start a sequence.
     pub elements: HashMap<ExprId, (ExprId, Vec<Subscript>)>,
+    /// The call with chevrons that was met last.
+    pub launch: Option<Span>,
     /// Where the procedure runs.
     pub target: Option<Target>,
     /// The diagnostics of host code, until it is known whether it can be compiled at all.

@@ -45,8 +45,8 @@ impl<'a> Checker<'a> {
             }
             Source::Where(arms) => return Ok(self.masked(arms, None)?.pop().map(|stmt| stmt.kind)),
             Source::Assign { target, value } => self.assignment(*target, *value, span),
-            Source::Call { chevrons: Some(chevrons), .. } if host => {
-                unsupported(chevrons.span, "launching a kernel from host code")
+            Source::Call { callee, args, chevrons: Some(chevrons) } if host => {
+                self.launch(*callee, args, chevrons, span)
             }
             Source::Do { kernel: Some(kernel), .. } if host => {
                 unsupported(kernel.span, "`!$cuf kernel do`")

@@ -252,7 +252,7 @@ impl<'a> Checker<'a> {
                 .or_else(|| unsized_text.then(|| self.integer_node(&Type::Integer(8), 1, span))),
             dims,
             deferred,
-            memory: memory.unwrap_or(self.default_memory()),
+            memory: memory.unwrap_or(self.implied_memory(object)),
             target: object.has(&AttrKind::Target),
             volatile: object.has(&AttrKind::Volatile),
             ..self.scalar_variable(name, span, ty, storage)

@@ -161,7 +161,7 @@ impl<'a> Checker<'a> {
         let host_globals = (self.declarations.globals.iter())
             .filter(|(name, global)| {
                 (is_own(name) || name.name.contains('.'))
-                    && global.memory == Memory::Host
+                    && !global.is_on_device()
                     && !matches!(global.home, Home::Within(..))
             })
             .map(|(name, _)| name.clone())

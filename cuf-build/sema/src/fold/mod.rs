@@ -76,6 +76,7 @@ impl<'a> Folder<'a> {
             | ExprKind::Call(_)
             | ExprKind::Procedure(_)
             | ExprKind::Let(..)
+            | ExprKind::Fetch(_)
             | ExprKind::HasType(..) => Err(Fault::NotConstant),
             ExprKind::Substring { base, first, last } => {
                 let [first, last] =

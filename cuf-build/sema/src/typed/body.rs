@@ -1,11 +1,14 @@
 //! The variables, statements and expressions of a procedure.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use cuf_syntax::Span;
 use la_arena::{Arena, Idx};
 
-use super::{Constant, Deferred, Intrinsic, Io, Memory, Name, Shape, Signature, Subroutine, Type};
+use super::{
+    Constant, Deferred, Global, Intrinsic, Io, Memory, Name, Shape, Signature, Subroutine, Type,
+};
 
 /// An expression in one procedure's `Body`. It is evaluated once for each place that names it.
 pub type ExprId = Idx<Expr>;
@@ -46,6 +49,37 @@ pub struct Body {
     pub vars: Arena<Variable>,
     /// Its expressions.
     pub exprs: Arena<Expr>,
+}
+
+impl Body {
+    /// Where an expression of host code lies. What is computed is in host memory. `component` gives the
+    /// `Component::own_memory` of a type's component, by position.
+    pub fn memory(
+        &self,
+        id: ExprId,
+        globals: &BTreeMap<Name, Global>,
+        component: &impl Fn(&Name, usize) -> Option<Memory>,
+    ) -> Memory {
+        let whole = match self.exprs[id].kind {
+            ExprKind::Global(ref name) => return globals[name].memory,
+            ExprKind::Var(var) => match self.vars[var].storage {
+                Storage::Associate(selector) => selector,
+                _ => return self.vars[var].memory,
+            },
+            ExprKind::Component { base, index } => match &self.exprs[base].ty {
+                Type::Derived(ty) | Type::Class(Some(ty)) => match component(ty, index) {
+                    Some(memory) => return memory,
+                    None => base,
+                },
+                _ => base,
+            },
+            ExprKind::Index { base, .. }
+            | ExprKind::ComplexPart { base, .. }
+            | ExprKind::Substring { base, .. } => base,
+            _ => return Memory::Host,
+        };
+        self.memory(whole, globals, component)
+    }
 }
 
 /// Variables, and the statements during which they exist.
@@ -136,7 +170,8 @@ pub struct Stmt {
 pub enum StmtKind {
     /// Intrinsic assignment. `value` is scalar or has the target's rank. It has the target's type, but
     /// text may have any length, and either side may be a `Class` that the other is compatible with.
-    /// A whole allocatable is reallocated, except in `Where` and `Forall`.
+    /// A whole allocatable is reallocated, except in `Where` and `Forall`. In host code the target may be
+    /// in device memory, outside those two and with no vector subscript.
     Assign { target: ExprId, value: ExprId },
     /// Pointer assignment, or with a `Null` target `nullify`. `bounds` is empty, or has lower bounds,
     /// or has both bounds for a remapping.
@@ -152,6 +187,8 @@ pub enum StmtKind {
     Io(Box<Io>),
     /// A call of a subroutine, or a defined assignment.
     Call(Call),
+    /// A launch from host code.
+    Launch(Box<Launch>),
     /// A call of an intrinsic subroutine, with arguments in the order that `Subroutine` gives.
     Intrinsic { op: Subroutine, args: Vec<ExprId> },
     /// Runs the first arm whose condition holds, or else `otherwise`.
@@ -195,6 +232,26 @@ pub struct Allocate {
     pub mold: bool,
     /// Where it reports failure.
     pub status: Status,
+    /// `pinned=`: a scalar logical variable.
+    pub pinned: Option<ExprId>,
+    /// `stream=`: a scalar integer.
+    pub stream: Option<ExprId>,
+}
+
+/// `call kernel<<<grid, block, shared_bytes, stream>>>(...)`.
+#[derive(Debug)]
+pub struct Launch {
+    /// The kernel and its arguments. Any that is not passed by value is a variable in memory that kernels
+    /// reach, or of a type that `has_device_parts`.
+    pub call: Call,
+    /// A scalar integer or `dim3`, or nothing for `*`.
+    pub grid: Option<ExprId>,
+    /// A scalar integer or `dim3`.
+    pub block: ExprId,
+    /// A scalar integer.
+    pub shared_bytes: Option<ExprId>,
+    /// A scalar integer.
+    pub stream: Option<ExprId>,
 }
 
 /// `stat=` and `errmsg=`: scalar variables.
@@ -306,6 +363,9 @@ pub enum ExprKind {
     /// In `p(:)%hits(2)` the subscripts are those of `hits` alone, and the `Component` under them
     /// has the dimensions of `p(:)` and then those of `hits`.
     Index { base: ExprId, subscripts: Vec<Subscript> },
+    /// The value of a designator in device memory, copied to the host. Host code reads such memory in no
+    /// other way.
+    Fetch(ExprId),
     /// Parentheses: the value, no longer a variable, and a fence against fusing.
     Paren(ExprId),
     /// The operand as this expression's type, as by assignment. Also logical to integer and back,

@@ -62,6 +62,22 @@ pub enum Memory {
     Shared,
 }
 
+impl Memory {
+    /// Whether the host cannot reach it.
+    pub fn is_device(self) -> bool {
+        matches!(self, Memory::Device | Memory::Constant | Memory::Shared)
+    }
+}
+
+/// Whether a value has a descriptor of memory that kernels reach within its own bytes.
+pub fn has_device_parts<'t>(ty: &Type, types: &impl Fn(&Name) -> &'t DerivedType) -> bool {
+    let Type::Derived(name) = ty else { return false };
+    types(name).components.iter().any(|part| match part.own_memory() {
+        Some(memory) => !matches!(memory, Memory::Host | Memory::Pinned),
+        None => has_device_parts(&part.ty, types),
+    })
+}
+
 /// The extent of each dimension, where it is a constant. Empty for a scalar.
 pub type Shape = Vec<Option<u64>>;
 
@@ -114,6 +130,13 @@ pub struct Component {
     pub offset: u64,
     /// Its own default initialization, in its type and shape.
     pub initial: Option<Constant>,
+}
+
+impl Component {
+    /// Where it is, unless that is within the value that it is a component of.
+    pub fn own_memory(&self) -> Option<Memory> {
+        self.deferred.map(|_| self.memory)
+    }
 }
 
 /// A value known at compile time.

@@ -62,6 +62,7 @@ pub static ROWS: &[Row] = &[
         NOTHING, Statement(objects::move_allocation)),
     row("loc", &[arg("x", ANY)], INTEGER8, Inquiry(objects::address)),
     row("c_loc", &[arg("x", ANY)], Returns::Handle("iso_c_binding", "c_ptr"), Inquiry(objects::address)),
+    row("c_devloc", &[arg("x", ANY)], Returns::Handle("cudafor", "c_devptr"), Inquiry(objects::address)),
     row("c_funloc", &[arg("x", ANY)], Returns::Handle("iso_c_binding", "c_funptr"), Inquiry(objects::address)),
     row("c_associated", &[handle("c_ptr_1", ADDRESSES).scalar(), handle("c_ptr_2", ADDRESSES).scalar().optional()],
         TRUTH, Function(objects::c_associated)),

@@ -216,7 +216,9 @@ impl<'a> Checker<'a> {
     pub(super) fn handle_number(&mut self, base: ExprId) -> Checked<ExprId> {
         let name = self.declared_type(base).ok_or(Failure::Reported)?;
         let ty = self.types.get(name).layout.components[0].ty.clone();
-        self.elementwise(ExprKind::Component { base, index: 0 }, ty, self.span(base))
+        let inner =
+            self.elementwise(ExprKind::Component { base, index: 0 }, ty, self.span(base))?;
+        if self.declared_type(inner).is_some() { self.handle_number(inner) } else { Ok(inner) }
     }
 
     pub(super) fn result_type(&self, result: Returns, args: &[Option<ExprId>]) -> Type {

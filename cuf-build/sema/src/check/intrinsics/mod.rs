@@ -245,8 +245,9 @@ impl<'a> Checker<'a> {
         let ty = Type::Derived(Name { module: Some(module.into()), name: name.into() });
         self.adopt_type(&ty, fit.span)?;
         let kind = match self.rank(value) {
-            0 => ExprKind::Structure(vec![value]),
-            1 => {
+            // The number of a `c_devptr` is within a `c_ptr`.
+            0 if name != "c_devptr" => ExprKind::Structure(vec![value]),
+            0 | 1 => {
                 let op = Intrinsic::Array(ArrayOp::Transfer);
                 ExprKind::Intrinsic { op, args: vec![Some(value), None] }
             }

@@ -122,13 +122,13 @@ pub fn move_allocation(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked
     checker.scoped(None, |_| Ok(kinds.map(|kind| Stmt { kind, span }).into()))
 }
 
-/// `loc`, `c_loc` and `c_funloc`. As with nvfortran, the variable need not be a target.
+/// `loc`, `c_loc`, `c_devloc` and `c_funloc`. As with nvfortran, the variable need not be a target.
 pub fn address(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
     let (object, is_procedure) = (call.values[0], checker.is_procedure(call.values[0]));
     let is_variable = checker.is_variable(object);
     let (holds, what) = match call.name {
         "c_funloc" => (is_procedure, "a procedure"),
-        "c_loc" => (is_variable && !is_procedure, "a variable"),
+        "c_loc" | "c_devloc" => (is_variable && !is_procedure, "a variable"),
         _ => (is_variable || is_procedure, "a variable or a procedure"),
     };
     checker.require(holds, object, call, what)?;
