@@ -14,9 +14,9 @@ impl Lowerer<'_> {
             l.b.cast(Cast::Unsigned, count, result)
         };
         let bit = |l: &mut Self| {
-            let one = l.b.int(ty, 1);
-            l.shift(Binary::Shl, one, v[1])
-        };
+            let (one, position) = (l.b.int(ty, 1), l.b.cast(Cast::Signed, v[1], ty));
+ l.b.binary(Binary::Shl, one, position)
+};
         match op {
             Elemental::And => self.b.binary(Binary::And, v[0], v[1]),
             Elemental::Or => self.b.binary(Binary::Or, v[0], v[1]),

@@ -131,6 +131,11 @@ fn own_symbol(signature: &Signature) -> Symbol {
 
 impl Types<'_> {
     pub fn convention(self, signature: &Signature, entry: Entry) -> Convention {
+        self.convention_within(signature, entry, signature.linkage == Linkage::Internal)
+    }
+
+    /// The same, given whether it is internal, which the signature of a `bind(c)` one does not say.
+    pub fn convention_within(self, signature: &Signature, entry: Entry, internal: bool) -> Convention {
         let in_c = matches!(signature.linkage, Linkage::C(_));
         let (address, long) = (Pass::Value(Ty::Ptr), Pass::Value(Ty::I64));
         let (mut params, mut result) = (Vec::new(), Pass::Value(Ty::Void));
@@ -173,8 +178,8 @@ impl Types<'_> {
         }
         params.extend(hidden);
         let mut behavior = Behavior::Any;
+        extra.extend(internal.then(|| (Role::Frame, address.clone())));
         match signature.linkage {
-            Linkage::Internal => extra.push((Role::Frame, address)),
             Linkage::Runtime { pure: true } => behavior = Behavior::Reads,
             Linkage::Runtime { pure: false } => {
                 params.extend([(Role::File, address), (Role::Line, Pass::Value(Ty::I32))])

@@ -196,7 +196,12 @@ impl<'a> Lowerer<'a> {
             bytes: is_unsized(ty).then(|| self.get(descriptor.address, ELEMENT_BYTES, Ty::I64)),
             class: matches!(ty, Type::Class(_)).then(|| {
                 let addendum = self.addendum(descriptor);
-                self.b.load(addendum, Ty::Ptr)
+                let class = self.b.load(addendum, Ty::Ptr);
+                if *ty == Type::Class(None) {
+                    return class;
+                }
+                let (known, declared) = (self.b.compare_const(Compare::Ne, class, 0), self.type_table(ty));
+                self.b.select(known, class, declared)
             }),
         };
         let (base, mold) =

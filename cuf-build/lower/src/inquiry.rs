@@ -70,16 +70,10 @@ impl<'a> Lowerer<'a> {
                 (&self.value(id)).into()
             };
         };
-        let mut mold = Mold::from(&self.contents(&held));
-        if let (Type::Class(Some(_)), Some(class)) = (ty, mold.dynamic.class) {
-            let (known, declared) =
-                (self.b.compare_const(Compare::Ne, class, 0), self.type_table(ty));
-            mold.dynamic.class = Some(self.b.select(known, class, declared));
-        }
-        mold
-    }
+        (&self.contents(&held)).into()
+}
 
-    fn class_of(&mut self, id: ExprId) -> Value {
+fn class_of(&mut self, id: ExprId) -> Value {
         let mold = self.mold_of(id);
         self.dynamic_type(mold)
     }

@@ -91,9 +91,9 @@ impl<'a> Lowerer<'a> {
         if let Passing::Deferred(mut wanted)
         | Passing::AssumedRank { deferred: Some(mut wanted), .. } = dummy.passing
         {
-            let same_class =
-                matches!(expr.ty, Type::Class(_)) == matches!(dummy.ty, Type::Class(_));
-            let held = match expr.kind {
+            // A class can stand for its declared type, but a descriptor of a type names no dynamic type.
+            let same_class = matches!(expr.ty, Type::Class(_)) || !matches!(dummy.ty, Type::Class(_));
+let held = match expr.kind {
                 _ if self.deferred(id).is_none_or(|own| own.pointer != wanted.pointer)
                     || !same_class =>
                 {
@@ -214,16 +214,9 @@ impl<'a> Lowerer<'a> {
         } else {
             Entry::Plain
         };
-        let mut convention =
-            self.types.convention(callee, function.map_or(own, |(_, entry)| entry));
-        if function.is_some_and(|(_, entry)| entry == Entry::Full)
-            && callee.linkage == Linkage::Internal
-        {
-            convention = self
-                .types
-                .convention(&Signature { linkage: Linkage::Module, ..callee.clone() }, Entry::Full);
-        }
-        let passed: Vec<_> = actuals
+        let (entry, internal) = (function.map_or(own, |(_, entry)| entry), function.is_none() && callee.linkage == Linkage::Internal);
+let convention = self.types.convention_within(callee, entry, internal);
+let passed: Vec<_> = actuals
             .iter()
             .zip(&callee.dummies)
             .map(|(actual, dummy)| self.pass(callee, actual, dummy))

@@ -124,9 +124,12 @@ impl<'a> Lowerer<'a> {
     }
 }
 
-/// Whether the address of any of a procedure's internal procedures is taken.
+/// Whether any of a procedure's internal procedures may be called by its plain entry.
 pub(super) fn lends_internals(host: &Procedure) -> bool {
-    let mut exprs = host.internals.iter().chain([host]).flat_map(|it| it.body.exprs.values());
+    if host.internals.iter().any(|it| it.signature.linkage != Linkage::Internal) {
+ return true;
+ }
+ let mut exprs = host.internals.iter().chain([host]).flat_map(|it| it.body.exprs.values());
     exprs.any(
         |expr| matches!(&expr.kind, ExprKind::Procedure(it) if it.linkage == Linkage::Internal),
     )
