@@ -42,7 +42,7 @@ pub fn emit(args: &Emit, flags: &Flags) -> Result<ExitCode> {
         };
     }
     if text.is_empty() {
-        shell::note("there are no kernels, and so there is no code");
+        shell::note("there is no code of that kind");
     }
     shell::print(&text)?;
     Ok(ExitCode::SUCCESS)
