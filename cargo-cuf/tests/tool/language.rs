@@ -9,7 +9,10 @@ use crate::support::{Folder, Ran, turn};
 
 fn programs(folder: &str) -> Vec<PathBuf> {
     let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
-    let paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).filter(|it| it.is_file()).collect();
+    let paths: Vec<_> = entries
+        .map(|entry| entry.unwrap().path())
+        .filter(|it| it.is_file() && it.extension().is_none_or(|it| it != "stdout"))
+        .collect();
     assert!(!paths.is_empty());
     paths
 }
@@ -26,7 +29,11 @@ fn programs_pass_in_debug_and_release() {
     let (_turn, folder) = (turn(), Folder::new());
     for path in programs("tests/programs") {
         for line in ["cargo-cuf cuf run", "cargo-cuf cuf run --release"] {
-            Ran::of(&mut with_file(&folder, line, &path)).exits(0);
+            let ran = Ran::of(&mut with_file(&folder, line, &path)).exits(0);
+            // A program that does not check itself has its output beside it.
+            if let Ok(expected) = fs::read_to_string(path.with_extension("stdout")) {
+                assert_eq!(ran.stdout, expected);
+            }
         }
     }
 }
@@ -48,9 +55,13 @@ fn a_fault_names_its_line_and_cause() {
     let (_turn, folder) = (turn(), Folder::new());
     for path in programs("tests/programs/faults") {
         let text = fs::read_to_string(&path).unwrap();
-        let marked = |(line, text): (usize, &str)| Some((line, text.split_once("! fault: ")?.1.to_owned()));
+        let marked =
+            |(line, text): (usize, &str)| Some((line, text.split_once("! fault: ")?.1.to_owned()));
         let (line, message) = (1..).zip(text.lines()).find_map(marked).unwrap();
         let place = format!("{}:{line}: ", path.file_name().unwrap().display());
-        Ran::of(&mut with_file(&folder, "cargo-cuf cuf run", &path)).exits(2).says(&place).says(&message);
+        Ran::of(&mut with_file(&folder, "cargo-cuf cuf run", &path))
+            .exits(2)
+            .says(&place)
+            .says(&message);
     }
 }
