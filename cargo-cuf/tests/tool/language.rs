@@ -7,7 +7,7 @@ use std::process::Command;
 
 use crate::support::{Folder, Ran, turn};
 
-fn programs(folder: &str) -> Vec<PathBuf> {
+pub fn programs(folder: &str) -> Vec<PathBuf> {
     let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
     let paths: Vec<_> = entries
         .map(|entry| entry.unwrap().path())
@@ -17,7 +17,7 @@ fn programs(folder: &str) -> Vec<PathBuf> {
     paths
 }
 
-fn with_file(folder: &Folder, line: &str, path: &Path) -> Command {
+pub fn with_file(folder: &Folder, line: &str, path: &Path) -> Command {
     eprintln!("{line} {}", path.display());
     let mut command = folder.command(line);
     command.arg(path);
@@ -52,16 +52,18 @@ fn programs_leak_nothing_and_touch_only_their_own_memory() {
 
 #[test]
 fn a_fault_names_its_line_and_cause() {
+    expect_faults("tests/programs/faults", "cargo-cuf cuf run");
+}
+
+/// Runs each program of a folder with the command `run`.
+pub fn expect_faults(programs_in: &str, run: &str) {
     let (_turn, folder) = (turn(), Folder::new());
-    for path in programs("tests/programs/faults") {
+    for path in programs(programs_in) {
         let text = fs::read_to_string(&path).unwrap();
         let marked =
             |(line, text): (usize, &str)| Some((line, text.split_once("! fault: ")?.1.to_owned()));
         let (line, message) = (1..).zip(text.lines()).find_map(marked).unwrap();
         let place = format!("{}:{line}: ", path.file_name().unwrap().display());
-        Ran::of(&mut with_file(&folder, "cargo-cuf cuf run", &path))
-            .exits(2)
-            .says(&place)
-            .says(&message);
+        Ran::of(&mut with_file(&folder, run, &path)).exits(2).says(&place).says(&message);
     }
 }

@@ -1,6 +1,8 @@
 //! Uses `cargo cuf` as a user would, in temporary folders outside the checkout.
 
 mod crates;
+mod cuda;
 mod files;
+mod language;
 mod programs;
 mod support;

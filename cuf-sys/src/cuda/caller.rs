@@ -53,10 +53,41 @@ pub(crate) fn within_call<T>(
 }
 
 fn catch<T>(call: impl FnOnce() -> T, then: impl FnOnce()) -> Result<T> {
+    thread::with(|thread| thread.calls += 1);
     let outcome = cuf_fortran::catch(|| {
         let value = call();
         then();
         value
     });
+    thread::with(|thread| thread.calls = thread.calls.saturating_sub(1));
     Ok(outcome.map_err(Fault::in_host)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Device;
+    use crate::argument::sealed::Writable;
+    use crate::cuda::stream::{NO_STREAM, NON_BLOCKING, Stream};
+    use crate::cuda::transfer::{Side, Waiting, transfer};
+
+    #[test]
+    fn work_on_any_stream_lies_between_the_callers_earlier_and_later_work() -> Result<()> {
+        let (stream, other) = (Device::best()?.stream()?, Device::best()?.stream()?);
+        let mut x = stream.zeros::<i32>(4)?;
+        other.copy(&other.upload(&[7, 0, 0, 0])?, &mut x)?;
+        let lent = x.operand_mut();
+        let element = |index: u64| Side::flat(lent.region.address + 4 * index, 4, true);
+        within_call(Some(&stream.queue), std::slice::from_ref(&lent.access), || {
+            let [apart, blocking] = [Stream::create(NON_BLOCKING, 0)?, Stream::create(0, 0)?];
+            // SAFETY: these are elements of `x`, which the call is lent.
+            let copy = |to, from, on| unsafe {
+                transfer(&element(to), &element(from), on, Waiting::Never)
+            };
+            copy(1, 0, blocking).and(copy(2, 1, NO_STREAM)).and(copy(3, 0, apart))
+        })??;
+        drop(lent);
+        assert_eq!(x.to_vec()?, [7; 4]);
+        Ok(())
+    }
 }

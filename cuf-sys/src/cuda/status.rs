@@ -147,14 +147,14 @@ pub(super) fn fault(error: &Error, file: File, line: u32) -> HostFault {
         ErrorKind::Shape => CUF_FAULT_ARGUMENT,
         _ => CUF_FAULT_CUDA,
     };
+    // The simulator has printed its report, which only a binding's `Err` must repeat.
+    let printed = error.kind() == ErrorKind::Sanitizer && thread::with(|thread| thread.calls == 0);
+    let message = if printed {
+        "stopped by the error that the simulator reported".to_owned()
+    } else {
+        error.to_string()
+    };
     // SAFETY: a `File` is null or a C string.
     let file = unsafe { c_text(file.0) };
-    HostFault {
-        kind,
-        file,
-        line,
-        variable: String::new(),
-        message: error.to_string(),
-        values: [0; 3],
-    }
+    HostFault { kind, file, line, variable: String::new(), message, values: [0; 3] }
 }

@@ -19,6 +19,8 @@ pub(super) struct Thread {
     pub failed_launch: Option<HostFault>,
     /// What `cudaforSetDefaultStream` chose.
     pub default_stream: i64,
+    /// How many bindings are running.
+    pub calls: u32,
     /// The stream of the Rust code that called in, which stands in for stream 0 of its device.
     pub caller: Option<Arc<Queue>>,
     /// Stream 0 of each device used. The driver has one for all threads, but each of ours has a queue

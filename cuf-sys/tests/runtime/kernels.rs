@@ -110,7 +110,7 @@ pub const BASE: Kernel = Kernel {
 
 static TALLY: Kernel =
     Kernel { reads: List::new(&[0]), writes: List::new(&[1]), uses_stack: true, ..BASE };
-static ADD: Kernel = Kernel {
+pub static ADD: Kernel = Kernel {
     name: Text::new("add"),
     entry: Text::new("add"),
     offsets: List::new(&[0, 32, 40, 48, 56, 64, 72, 80]),

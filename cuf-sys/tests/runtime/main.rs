@@ -4,6 +4,7 @@
 
 mod allocations;
 mod arrays;
+mod fortran;
 mod interop;
 mod kernels;
 mod launches;

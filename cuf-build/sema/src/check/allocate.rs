@@ -148,9 +148,6 @@ impl<'a> Checker<'a> {
                 "stream" => (&mut stream, matches!(self.ty(value), Type::Integer(_)), "an integer"),
                 _ => return error(spec.span, format!("there is no specifier `{keyword}=`")),
             };
-            if slot.is_some() {
-                return error(spec.span, format!("`{keyword}=` is given twice"));
-            }
             self.expect(value, fits, wanted)?;
             if keyword != "stream" {
                 self.check_definable(value, Change::Assignment)?;

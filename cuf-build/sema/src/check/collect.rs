@@ -440,6 +440,19 @@ impl<'a> Checker<'a> {
     ) -> Checked<()> {
         match directive {
             ast::Directive::IgnoreTkr(items) => {
+                let is_letter = |letter| "tkrdmcpa".contains(letter);
+                let mut lists = items.iter().filter_map(|item| item.letters.as_ref());
+                if let Some(list) =
+                    lists.find(|it| it.text.is_empty() || !it.text.chars().all(is_letter))
+                {
+                    let diagnostic = Diagnostic::error(
+                        list.span,
+                        "expected the letters of what `ignore_tkr` ignores",
+                    );
+                    return Err(diagnostic
+                        .help("they are `t`, `k`, `r`, `d`, `m`, `c`, `p` and `a`")
+                        .into());
+                }
                 let mut marked = false;
                 for (name, symbol) in &mut self.here_mut().symbols {
                     let listed = items

@@ -14,7 +14,6 @@ use super::object::Typed;
 use super::procedure::Heading;
 use super::scope::{Declared, FILE, Found, ScopeKind};
 use super::{Checked, Checker, error, unsupported};
-use crate::builtin::builtin_module;
 use crate::interface::{Callee, Entity, Memory, Protocol};
 use crate::typed::{
     Call, Dispatch, Dummy, ExprId, ExprKind, Linkage, Name, Origin, Passing, Shape, Signature,
@@ -124,8 +123,11 @@ impl<'a> Checker<'a> {
         origin: Origin,
         object: &Object<'a>,
     ) -> Checked<Entity> {
-        let built_in =
-            self.here().module.as_deref().filter(|module| builtin_module(module).is_some());
+        let built_in = self
+            .here()
+            .module
+            .as_deref()
+            .filter(|_| self.options.built_in && object.dummy.is_none());
         if let Some((span, module)) = object.attr(&AttrKind::External).zip(built_in) {
             return unsupported(span, format!("`{name}` of module `{module}`"));
         }

@@ -23,7 +23,11 @@ impl Project {
         if let Some(error) = errors.first() {
             panic!("{}", error.render(&sources, false));
         }
-        let analysis = analyze(&file, &sources, self, cuf_sema::Options::default());
+        let options = cuf_sema::Options {
+            built_in: builtin_module(name) == Some(text),
+            ..Default::default()
+        };
+        let analysis = analyze(&file, &sources, self, options);
         let interfaces =
             analysis.interfaces.iter().map(|it| (it.name().to_owned(), Arc::new(it.clone())));
         self.modules.borrow_mut().extend(interfaces);
