@@ -15,8 +15,8 @@ impl Lowerer<'_> {
         };
         let bit = |l: &mut Self| {
             let (one, position) = (l.b.int(ty, 1), l.b.cast(Cast::Signed, v[1], ty));
- l.b.binary(Binary::Shl, one, position)
-};
+            l.b.binary(Binary::Shl, one, position)
+        };
         match op {
             Elemental::And => self.b.binary(Binary::And, v[0], v[1]),
             Elemental::Or => self.b.binary(Binary::Or, v[0], v[1]),

@@ -135,7 +135,12 @@ impl Types<'_> {
     }
 
     /// The same, given whether it is internal, which the signature of a `bind(c)` one does not say.
-    pub fn convention_within(self, signature: &Signature, entry: Entry, internal: bool) -> Convention {
+    pub fn convention_within(
+        self,
+        signature: &Signature,
+        entry: Entry,
+        internal: bool,
+    ) -> Convention {
         let in_c = matches!(signature.linkage, Linkage::C(_));
         let (address, long) = (Pass::Value(Ty::Ptr), Pass::Value(Ty::I64));
         let (mut params, mut result) = (Vec::new(), Pass::Value(Ty::Void));

@@ -200,7 +200,8 @@ impl<'a> Lowerer<'a> {
                 if *ty == Type::Class(None) {
                     return class;
                 }
-                let (known, declared) = (self.b.compare_const(Compare::Ne, class, 0), self.type_table(ty));
+                let (known, declared) =
+                    (self.b.compare_const(Compare::Ne, class, 0), self.type_table(ty));
                 self.b.select(known, class, declared)
             }),
         };

@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use cuf_abi::CufType;
 use cuf_ir::{Binary, Cast, Compare, Edge, FaultKind, Ty, Value};
-use cuf_sema::typed::{ArrayOp, ExprId, Inquiry, Type};
+use cuf_sema::typed::{ArrayOp, ExprId, ExprKind, Inquiry, Type};
 
 use crate::array::Array;
 use crate::descriptor::Descriptor;
@@ -63,6 +63,12 @@ impl<'a> Lowerer<'a> {
         if !crate::mold::is_unsized(ty) {
             return ty.into();
         }
+        if let ExprKind::Var(var) = *self.kind(id)
+            && self.body.vars[var].length.is_some()
+            && let Some(place) = self.places.get(&var)
+        {
+            return place.into();
+        }
         let Some(held) = self.held(id) else {
             return if self.is_designator(id) {
                 (&self.place(id)).into()
@@ -71,9 +77,9 @@ impl<'a> Lowerer<'a> {
             };
         };
         (&self.contents(&held)).into()
-}
+    }
 
-fn class_of(&mut self, id: ExprId) -> Value {
+    fn class_of(&mut self, id: ExprId) -> Value {
         let mold = self.mold_of(id);
         self.dynamic_type(mold)
     }

@@ -92,8 +92,9 @@ impl<'a> Lowerer<'a> {
         | Passing::AssumedRank { deferred: Some(mut wanted), .. } = dummy.passing
         {
             // A class can stand for its declared type, but a descriptor of a type names no dynamic type.
-            let same_class = matches!(expr.ty, Type::Class(_)) || !matches!(dummy.ty, Type::Class(_));
-let held = match expr.kind {
+            let same_class =
+                matches!(expr.ty, Type::Class(_)) || !matches!(dummy.ty, Type::Class(_));
+            let held = match expr.kind {
                 _ if self.deferred(id).is_none_or(|own| own.pointer != wanted.pointer)
                     || !same_class =>
                 {
@@ -214,9 +215,12 @@ let held = match expr.kind {
         } else {
             Entry::Plain
         };
-        let (entry, internal) = (function.map_or(own, |(_, entry)| entry), function.is_none() && callee.linkage == Linkage::Internal);
-let convention = self.types.convention_within(callee, entry, internal);
-let passed: Vec<_> = actuals
+        let (entry, internal) = (
+            function.map_or(own, |(_, entry)| entry),
+            function.is_none() && callee.linkage == Linkage::Internal,
+        );
+        let convention = self.types.convention_within(callee, entry, internal);
+        let passed: Vec<_> = actuals
             .iter()
             .zip(&callee.dummies)
             .map(|(actual, dummy)| self.pass(callee, actual, dummy))

@@ -127,9 +127,9 @@ impl<'a> Lowerer<'a> {
 /// Whether any of a procedure's internal procedures may be called by its plain entry.
 pub(super) fn lends_internals(host: &Procedure) -> bool {
     if host.internals.iter().any(|it| it.signature.linkage != Linkage::Internal) {
- return true;
- }
- let mut exprs = host.internals.iter().chain([host]).flat_map(|it| it.body.exprs.values());
+        return true;
+    }
+    let mut exprs = host.internals.iter().chain([host]).flat_map(|it| it.body.exprs.values());
     exprs.any(
         |expr| matches!(&expr.kind, ExprKind::Procedure(it) if it.linkage == Linkage::Internal),
     )

@@ -18,8 +18,8 @@ type Host<'h, 'a> = (&'a Procedure, &'h Frame<'a>);
 impl<'a> Lowerer<'a> {
     pub fn host_procedure(&mut self, procedure: &'a Procedure, host: Option<Host<'_, 'a>>) {
         let signature = as_defined(procedure);
-        let [plain, mut full] =
-            [Entry::Plain, Entry::Full].map(|entry| self.types.convention_within(&signature, entry, host.is_some()));
+        let [plain, mut full] = [Entry::Plain, Entry::Full]
+            .map(|entry| self.types.convention_within(&signature, entry, host.is_some()));
         let program = signature.linkage == Linkage::Program;
         if program {
             full.abi = plain_abi([Ty::I32, Ty::Ptr], Ty::I32, Behavior::Any);

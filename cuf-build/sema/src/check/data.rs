@@ -196,10 +196,8 @@ impl<'a> Checker<'a> {
 
     fn give(&self, place: Place, value: &Scalar, filled: &mut Filled, span: Span) -> Checked<()> {
         let global = &self.declarations.globals[&place.variable];
-        // Host code may override one value with another, as other compilers let it.
-        if global.initial.is_some()
-            || global.memory != Memory::Host && !filled.given.insert(place.clone())
-        {
+        let again = !filled.given.insert(place.clone());
+        if global.initial.is_some() || again && global.memory != Memory::Host {
             return error(span, "`data` gives a value to something that already has one");
         }
         let blank =
@@ -210,6 +208,10 @@ impl<'a> Checker<'a> {
         for step in place.path[1..].chunks(2) {
             let Scalar::Derived(components) = slot else { return Err(Failure::Reported) };
             slot = &mut Arc::make_mut(&mut components[step[0]].elements)[step[1]];
+        }
+        // Compilers that allow this differ in which value they keep.
+        if again && place.characters.is_none() && slot != value {
+            return unsupported(span, "`data` that gives one element two different values");
         }
         match (place.characters, slot, value) {
             (Some(range), Scalar::Character(text), Scalar::Character(part)) => {

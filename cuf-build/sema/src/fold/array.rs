@@ -1,5 +1,6 @@
 //! The transformational intrinsic functions on constant arrays.
 
+use super::libm;
 use std::cmp::Ordering;
 
 use super::elemental::{beats, elemental};
@@ -302,7 +303,8 @@ fn reduce(reduction: Reduction, values: Vec<&Scalar>, ty: &Type) -> Result<Scala
         (Reduction::IAny, _) => bitwise(0, |a, b| a | b),
         (Reduction::IParity, _) => bitwise(0, |a, b| a ^ b),
         (Reduction::Norm2, _) => {
-            let norm = values.iter().map(|value| value.parts().0).fold(0.0, libm::hypot);
+            let norm =
+                values.iter().map(|value| value.parts().0).fold(0.0, |x, y| libm::hypot(x, y));
             number::finish(Scalar::Real(norm), kind, &values)
         }
     }

@@ -1,6 +1,7 @@
 //! The bytes of a constant as they lie in memory, for `transfer`.
 
 use super::Fault;
+use super::libm;
 use super::number::{RealModel, wrap};
 use crate::typed::{Constant, Dim, Scalar, Type};
 use crate::types::{Types, element_count};

@@ -1,6 +1,7 @@
 //! Complex arithmetic and functions in double precision, on the standard's branches.
 
-use libm::{asinh, atan2, cos, cosh, hypot, log1p, sin, sinh};
+use super::libm;
+use super::libm::{asinh, atan2, cos, cosh, hypot, log1p, sin, sinh};
 
 pub type Complex = (f64, f64);
 

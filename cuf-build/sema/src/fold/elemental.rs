@@ -1,5 +1,6 @@
 //! The elemental intrinsic functions on single values.
 
+use super::libm;
 use std::cmp::Ordering;
 use std::f64::consts::PI;
 

@@ -7,6 +7,7 @@ mod array;
 mod bytes;
 mod complex;
 mod elemental;
+mod libm;
 pub mod number;
 mod runtime;
 mod text;

@@ -1,5 +1,6 @@
 //! The number models of each kind, conversions, and the intrinsic operators on single values.
 
+use super::libm;
 use std::cmp::Ordering;
 
 use super::{Fault, complex, text};

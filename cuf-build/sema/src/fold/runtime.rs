@@ -1,5 +1,6 @@
 //! The pure functions of `cuf_intrinsics.h` that may stand in a constant expression.
 
+use super::libm;
 use std::f64::consts::FRAC_1_SQRT_2;
 
 use super::Fault;
