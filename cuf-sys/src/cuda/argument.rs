@@ -80,12 +80,10 @@ impl Described {
             let address = address_of(unsafe { place.read() });
             return Ok(Storage { address, unit: 1, typed: false, room: None, name });
         }
-        let (mut region, bounds) = (self.region()?, self.present()?.bounds());
+        let (region, bounds) = (self.region()?, self.present()?.bounds());
         let sized = bounds.last().is_some_and(|last| last.extent >= 0);
-        if let Some(last) = region.dims.last_mut().filter(|_| !sized) {
-            last.extent = 2;
-        }
-        if !region.is_contiguous() {
+        // An array of unknown size has no gaps.
+        if sized && !region.is_contiguous() {
             bail!(Shape, "argument `{name}` must be contiguous");
         }
         let room = sized.then(|| (region.len() * region.item) as u64);

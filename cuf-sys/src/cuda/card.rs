@@ -136,7 +136,7 @@ impl Card {
             // Integrated, mapped memory, unified addressing, managed and pageable memory, concurrent
             // access, and cooperative launch.
             18 | 19 | 41 | 83 | 88 | 89 | 95 => 1,
-            1..=LAST_ATTRIBUTE => 0,
+            _ if (1..=LAST_ATTRIBUTE).contains(&which) => 0,
             _ => return Err(Code::InvalidValue.error()),
         };
         Ok(value as i32)

@@ -11,6 +11,7 @@ macro_rules! routines {
     ($(fn $name:ident($($argument:ident: $ty:ty),* $(,)?) $body:block)*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $ty,)* file: $crate::cuda::status::File, line: u32) -> i32 {
+            #[allow(clippy::too_many_arguments, reason = "they are CUDA's")]
             fn run($($argument: $ty),*) -> $crate::Result<()> $body
             $crate::cuda::status::status(run($($argument),*), file, line)
         }

@@ -41,7 +41,7 @@ routines! {
 
     fn cuf_cudaforsetdefaultstream(first: Described, stream: Option<&i64>) {
         if let Some(&stream) = stream {
-            return memory::bind_stream(first.region()?.address, stream);
+            return memory::bind_stream(first.storage("devptr")?.address, stream);
         }
         let is_stream = |first: cuf_fortran::Descriptor<'_>| {
             first.rank() == 0 && first.ty() == cuf_fortran::Type::Integer
@@ -56,7 +56,7 @@ routines! {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuf_cudaforgetdefaultstream(variable: Described) -> i64 {
-    let known = variable.region().ok().and_then(|region| memory::find(region.address));
+    let known = variable.storage("devptr").ok().and_then(|data| memory::find(data.address));
     let bound = known.and_then(|known| known.bound_stream());
     bound.unwrap_or_else(|| thread::with(|thread| thread.default_stream))
 }
