@@ -99,7 +99,7 @@ fn write_kernel(module: &mut Module<'_>, kernel: &Kernel, func: &Function, name:
         // writes, so that LLVM would drop a reload after a barrier.
         let ty = match copy {
             Some(layout) => by_value(*layout),
-            None if ty != Ty::Ptr => param.llvm_type(),
+            None if ty != Ty::Ptr || kernel.abi.overlapping.contains(&index) => param.llvm_type(),
             None if !effects.written_params.contains(&index) => "ptr noalias readonly".to_owned(),
             None if !effects.shares => "ptr noalias".to_owned(),
             None => param.llvm_type(),

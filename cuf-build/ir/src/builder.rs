@@ -29,6 +29,11 @@ impl Builder {
         &self.func
     }
 
+    /// Its header, to which parameters may still be added.
+    pub fn header_mut(&mut self) -> &mut Header {
+        &mut self.func.header
+    }
+
     /// The function.
     pub fn finish(self) -> Function {
         self.func

@@ -88,6 +88,8 @@ pub struct KernelAbi {
     pub arguments: Vec<u32>,
     /// Each parameter that is a stride in dimension 1, and its value when elements are adjacent.
     pub unit_strides: Vec<(u32, i64)>,
+    /// The parameters whose memory it may also reach in another way.
+    pub overlapping: Vec<u32>,
     /// The operands of `launch_bounds`.
     pub launch_bounds: Vec<u32>,
     /// The operands of `cluster_dims`.

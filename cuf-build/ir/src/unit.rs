@@ -23,6 +23,17 @@ pub struct Unit {
     pub imports: Vec<Import>,
 }
 
+impl Unit {
+    /// What `Loc::file` is for a file, which is listed if it is new.
+    pub fn file_number(&mut self, name: &Arc<str>) -> u32 {
+        let listed = self.files.iter().position(|file| file == name);
+        listed.unwrap_or_else(|| {
+            self.files.push(name.clone());
+            self.files.len() - 1
+        }) as u32
+    }
+}
+
 /// A function as its caller sees it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Import {

@@ -14,6 +14,7 @@ use crate::place::Place;
 impl<'a> Lowerer<'a> {
     /// `target = value`, for the elements where `mask` holds.
     pub fn assign(&mut self, target: ExprId, value: ExprId, mask: Option<&Array<'a>>) {
+        self.stamp(target);
         let reallocates = mask.is_none() && self.storing == Storing::Freely;
         if self.on_host && reallocates && self.assign_by_transfer(target, value) {
             return;

@@ -129,6 +129,9 @@ impl<'a> Lowerer<'a> {
         if !self.on_host {
             return self.b.check(ok, Site::new(kind, name, message), values);
         }
+        if self.check_for_search(ok, kind, message) {
+            return;
+        }
         self.unless(ok, |l| {
             let what = l.c_string(&format!("{}{name}\0{message}", char::from(kind as u8)));
             let mut args = [&[what][..], &l.file_and_line()].concat();

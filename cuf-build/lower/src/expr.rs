@@ -53,6 +53,7 @@ impl<'a> Lowerer<'a> {
                 self.read(place)
             }
             ExprKind::Fetch(_) => self.value_with_bounds(id).0,
+            ExprKind::DeviceReduction(source) => self.device_reduction(source, ty),
             ExprKind::Paren(inner) => self.value(*inner),
             ExprKind::Convert(a) if matches!(ty, Type::Character(Some(_))) => {
                 let text = self.value(*a);

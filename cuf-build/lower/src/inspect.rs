@@ -163,6 +163,7 @@ impl<'a> Lowerer<'a> {
                 out.extend(args.iter().flatten())
             }
             ExprKind::Array(items) => of_items(items, &mut out),
+            ExprKind::DeviceReduction(reduction) => out.extend(reduction.operands()),
             ExprKind::Structure(values) => out.extend(values),
             ExprKind::Substring { first, last, .. } => out.extend(first.iter().chain(last)),
             ExprKind::Let(bindings, value) => {

@@ -21,6 +21,7 @@ mod host;
 mod inquiry;
 mod inspect;
 mod items;
+mod kernel_loop;
 mod lifetime;
 mod memory;
 mod mold;
@@ -46,6 +47,7 @@ use cleanup::{Cleanup, Target};
 use convention::{Returned, Role};
 use descriptor::Descriptor;
 use forall::Storing;
+use kernel_loop::Loops;
 use place::Place;
 
 /// Starts the symbol of every function of the built-in math modules.
@@ -84,10 +86,11 @@ pub fn lower(typed: &typed::Unit, sources: &SourceMap, options: Options<'_>) -> 
     // Only some processors have a fused multiply-add, and gfortran's results are those without.
     let mut host =
         Lowerer::new(File { options: Options { fuse: false, ..options }, ..file }, &blank, true);
+    host.loops = Loops::new(device.unit, options);
     typed.host_procedures.iter().for_each(|procedure| host.host_procedure(procedure, None));
     host.define_globals(typed);
     host.define_wanted();
-    Lowered { device: device.unit, host: host.unit }
+    Lowered { device: host.loops.into_device(), host: host.unit }
 }
 
 /// Stands for the procedure while a function that has none is written.
@@ -144,12 +147,7 @@ impl File<'_> {
             return Loc::NONE;
         }
         let position = self.sources.position(span);
-        let name = self.sources.name(position.file);
-        let file = unit.files.iter().position(|file| *file == name).unwrap_or_else(|| {
-            unit.files.push(name);
-            unit.files.len() - 1
-        });
-        Loc { file: file as u32, line: position.line }
+        Loc { file: unit.file_number(&self.sources.name(position.file)), line: position.line }
     }
 }
 
@@ -161,6 +159,7 @@ struct Lowerer<'a> {
     on_host: bool,
     unit: cuf_ir::Unit,
     wanted: host::Wanted,
+    loops: Loops<'a>,
     procedure: &'a Procedure,
     body: &'a Body,
     b: Builder,
@@ -197,6 +196,7 @@ impl<'a> Lowerer<'a> {
             on_host,
             unit: cuf_ir::Unit::default(),
             wanted: host::Wanted::default(),
+            loops: Loops::default(),
             procedure,
             body: &procedure.body,
             stack: b.long(0),
@@ -227,6 +227,7 @@ impl<'a> Lowerer<'a> {
             stack,
             unit,
             wanted,
+            loops: std::mem::take(&mut self.loops),
             ..Lowerer::new(self.file, self.procedure, self.on_host)
         };
     }

@@ -54,6 +54,7 @@ impl<'a> Lowerer<'a> {
             ExprKind::Array(_)
             | ExprKind::Structure(_)
             | ExprKind::Choice { .. }
+            | ExprKind::DeviceReduction(_)
             | ExprKind::Fetch(_) => false,
             ExprKind::Binary(BinaryOp::Concat, ..) if expr.shape.is_empty() => false,
             ExprKind::Call(call) if !call.callee.elemental => false,

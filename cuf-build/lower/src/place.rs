@@ -125,8 +125,13 @@ impl<'a> Lowerer<'a> {
     pub fn check_present(&mut self, var: VarId) {
         if let Some(&present) = self.present.get(&var) {
             let name = &self.body.vars[var].name;
-            let message = format!("optional argument `{name}` is used but is not present");
-            self.check(present, FaultKind::Absent, name, &message, &[]);
+            let (kind, message) = self.absence(var).unwrap_or_else(|| {
+                (
+                    FaultKind::Absent,
+                    format!("optional argument `{name}` is used but is not present"),
+                )
+            });
+            self.check(present, kind, name, &message, &[]);
         }
     }
 

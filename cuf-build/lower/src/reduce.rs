@@ -257,7 +257,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Whether an element displaces the best so far. Any number displaces a NaN.
-    fn beats(&mut self, element: Value, holder: Value, greatest: bool, back: Value) -> Value {
+    pub fn beats(&mut self, element: Value, holder: Value, greatest: bool, back: Value) -> Value {
         let (low, high) = if greatest { (holder, element) } else { (element, holder) };
         let (better, as_good) =
             (self.b.compare(Compare::Lt, low, high), self.b.compare(Compare::Le, low, high));

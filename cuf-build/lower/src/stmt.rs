@@ -33,6 +33,7 @@ impl<'a> Lowerer<'a> {
             StmtKind::Deallocate { objects, status } => self.deallocate_statement(objects, *status),
             StmtKind::Forall { counters, mask, body } => self.forall(counters, *mask, body),
             StmtKind::Launch(launch) => self.launch_statement(launch),
+            StmtKind::KernelLoop(source) => self.kernel_loop(source),
             StmtKind::Io(io) => self.io(io),
             StmtKind::Intrinsic { op: Subroutine::MoveAlloc, args } => {
                 self.move_alloc(args[0], args[1])

@@ -102,6 +102,7 @@ pub(super) fn operands(expr: &Expr) -> Vec<ExprId> {
         | ExprKind::Negate(one)
         | ExprKind::Not(one)
         | ExprKind::HasType(one, _) => vec![*one],
+        ExprKind::DeviceReduction(reduction) => reduction.operands().collect(),
         ExprKind::Substring { base, first, last } => {
             [Some(*base), *first, *last].into_iter().flatten().collect()
         }

@@ -145,6 +145,7 @@ impl Walker<'_> {
                 self.reads([*grid, Some(*block), *shared_bytes, *stream].into_iter().flatten());
                 self.call(call);
             }
+            StmtKind::KernelLoop(kernel) => self.kernel_loop(kernel),
             StmtKind::Intrinsic { op, args } => {
                 match op {
                     Subroutine::MoveAlloc => args.iter().for_each(|&arg| self.free(arg)),
@@ -183,6 +184,14 @@ impl Walker<'_> {
             | StmtKind::Goto(_)
             | StmtKind::Return => {}
         }
+    }
+
+    fn kernel_loop(&mut self, kernel: &KernelLoop) {
+        kernel.counters.iter().for_each(|counter| self.counter(counter));
+        self.reads(kernel.grid.into_iter().chain(kernel.block).chain([kernel.stream]).flatten());
+        self.reads(kernel.captures.iter().map(|capture| capture.selector));
+        self.outputs(kernel.reductions.iter().map(|reduction| reduction.target));
+        self.scope(&kernel.body);
     }
 
     fn io(&mut self, io: &Io) {

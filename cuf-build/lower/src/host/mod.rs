@@ -16,6 +16,7 @@ use cuf_ir::{Abi, Behavior, Binary, Cast, FOREIGN, Loc, Op, Pass, Ty, Value};
 use cuf_sema::typed::{ExprId, Type};
 
 pub(crate) use cuda::Located;
+pub(crate) use cuda::{Argument, Chevrons};
 pub(crate) use types::Wanted;
 
 use crate::Lowerer;

@@ -96,7 +96,7 @@ impl<'a> Checker<'a> {
             self.check_passed(value, dummy, formal)?;
             *arg = Some(self.widened(&signature, dummy, value)?);
         }
-        if *dispatch == Dispatch::Direct {
+        if *dispatch == Dispatch::Direct && !self.here().in_kernel_loop {
             self.frame_mut().references.push((callee.name.clone(), span));
         }
         Ok((Call { callee: signature, args, dispatch: *dispatch }, over))

@@ -169,7 +169,7 @@ impl<'a> Checker<'a> {
 
     /// Warns of the first change to a saved local.
     fn warn_if_saved(&mut self, global: Name, span: Span) {
-        if !self.is_host()
+        if self.frame().device
             && let Some((_, local)) = global.name.rsplit_once('.')
             && self.frame_mut().flow.changed_statics.insert(global.clone())
         {

@@ -18,12 +18,12 @@ impl Checker<'_> {
     pub fn as_seen(&mut self, entity: Entity, owner: ScopeId, name: &ast::Name) -> Checked<Entity> {
         let outside = self.scope_at(owner).frame != self.here().frame;
         match entity {
-            Entity::Local(_) if outside && !self.is_host() => error(
+            Entity::Local(_) if outside && self.frame().device => error(
                 name.span,
                 format!("an interface cannot use `{name}`, which is a variable of its host"),
             ),
             Entity::Local(var) if outside => self.capture(var, owner, name.span).map(Entity::Local),
-            entity if !self.is_host() => Ok(self.on_device(entity)),
+            entity if self.frame().device => Ok(self.on_device(entity)),
             Entity::Namelist(members) => {
                 let seen = |(member, entity)| Ok((member, self.as_seen(entity, owner, name)?));
                 members.into_iter().map(seen).collect::<Checked<_>>().map(Entity::Namelist)

@@ -298,7 +298,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Declares the variables that each pass has its own of, and gives the statements that set them.
-    fn localities(&mut self, localities: &'a [ast::Locality]) -> Checked<Vec<Stmt>> {
+    pub fn localities(&mut self, localities: &'a [ast::Locality]) -> Checked<Vec<Stmt>> {
         let mut stmts = Vec::new();
         for locality in localities {
             // One thread runs the passes in turn, so sharing and reducing need nothing.
@@ -323,6 +323,7 @@ impl<'a> Checker<'a> {
                     return unsupported(span, "`local` arrays whose bounds are not constant");
                 };
                 let var = self.add_fixed(name, ty, &bounds);
+                self.frame_mut().facts[var].scope = self.scope;
                 self.here_mut().vars.push(var);
                 self.bind(self.scope, name, Entity::Local(var));
                 if let ast::Locality::LocalInit(_) = locality {

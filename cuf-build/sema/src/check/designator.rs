@@ -32,7 +32,7 @@ impl<'a> Checker<'a> {
             && self.implicit_type(name.as_str(), name.span)?.is_some()
             && !self.may_be_missing(name.as_str())
         {
-            if self.scope_at(unit).save_all && !self.is_host() {
+            if self.scope_at(unit).save_all && self.frame().device {
                 return unsupported(name.span, "undeclared variables under a bare `save`");
             }
             self.within(unit, name.span, |this| this.object_mut(name).map(drop))?;

@@ -27,6 +27,7 @@ mod generic;
 mod indirect;
 mod intrinsics;
 mod io;
+mod kernel_loop;
 mod legacy;
 mod node;
 mod object;
@@ -164,7 +165,7 @@ struct Checker<'a> {
 impl Checker<'_> {
     /// Whether the code being analyzed runs on the host. A specification part of a module does.
     fn is_host(&self) -> bool {
-        !self.frame().device
+        !self.frame().device && !self.here().in_kernel_loop
     }
 
     fn default_integer(&self) -> Type {

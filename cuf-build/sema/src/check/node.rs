@@ -368,6 +368,7 @@ pub fn children(kind: &ExprKind) -> Vec<ExprId> {
             bound.iter().map(|(_, value)| *value).chain([*value]).collect()
         }
         ExprKind::Choice { index, arms } => std::iter::once(index).chain(arms).copied().collect(),
+        ExprKind::DeviceReduction(reduction) => reduction.operands().collect(),
         ExprKind::Array(items) => of_items(items),
         ExprKind::Structure(values) => values.clone(),
     }

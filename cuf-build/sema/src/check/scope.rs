@@ -59,6 +59,8 @@ pub struct Scope<'a> {
     pub order: Vec<&'a str>,
     pub generics: BTreeMap<String, Vec<&'a ast::Name>>,
     pub save_all: bool,
+    /// Whether it is in the body of a `!$cuf` loop, which is device code within a host procedure.
+    pub in_kernel_loop: bool,
     /// Whether one of its declarations is being resolved.
     pub specifying: bool,
     pub data: Vec<data::Set<'a>>,
@@ -228,6 +230,7 @@ impl<'a> Checker<'a> {
             module: self.here().module.clone(),
             path: format!("{}{number}.", self.here().path),
             inherits_implicit: true,
+            in_kernel_loop: self.here().in_kernel_loop,
             ..Scope::default()
         });
         self.scope = ScopeId(self.scopes.len() - 1);

@@ -48,9 +48,7 @@ impl<'a> Checker<'a> {
             Source::Call { callee, args, chevrons: Some(chevrons) } if host => {
                 self.launch(*callee, args, chevrons, span)
             }
-            Source::Do { kernel: Some(kernel), .. } if host => {
-                unsupported(kernel.span, "`!$cuf kernel do`")
-            }
+            Source::Do { kernel: Some(kernel), .. } if host => self.kernel_loop(kernel, source),
             Source::Return(Some(which)) if host => self.alternate_return(*which, span),
             Source::Stop { error, code, quiet } if host => self.stop(*error, *code, *quiet),
             Source::Io { kind, specs, items } if host => {

@@ -78,6 +78,7 @@ impl<'a> Folder<'a> {
             | ExprKind::Procedure(_)
             | ExprKind::Let(..)
             | ExprKind::Fetch(_)
+            | ExprKind::DeviceReduction(_)
             | ExprKind::HasType(..) => Err(Fault::NotConstant),
             ExprKind::Substring { base, first, last } => {
                 let [first, last] =

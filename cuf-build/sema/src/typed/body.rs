@@ -189,6 +189,8 @@ pub enum StmtKind {
     Call(Call),
     /// A launch from host code.
     Launch(Box<Launch>),
+    /// `!$cuf kernel do`.
+    KernelLoop(Box<super::KernelLoop>),
     /// A call of an intrinsic subroutine, with arguments in the order that `Subroutine` gives.
     Intrinsic { op: Subroutine, args: Vec<ExprId> },
     /// Runs the first arm whose condition holds, or else `otherwise`.
@@ -366,6 +368,8 @@ pub enum ExprKind {
     /// The value of a designator in device memory, copied to the host. Host code reads such memory in no
     /// other way.
     Fetch(ExprId),
+    /// An intrinsic function that host code has the device compute.
+    DeviceReduction(super::DeviceReduction),
     /// Parentheses: the value, no longer a variable, and a fence against fusing.
     Paren(ExprId),
     /// The operand as this expression's type, as by assignment. Also logical to integer and back,

@@ -8,6 +8,7 @@ mod body;
 mod data;
 mod intrinsic;
 mod io;
+mod kernel_loop;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ pub use body::*;
 pub use data::*;
 pub use intrinsic::*;
 pub use io::*;
+pub use kernel_loop::*;
 
 /// One source file. It needs nothing else to be lowered.
 #[derive(Debug, Default)]

@@ -8,7 +8,7 @@ use std::mem::offset_of;
 
 use cuf_abi::*;
 use cuf_ir::{Binary, Cast, Compare, FaultKind, Layout, Ty, Value};
-use cuf_sema::typed::{Dummy, ExprId, Intent, Launch, Passing, Signature, Type, descriptor_bytes};
+use cuf_sema::typed::{Dummy, ExprId, Intent, Launch, Passing, Type, descriptor_bytes};
 
 use crate::Lowerer;
 use crate::call::Actual;
@@ -58,19 +58,18 @@ impl<'a> Lowerer<'a> {
             Some((kernel, _)) => kernel,
             None => self.procedure_address(&call.callee).one(),
         };
-        self.launch(kernel, &call.callee, &chevrons, &arguments);
+        self.launch(kernel, &self.types.header(&call.callee, Part::Body), &chevrons, &arguments);
     }
 
     /// Launches the kernel whose `CufKernel` is at an address.
     pub fn launch(
         &mut self,
         kernel: Value,
-        signature: &Signature,
+        header: &cuf_ir::Header,
         chevrons: &Chevrons,
         arguments: &[Argument],
     ) {
-        let header = self.types.header(signature, Part::Body);
-        let abi = header.kernel.expect("only a kernel is launched");
+        let abi = header.kernel.as_ref().expect("only a kernel is launched");
         let (offsets, bytes) = abi.pack(&header.params);
         let packed = self.b.slot(Layout { size: bytes.next_multiple_of(16), align: 16 });
         let params: Vec<_> =

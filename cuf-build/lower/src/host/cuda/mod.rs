@@ -12,6 +12,7 @@ use cuf_abi::CUF_NO_STREAM;
 use cuf_ir::{Ty, Value};
 use cuf_sema::typed::{Declarations, ExprId, Memory};
 
+pub(crate) use launch::{Argument, Chevrons};
 pub(crate) use transfer::Located;
 
 use crate::{Lowerer, data};

@@ -69,7 +69,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Whether the host has work to do inside values of a type: allocating, finalizing or dispatching.
-    fn needs_the_host(&self, ty: &Type) -> bool {
+    pub fn needs_the_host(&self, ty: &Type) -> bool {
         let Some(info) = declared_name(ty).map(|name| self.types.get(name)) else {
             return matches!(ty, Type::Class(_));
         };

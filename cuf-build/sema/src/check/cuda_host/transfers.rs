@@ -10,7 +10,7 @@ use crate::check::{Checked, Checker, unsupported};
 use crate::typed::{
     Allocate, ArrayOp, Bounds, Call, Counter, Dispatch, Expr, ExprId, ExprKind, Intent, Intrinsic,
     Io, Item, Launch, Linkage, LoopControl, Memory, Passing, Stmt, StmtKind, Storage, Subroutine,
-    Subscript,
+    Subscript, VarId,
 };
 
 /// What device data an expression may read.
@@ -34,7 +34,9 @@ impl Checker<'_> {
             return;
         }
         let (mut sizes, mut selectors) = (Vec::new(), Vec::new());
-        for variable in body.vars.values() {
+        let on_host =
+            |(id, _): &(VarId, _)| !self.scope_at(self.frame().facts[*id].scope).in_kernel_loop;
+        for (_, variable) in body.vars.iter().filter(on_host) {
             sizes.extend(variable.dims.iter().flat_map(ends).chain(variable.length));
             if let Storage::Associate(selector) | Storage::Pointee(selector) = variable.storage {
                 selectors.push(selector);
@@ -90,6 +92,13 @@ impl Checker<'_> {
                 self.call_transfers(call, &mut Reading::Scalars)?;
                 (
                     [*grid, Some(*block), *shared_bytes, *stream].into_iter().flatten().collect(),
+                    vec![],
+                )
+            }
+            StmtKind::KernelLoop(kernel) => {
+                let chevrons = kernel.grid.into_iter().chain(kernel.block).chain([kernel.stream]);
+                (
+                    kernel.counters.iter().flat_map(limits).chain(chevrons.flatten()).collect(),
                     vec![],
                 )
             }
@@ -268,6 +277,9 @@ impl Checker<'_> {
         let operands = children(self.kind(id));
         match self.kind(id) {
             ExprKind::Fetch(_) => Ok(()),
+            ExprKind::DeviceReduction(_) => operands.into_iter().try_for_each(|operand| {
+                if self.rank(operand) > 0 { self.refer(operand) } else { self.scalars([operand]) }
+            }),
             ExprKind::Var(_)
             | ExprKind::Global(_)
             | ExprKind::Index { .. }

@@ -175,8 +175,10 @@ impl<'a> Checker<'a> {
             };
         }
         let actuals = actuals.map_or_else(|| self.actuals(args), Ok)?;
-        let fit = self.match_rows(name, entry, true, &actuals, span)?;
-        let value = self.every_form(&fit)?;
+        let value = self.placed_intrinsic(name, actuals, |this, actuals| {
+            let fit = this.match_rows(name, entry, true, actuals, span)?;
+            this.every_form(&fit)
+        })?;
         if entry.home == Home::Host {
             self.host_only(value, name)?;
         }
@@ -298,6 +300,7 @@ impl<'a> Checker<'a> {
             Op::Device(device) | Op::Maskless(device) => {
                 if matches!(device, DeviceOp::Atomic(_) | DeviceOp::CompareAndSwap)
                     && let ExprKind::Var(var) = self.kind(self.root(values[0]))
+                    && (self.frame().device || self.is_loop_local(*var))
                     && self.is_private(*var)
                 {
                     let message = format!(
