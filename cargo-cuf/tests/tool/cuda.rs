@@ -41,6 +41,20 @@ fn data_moves_between_two_cards() {
 }
 
 #[test]
+fn large_parameters_ask_for_a_newer_driver() {
+    let (_turn, folder) = (turn(), Folder::new());
+    let run = |driver| {
+        linked(
+            &folder.with("CUF_SIM_DRIVER", driver),
+            "cargo-cuf cuf run --device sim",
+            "large.cuf",
+        )
+    };
+    run("12.1").exits(0).lacks("not launched");
+    run("12.0").exits(2).says("needs sm_70 and a driver for CUDA 12.1");
+}
+
+#[test]
 fn an_option_makes_allocatables_managed() {
     let (_turn, folder) = (turn(), Folder::new());
     linked(&folder, "cargo-cuf cuf run --device sim -gpu=managed", "managed.cuf").exits(0);

@@ -16,12 +16,7 @@ impl<'a> Lowerer<'a> {
         expr: &'a Expr,
     ) -> Array<'a> {
         let (ty, first) = (&expr.ty, args[0].expect("the first argument is required"));
-        if let ArrayOp::Size(_)
-        | ArrayOp::Shape
-        | ArrayOp::LowerBound(_)
-        | ArrayOp::UpperBound(_)
-        | ArrayOp::IsContiguous = op
-        {
+        if cuf_sema::typed::Intrinsic::Array(op).is_inquiry() {
             return self.inquire(op, first, ty);
         }
         let mut array = self.value(first);

@@ -11,8 +11,7 @@ use crate::fold::Fault;
 use crate::interface::{Entity, Memory};
 use crate::limits;
 use crate::typed::{
-    ArrayOp, Bounds, Dim, ExprId, ExprKind, Global, Home, Intent, Intrinsic, Storage, Target, Type,
-    Variable,
+    Bounds, Dim, ExprId, ExprKind, Global, Home, Intent, Storage, Target, Type, Variable,
 };
 use crate::types::trip_count;
 
@@ -299,18 +298,7 @@ impl<'a> Checker<'a> {
                         ),
                     );
                 }
-                ExprKind::Intrinsic {
-                    op:
-                        Intrinsic::Present
-                        | Intrinsic::Inquiry(_)
-                        | Intrinsic::Array(
-                            ArrayOp::Size(_)
-                            | ArrayOp::Shape
-                            | ArrayOp::LowerBound(_)
-                            | ArrayOp::UpperBound(_),
-                        ),
-                    ..
-                } => {}
+                ExprKind::Intrinsic { op, .. } if op.is_inquiry() => {}
                 kind => pending.extend(children(kind)),
             }
         }

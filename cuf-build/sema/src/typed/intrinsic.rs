@@ -24,6 +24,19 @@ pub enum Intrinsic {
     Text(TextOp),
 }
 
+impl Intrinsic {
+    /// Whether it reads no element of its arguments.
+    pub fn is_inquiry(self) -> bool {
+        use ArrayOp::*;
+        matches!(
+            self,
+            Intrinsic::Present
+                | Intrinsic::Inquiry(_)
+                | Intrinsic::Array(Size(_) | Shape | LowerBound(_) | UpperBound(_) | IsContiguous)
+        )
+    }
+}
+
 /// An inquiry that is not constant. Those on bounds are `ArrayOp`s.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Inquiry {

@@ -8,9 +8,8 @@ use cuf_syntax::Diagnostic;
 use crate::check::node::children;
 use crate::check::{Checked, Checker, unsupported};
 use crate::typed::{
-    Allocate, ArrayOp, Bounds, Call, Counter, Dispatch, Expr, ExprId, ExprKind, Intent, Intrinsic,
-    Io, Item, Launch, Linkage, LoopControl, Memory, Passing, Stmt, StmtKind, Storage, Subroutine,
-    Subscript, VarId,
+    Allocate, Bounds, Call, Counter, Dispatch, Expr, ExprId, ExprKind, Intent, Io, Item, Launch,
+    Linkage, LoopControl, Memory, Passing, Stmt, StmtKind, Storage, Subroutine, Subscript, VarId,
 };
 
 /// What device data an expression may read.
@@ -293,20 +292,10 @@ impl Checker<'_> {
                 &Call { callee: callee.clone(), args: args.clone(), dispatch: *dispatch },
                 reading,
             ),
-            ExprKind::HasType(..)
-            | ExprKind::Intrinsic {
-                op:
-                    Intrinsic::Present
-                    | Intrinsic::Inquiry(_)
-                    | Intrinsic::Array(
-                        ArrayOp::Size(_)
-                        | ArrayOp::Shape
-                        | ArrayOp::LowerBound(_)
-                        | ArrayOp::UpperBound(_)
-                        | ArrayOp::IsContiguous,
-                    ),
-                ..
-            } => operands.into_iter().try_for_each(|operand| self.refer(operand)),
+            &ExprKind::HasType(object, _) => self.refer(object),
+            ExprKind::Intrinsic { op, .. } if op.is_inquiry() => {
+                operands.into_iter().try_for_each(|operand| self.refer(operand))
+            }
             ExprKind::Structure(_) => {
                 let components =
                     self.declared_type(id).map(|ty| &self.types.get(ty).layout.components[..]);
