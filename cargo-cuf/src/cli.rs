@@ -26,6 +26,8 @@ struct Cli {
 pub enum Action {
     /// Make a crate with a CUDA Fortran kernel and a test
     New(New),
+    /// Make a crate of the Fortran in a folder, and leave its files as they are
+    Init(Init),
     /// Compile the crate, or make an executable of Fortran files
     #[command(after_help = FILES_OR_CRATE)]
     Build(Build),
@@ -58,6 +60,31 @@ pub struct New {
     /// The package's name [default: the folder's name]
     #[arg(long)]
     pub name: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Init {
+    /// The folder that has the sources, at any depth
+    #[arg(default_value = ".")]
+    pub path: PathBuf,
+    /// The package's name [default: the folder's name]
+    #[arg(long)]
+    pub name: Option<String>,
+    /// Look for included files in this folder too
+    #[arg(short = 'I', value_name = "DIR")]
+    pub includes: Vec<PathBuf>,
+    /// Define a preprocessor macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    pub defines: Vec<String>,
+    /// Link a library
+    #[arg(short = 'l', value_name = "NAME")]
+    pub libraries: Vec<String>,
+    /// Give default reals 8 bytes
+    #[arg(long)]
+    pub r8: bool,
+    /// Put allocatables with no CUDA attribute in managed memory
+    #[arg(long)]
+    pub managed: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -141,6 +168,9 @@ pub struct Files {
     /// Put allocatables with no CUDA attribute in managed memory. Also spelt -gpu=managed
     #[arg(long, requires = "files")]
     pub managed: bool,
+    /// Provide `use mpi` and `mpif.h`, and link the MPI of `mpif90` or of $CUF_MPIF90
+    #[arg(long, requires = "files", conflicts_with = "i8")]
+    pub mpi: bool,
     /// Read every file as fixed form, with lines of this many columns
     #[arg(long, value_name = "COLUMNS", requires = "files", value_parser = ["72", "132"])]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "72")]
@@ -185,8 +215,9 @@ pub fn parse() -> (Action, Flags) {
     let mut flags = Flags::default();
     let mut cli = Cli::command();
     cli.build();
-    let forwards =
-        |command: &&clap::Command| !matches!(command.get_name(), "new" | "doctor" | "help");
+    let forwards = |command: &&clap::Command| {
+        !matches!(command.get_name(), "new" | "init" | "doctor" | "help")
+    };
     if let Some(command) = args.peek().and_then(|name| cli.find_subcommand(name)).filter(forwards) {
         ours.extend(args.next());
         divide(command, &mut args, &mut ours, &mut flags);

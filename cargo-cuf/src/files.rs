@@ -20,24 +20,21 @@ pub fn config(args: &Files, code: &Code, flags: &Flags) -> Result<Config> {
     if let Some(flag) = flags.other_than(&["--color", "--quiet", "--release", "--offline"]) {
         bail!("unexpected argument `{flag}`: with files, only the options in --help apply");
     }
-    let plain = |error: cuf_build::Error| anyhow!("{}", error.summary());
     let sources = args.files.iter().filter(|path| !is_linker_input(path));
     let (dirs, files): (Vec<_>, Vec<_>) = sources.cloned().partition(|path| path.is_dir());
     ensure!(dirs.len() + files.len() > 0, "none of the files is a Fortran source");
-    let defines = args.defines.iter().map(|define| define.split_once('=').unwrap_or((define, "1")));
-    let this_machine = format!("{}-unknown-{}-gnu", std::env::consts::ARCH, std::env::consts::OS);
     let release = flags.has("--release");
     let host = Host {
         cpu: code.target_cpu.clone(),
         debug: !release,
         opt_level: if release { 3 } else { 0 },
-        ..tool::portable_host(&this_machine).map_err(plain)?
+        ..this_machine()?
     };
     let root = std::env::current_dir().context("cannot find the current folder")?;
     let mut config = Config {
         files,
         includes: args.includes.clone(),
-        defines: defines.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+        defines: defines(&args.defines),
         checked: code.checked || !release,
         form: match args.fixed_form.as_deref() {
             Some("132") => Some(Form::Extended),
@@ -47,11 +44,29 @@ pub fn config(args: &Files, code: &Code, flags: &Flags) -> Result<Config> {
         real8: args.r8,
         integer8: args.i8,
         managed: args.managed,
+        mpi: args.mpi.then(tool::find_mpi).transpose().map_err(plain)?,
         whole_program: true,
         ..Config::new("kernels", root, host)
     };
     tool::complete(&mut config, &dirs).map_err(plain)?;
     Ok(config)
+}
+
+/// Any machine of the kind that this is.
+pub fn this_machine() -> Result<Host> {
+    let triple = format!("{}-unknown-{}-gnu", std::env::consts::ARCH, std::env::consts::OS);
+    tool::portable_host(&triple).map_err(plain)
+}
+
+/// The names and values that `-D` options give.
+pub fn defines(options: &[String]) -> Vec<(String, String)> {
+    let pairs = options.iter().map(|option| option.split_once('=').unwrap_or((option, "1")));
+    pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+}
+
+/// An error without the word that starts it, which the shell adds.
+pub fn plain(error: cuf_build::Error) -> anyhow::Error {
+    anyhow!("{}", error.summary())
 }
 
 /// Shows the diagnostics, and fails if one is an error.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
-use cuf_driver::{Host, Program, Reference};
+use cuf_driver::{Host, Mpi, Program, Reference};
 
 use crate::shell;
 
@@ -36,6 +36,7 @@ pub struct Link<'a> {
     /// The path of rustc's LLVM, which has rustc's linker near it.
     pub llvm: &'a Path,
     pub host: &'a Host,
+    pub mpi: Option<&'a Mpi>,
 }
 
 impl Link<'_> {
@@ -78,6 +79,11 @@ impl Link<'_> {
         }
         cc.args(library_dirs.iter().map(|dir| joined("-L", dir)));
         cc.args(libraries.iter().map(|name| format!("-l{name}")));
+        if let Some(Mpi { library_dirs, libraries, link_args, includes: _ }) = self.mpi {
+            // Some of the libraries are for the wrapper's own compiler, and need its runtime.
+            cc.args(library_dirs.iter().map(|dir| joined("-L", dir))).arg("-Wl,--as-needed");
+            cc.args(link_args).args(libraries.iter().map(|name| format!("-l{name}")));
+        }
         match &self.runtime {
             (Runtime::Shared, runtime) => {
                 cc.arg(runtime);

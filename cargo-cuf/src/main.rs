@@ -10,6 +10,7 @@ mod cli;
 mod device;
 mod doctor;
 mod files;
+mod init;
 mod inspect;
 mod launch;
 mod library;
@@ -30,6 +31,7 @@ fn main() -> ExitCode {
     shell::configure(&flags);
     let result = match action {
         Action::New(args) => new::run(&args),
+        Action::Init(args) => init::run(&args),
         Action::Build(args) if args.program.sources.files.is_empty() => {
             launch::build(&args.program.launch, &flags)
         }

@@ -15,7 +15,7 @@ use crate::shell;
 use crate::source::Source;
 
 const MANIFEST: &str = include_str!("../templates/Cargo.toml.in");
-const PROFILES: &str = include_str!("../templates/profiles.toml");
+pub const PROFILES: &str = include_str!("../templates/profiles.toml");
 const BUILD_SCRIPT: (&str, &str) = ("build.rs", include_str!("../templates/build.rs"));
 const DEPENDENCIES: [&str; 2] = ["cuf-build", "cuf-sys"];
 
@@ -39,19 +39,12 @@ pub fn run(args: &New) -> Result<ExitCode> {
         .clone()
         .or(folder_name)
         .with_context(|| format!("`{shown}` does not end in a name"))?;
-    ensure!(
-        !DEPENDENCIES.contains(&name.replace('_', "-").as_str()),
-        "a package cannot be called `{name}`, as one of its dependencies is: choose another with --name"
-    );
+    check_name(&name)?;
     let path = std::path::absolute(&args.path)?;
     let named = args.name.iter().map(|name| format!("--name={name}"));
     cargo::output(cargo::command().args(["new", "--quiet", kind]).args(named).arg(&path))?;
 
-    let mut manifest = MANIFEST.replace("{{package}}", &name);
-    for package in DEPENDENCIES {
-        manifest =
-            manifest.replace(&format!("{{{{{package}}}}}"), &source.dependency(package, package));
-    }
+    let mut manifest = manifest(&name, &source);
     let workspace = enclosing_workspace(&path);
     if workspace.is_none() {
         manifest = format!("{manifest}\n{PROFILES}");
@@ -66,6 +59,21 @@ pub fn run(args: &New) -> Result<ExitCode> {
         ));
     }
     Ok(ExitCode::SUCCESS)
+}
+
+pub fn check_name(name: &str) -> Result<()> {
+    ensure!(
+        !DEPENDENCIES.contains(&name.replace('_', "-").as_str()),
+        "a package cannot be called `{name}`, as one of its dependencies is: choose another with --name"
+    );
+    Ok(())
+}
+
+/// A package's name and dependencies.
+pub fn manifest(name: &str, source: &Source) -> String {
+    DEPENDENCIES.iter().fold(MANIFEST.replace("{{package}}", name), |manifest, package| {
+        manifest.replace(&format!("{{{{{package}}}}}"), &source.dependency(package, package))
+    })
 }
 
 /// The root of the workspace that a package is a member of, unless that is the package itself.

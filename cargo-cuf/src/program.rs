@@ -82,6 +82,7 @@ pub fn make(
         runtime: (runtime, RUNTIME.find(flags)?),
         llvm: llvm.path(),
         host: &config.host,
+        mpi: config.mpi.as_ref(),
     };
     link.run(output, &program)
 }

@@ -8,7 +8,7 @@ use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
-use cuf_driver::{Host, Message};
+use cuf_driver::{Host, Message, Mpi};
 
 use crate::{Error, tool};
 
@@ -59,8 +59,17 @@ pub(crate) fn search_for_libraries_in(folder: &Path) -> Result<(), Error> {
     Ok(())
 }
 
+pub(crate) fn link(mpi: &Mpi) {
+    // These come from words of one line.
+    mpi.library_dirs.iter().for_each(|dir| println!("{}{}", tool::LINK_SEARCH, dir.display()));
+    mpi.link_args.iter().for_each(|arg| println!("cargo:rustc-link-arg={arg}"));
+    // The first goes with the package's library to its users. An executable beside that gets only the second.
+    mpi.libraries.iter().for_each(|name| println!("cargo:rustc-link-lib={name}\ncargo:rustc-link-arg=-l{name}"));
+}
+
 pub(crate) fn rerun_on(paths: &BTreeSet<PathBuf>) {
     println!("cargo:rerun-if-env-changed=CUF_LLVM");
+    println!("cargo:rerun-if-env-changed={}", crate::mpi::VARIABLE);
     for path in paths.iter().filter_map(|path| spell(path)) {
         println!("cargo:rerun-if-changed={path}");
     }

@@ -15,6 +15,7 @@
 //! | variable | meaning |
 //! | --- | --- |
 //! | `CUF_LLVM` | the path of a shared `libLLVM` to use in place of rustc's |
+//! | `CUF_MPIF90` | the Fortran wrapper of the MPI for [`Build::mpi`], in place of `mpif90` |
 //! | `AR`, `ARFLAGS` | the archiver, as for the `cc` crate |
 //!
 //! Cargo's target, its `debug` setting and `-C target-cpu` apply to the native code, and its
@@ -22,6 +23,7 @@
 
 mod cargo;
 mod error;
+mod mpi;
 mod output;
 mod sources;
 #[doc(hidden)]
@@ -52,6 +54,8 @@ pub struct Build {
     real8: bool,
     managed: bool,
     descriptor_allocator: Option<[String; 2]>,
+    mpi: bool,
+    program: bool,
     checked: bool,
 }
 
@@ -74,6 +78,8 @@ impl Build {
             real8: false,
             managed: false,
             descriptor_allocator: None,
+            mpi: false,
+            program: false,
             checked: true,
         }
     }
@@ -139,6 +145,21 @@ impl Build {
     /// Sets whether allocatables with no CUDA attribute are `managed`, as under nvfortran's `-gpu=managed`.
     pub fn managed(&mut self, managed: bool) -> &mut Build {
         self.managed = managed;
+        self
+    }
+
+    /// Lets the sources `use mpi` or include `mpif.h`, and links the MPI whose wrapper is `mpif90`, or
+    /// the one that `CUF_MPIF90` names. Its routines then take device buffers too.
+    pub fn mpi(&mut self) -> &mut Build {
+        self.mpi = true;
+        self
+    }
+
+    /// Makes the sources a whole program, whose main program becomes that of a Rust executable.
+    ///
+    /// The executable's source is then `#![no_main] cuf_sys::include_cuf!("NAME");`, and there are no bindings.
+    pub fn program(&mut self) -> &mut Build {
+        self.program = true;
         self
     }
 
@@ -233,6 +254,12 @@ impl Build {
         cargo::rerun_on(&watch::paths(&cargo.root, &cargo.out_dir, paths));
         let program = analysis.program.ok_or_else(|| Error::diagnostics(name, &record.messages))?;
         record.messages.iter().for_each(cargo::warn);
+        if self.program && !program.has_main() {
+            return Err(Error::new(format!(
+                "`{name}` is to be a program, but none of its files has a main program"
+            )));
+        }
+        config.mpi.iter().for_each(cargo::link);
         let llvm = cuf_driver::open_llvm().map_err(error::driver)?;
         let output =
             program.compile(&llvm, cache.as_ref(), cargo.jobs, &|_| {}).map_err(error::driver)?;
@@ -254,6 +281,8 @@ impl Build {
                 .collect::<Result<_, _>>()?,
             real8: self.real8,
             managed: self.managed,
+            mpi: self.mpi.then(mpi::find_mpi).transpose()?,
+            whole_program: self.program,
             descriptor_allocator: self.descriptor_allocator.clone(),
             ..Config::new(name, cargo.root.clone(), cargo.host.clone())
         };

@@ -69,17 +69,20 @@ fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     extensions.iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
+/// All that is under a folder and is not ignored, in the order of its names.
+pub fn walk(folder: &Path) -> impl Iterator<Item = walkdir::Result<DirEntry>> {
+    let wanted = |entry: &DirEntry| entry.depth() == 0 || !is_ignored(entry.path());
+    WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(wanted)
+}
+
 fn find(root: &Path, dir: &Path) -> Result<Vec<PathBuf>, Error> {
     let full = root.join(dir);
     let shown = |path: &Path| {
         let path = dir.join(path.strip_prefix(&full).unwrap_or(path));
         path.strip_prefix(".").unwrap_or(&path).to_owned()
     };
-    let wanted = |entry: &DirEntry| entry.depth() == 0 || !is_ignored(entry.path());
     let mut found = Vec::new();
-    for entry in
-        WalkDir::new(&full).follow_links(true).sort_by_file_name().into_iter().filter_entry(wanted)
-    {
+    for entry in walk(&full) {
         match entry {
             Ok(entry) if entry.file_type().is_file() && is_source(entry.path()) => {
                 found.push(shown(entry.path()));

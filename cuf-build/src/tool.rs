@@ -5,7 +5,8 @@ use std::path::Path;
 use cuf_driver::{Config, Host, Message};
 use serde::{Deserialize, Serialize};
 
-pub use crate::sources::{complete, is_source};
+pub use crate::mpi::find_mpi;
+pub use crate::sources::{complete, is_source, walk};
 use crate::{Error, output};
 
 /// Starts the directive that names a library's folder. It is printed even when the build fails.

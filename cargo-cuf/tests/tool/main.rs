@@ -3,6 +3,8 @@
 mod crates;
 mod cuda;
 mod files;
+mod init;
 mod language;
+mod mpi;
 mod programs;
 mod support;

@@ -119,6 +119,13 @@ impl Ran {
         self
     }
 
+    /// With any code but those of success and of `timeout`.
+    #[track_caller]
+    pub fn fails(self) -> Ran {
+        self.expect(!matches!(self.code, Some(0 | 124)), &format!("a failure, not {:?}", self.code));
+        self
+    }
+
     #[track_caller]
     pub fn prints(self, text: &str) -> Ran {
         self.expect(self.stdout.contains(text), &format!("{text:?} on stdout"));

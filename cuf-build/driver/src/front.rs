@@ -17,6 +17,7 @@ use crate::{Cache, Config, Message, cache, guard};
 pub(crate) struct Compiled {
     pub name: Arc<str>,
     pub built_in: bool,
+    pub of_mpi: bool,
     pub code: Code,
 }
 
@@ -121,7 +122,7 @@ impl<'a> Front<'a> {
 
     fn analyze(&mut self, file: usize, used: u64, sources: &mut Sources<'_>) -> u64 {
         let parsed = &sources.files[file];
-        let (name, built_in) = (parsed.name.clone(), parsed.built_in);
+        let (name, built_in, of_mpi) = (parsed.name.clone(), parsed.built_in, parsed.of_mpi);
         guard::working_on(&name);
         // The math library's error bounds count on each rounding that it has.
         let options = cuf_lower::Options {
@@ -129,6 +130,7 @@ impl<'a> Front<'a> {
             fuse: self.config.fuse && !built_in,
             built_in,
             whole_program: self.config.whole_program,
+            mpi: self.config.mpi.is_some() && !built_in,
             descriptor_allocator: (self.config.descriptor_allocator.as_ref())
                 .map(|names| names.each_ref().map(String::as_str)),
         };
@@ -136,7 +138,8 @@ impl<'a> Front<'a> {
             real8: self.config.real8 && !built_in,
             integer8: self.config.integer8 && !built_in,
             managed: self.config.managed && !built_in,
-            built_in,
+            // What an interface of ours names is the runtime's, except in these.
+            built_in: built_in && !parsed.of_mpi,
         };
         let (slot, key) = (("front", &name), cache::hash(&(parsed.hash, used, options, kinds)));
         let entry = self.cache.and_then(|cache| cache.get(&slot, key)).unwrap_or_else(|| {
@@ -167,7 +170,7 @@ impl<'a> Front<'a> {
         self.interfaces.extend(
             entry.interfaces.into_iter().map(|interface| (interface.name().to_owned(), interface)),
         );
-        self.compiled.extend(entry.code.map(|code| Compiled { name, built_in, code }));
+        self.compiled.extend(entry.code.map(|code| Compiled { name, built_in, of_mpi, code }));
         hash
     }
 }

@@ -1,5 +1,6 @@
 //! Compiles each file's host code to an object, and tells where it uses a symbol.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use cuf_codegen::{HostText, link_name};
@@ -26,6 +27,20 @@ impl Program {
     /// Whether one of its files has a main program.
     pub fn has_main(&self) -> bool {
         self.files.iter().any(|file| file.declarations.program.is_some())
+    }
+
+    /// The symbols that host code takes from outside the program: the runtime's, C's and libraries'.
+    pub fn foreign_symbols(&self) -> BTreeSet<&str> {
+        let hosts = || self.files.iter().map(|file| &file.host);
+        let functions = || hosts().flat_map(|host| &host.functions);
+        let globals = hosts().flat_map(|host| host.globals.keys());
+        let defined: BTreeSet<_> =
+            functions().map(|func| &func.header.symbol).chain(globals).collect();
+        let foreign = functions().flat_map(|func| &func.insts).filter_map(|inst| match &inst.op {
+            Op::Global(symbol) if !defined.contains(symbol) => symbol.strip_prefix(FOREIGN),
+            _ => None,
+        });
+        foreign.collect()
     }
 
     /// The first use of what the linker knows by this name.

@@ -58,11 +58,26 @@ pub struct Config {
     pub managed: bool,
     /// The symbols of the functions that allocate and free the descriptors that kernels are lent.
     pub descriptor_allocator: Option<[String; 2]>,
+    /// The MPI that the program calls, if it calls one.
+    pub mpi: Option<Mpi>,
     /// Whether the files make an executable. Otherwise they make a library with bindings, and a main
     /// program among them is only checked.
     pub whole_program: bool,
     /// The file whose main program is the one to keep, where several have one.
     pub main_file: Option<PathBuf>,
+}
+
+/// Where an MPI is.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Mpi {
+    /// One of these folders has `mpif.h`.
+    pub includes: Vec<PathBuf>,
+    /// Where its libraries are.
+    pub library_dirs: Vec<PathBuf>,
+    /// Their names, as for `-l`.
+    pub libraries: Vec<String>,
+    /// What else the C compiler must be told to link them.
+    pub link_args: Vec<String>,
 }
 
 impl Config {
@@ -84,6 +99,7 @@ impl Config {
             integer8: false,
             managed: false,
             descriptor_allocator: None,
+            mpi: None,
             whole_program: false,
             main_file: None,
         }
@@ -91,8 +107,12 @@ impl Config {
 
     /// What the parser needs for the user's files.
     pub fn syntax(&self) -> cuf_syntax::Options {
-        let (includes, defines) = (self.includes.clone(), self.defines.clone());
-        cuf_syntax::Options { includes, defines, form: self.form }
+        let includes = [&self.includes, self.mpi_includes()].concat();
+        cuf_syntax::Options { includes, defines: self.defines.clone(), form: self.form }
+    }
+
+    fn mpi_includes(&self) -> &[PathBuf] {
+        self.mpi.as_ref().map_or(&[], |mpi| &mpi.includes)
     }
 }
 

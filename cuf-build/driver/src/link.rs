@@ -42,6 +42,7 @@ pub(crate) fn link(
     }
     let mut hosts: Vec<_> =
         files.iter_mut().map(|file| std::mem::take(&mut file.code.host)).collect();
+    leave_commons_to_mpi(&files, &mut hosts);
     cuf_ir::settle_commons(&mut hosts);
     let units: Vec<_> = files.iter().map(|file| &file.code.device).collect();
     let mut errors = Vec::new();
@@ -73,6 +74,16 @@ pub(crate) fn link(
     }
     linked.iter().for_each(|file| warn_of_hidden_writes(file, sources));
     errors.is_empty().then_some(linked)
+}
+
+/// MPI knows `MPI_IN_PLACE` and its kin by their addresses, in `common` blocks that its library defines.
+/// A copy of ours would go unrecognized wherever the linker did not export it, as in a `cdylib`.
+fn leave_commons_to_mpi(files: &[Compiled], hosts: &mut [Unit]) {
+    let of_mpi = files.iter().zip(&*hosts).filter(|(file, _)| file.of_mpi);
+    let globals = of_mpi.flat_map(|(_, host)| &host.globals);
+    let commons = globals.filter(|(_, global)| global.linkage == Linkage::Common);
+    let symbols: HashSet<_> = commons.map(|(symbol, _)| symbol.clone()).collect();
+    hosts.iter_mut().for_each(|host| host.globals.retain(|symbol, _| !symbols.contains(symbol)));
 }
 
 fn definitions_are_unique<'a>(

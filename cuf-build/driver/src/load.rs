@@ -14,9 +14,12 @@ pub(crate) struct Parsed {
     pub name: Arc<str>,
     pub tree: ast::File,
     pub built_in: bool,
+    /// Whether it is one of the built-in files that include `mpif.h`.
+    pub of_mpi: bool,
     pub has_errors: bool,
     /// Of its text, its includes and its macros.
     pub hash: u64,
+    sought: Vec<PathBuf>,
 }
 
 /// What a file holds, and what it needs.
@@ -29,17 +32,35 @@ pub struct Outline {
     pub defines: Vec<String>,
     /// The modules that it uses.
     pub uses: Vec<String>,
+    /// The external procedures that it defines.
+    pub procedures: Vec<String>,
+    /// Whether it has anything that no `use` leads to: an external procedure, a submodule or `block data`.
+    pub stands_alone: bool,
+    /// The places where it looked for an included file and found none.
+    pub sought: Vec<PathBuf>,
 }
 
 impl Parsed {
     pub fn outline(&self) -> Outline {
-        let mut units = self.tree.units.iter();
+        let units = || self.tree.units.iter();
         Outline {
             path: PathBuf::from(&*self.name),
             may_be_program: self.has_errors
-                || units.any(|unit| matches!(unit, ast::Unit::Program(_))),
+                || units().any(|unit| matches!(unit, ast::Unit::Program(_))),
             defines: self.tree.modules_defined().map(|name| name.text.clone()).collect(),
             uses: self.tree.modules_used().map(|used| used.name.text.clone()).collect(),
+            procedures: units()
+                .filter_map(|unit| match unit {
+                    ast::Unit::Procedure(procedure) => Some(procedure.name.text.clone()),
+                    _ => None,
+                })
+                .collect(),
+            stands_alone: units().any(|unit| match unit {
+                ast::Unit::Module(module) => module.parent.is_some(),
+                ast::Unit::Procedure(_) | ast::Unit::BlockData(_) => true,
+                ast::Unit::Program(_) => false,
+            }),
+            sought: self.sought.clone(),
         }
     }
 }
@@ -95,8 +116,27 @@ impl<'a> Sources<'a> {
                 self.parse(file, false);
             }
         }
+        if self.config.mpi.is_some() {
+            self.load_mpi();
+        }
         self.load_used_built_ins();
         Ok(())
+    }
+
+    fn load_mpi(&mut self) {
+        let load = |sources: &mut Self, name, text: &str| {
+            sources.load_built_in(name, text);
+            sources.files.last_mut().into_iter().for_each(|file| file.of_mpi = true);
+        };
+        let before = self.map.files().count();
+        load(self, "cuf_mpi.cuf", cuf_sema::mpi::SERVICES);
+        let uses_it = |file: &Parsed| file.tree.modules_used().any(|used| used.name.text == "mpi");
+        if self.files.iter().any(uses_it) && !self.modules.contains_key("mpi") {
+            let included = self.map.files().skip(before + 1);
+            let header: String =
+                included.map(|file| &**self.map.contents(file)).collect();
+            load(self, "mpi.cuf", &cuf_sema::mpi::module(&header));
+        }
     }
 
     pub fn load_math(&mut self) {
@@ -131,13 +171,20 @@ impl<'a> Sources<'a> {
         let (config, name) = (self.config, self.map.name(file));
         guard::working_on(&name);
         // The user's macros must not reach into our own modules.
-        let options = if built_in { cuf_syntax::Options::default() } else { config.syntax() };
+        let options = match built_in {
+            true => {
+                cuf_syntax::Options { includes: config.mpi_includes().into(), ..Default::default() }
+            }
+            false => config.syntax(),
+        };
         let mut hash = cache::hash(&(&name, self.map.contents(file), &options));
+        let mut sought = Vec::new();
         let (tree, mut diagnostics) =
             cuf_syntax::parse(&mut self.map, file, &options, &mut |path| {
                 let bytes = fs::read(config.root.join(path)).ok();
                 hash = cache::hash(&(hash, path, &bytes));
                 self.inputs.insert(path.to_owned());
+                sought.extend(bytes.is_none().then(|| path.to_owned()));
                 bytes
             });
         for module in tree.modules_defined() {
@@ -162,7 +209,7 @@ impl<'a> Sources<'a> {
         }
         diagnostics.iter().for_each(|diagnostic| self.report(diagnostic));
         let has_errors = diagnostics.iter().any(Diagnostic::is_error);
-        self.files.push(Parsed { name, tree, built_in, has_errors, hash });
+        self.files.push(Parsed { name, tree, built_in, of_mpi: false, has_errors, hash, sought });
     }
 
     /// The other files that define the modules that a file uses, and a `use` of each.

@@ -14,7 +14,7 @@ use crate::{Cache, Error, Llvm, Program, cache, guard};
 
 /// Everything that a crate needs to call a library, or the linker to make a whole program.
 pub struct Output {
-    /// The Rust bindings. A whole program has none.
+    /// The Rust bindings. Those of a whole program only link it.
     pub bindings: String,
     /// The PTX that is in the objects, for people and tools to read.
     pub ptx: Vec<Artifact>,
@@ -109,7 +109,10 @@ impl Program {
             });
         }
         let bindings = if self.config.whole_program {
-            String::new()
+            let name = &self.config.name;
+            format!(
+                "use ::cuf_sys as _;\n\n#[link(name = {name:?}, kind = \"static\")]\nunsafe extern \"C\" {{}}\n"
+            )
         } else {
             let library = cuf_bindings::Library {
                 name: &self.config.name,

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use cuf_ir::{Abi, Behavior, FOREIGN, Pass, Symbol, Ty};
-use cuf_sema::typed::{Declarations, Dummy, Linkage, Passing, Signature, Target, Type};
+use cuf_sema::typed::{Declarations, Dummy, Linkage, Name, Passing, Signature, Target, Type};
 
 use crate::data::{self, Types};
 
@@ -115,7 +115,7 @@ fn plain_symbol(signature: &Signature) -> Symbol {
         _ if signature.target == Target::Global => {
             return cuf_ir::kernel_table(&crate::symbol(name));
         }
-        Linkage::Module | Linkage::Internal | Linkage::C(None) => return own_symbol(signature),
+        Linkage::Module | Linkage::Internal | Linkage::C(None) => return own_symbol(name),
         Linkage::External => format!("{FOREIGN}{}_", cuf_sema::short_name(name)),
         Linkage::C(Some(label)) => format!("{FOREIGN}{label}"),
         Linkage::Runtime { .. } => format!("{FOREIGN}cuf_{}", name.name),
@@ -125,8 +125,8 @@ fn plain_symbol(signature: &Signature) -> Symbol {
 }
 
 /// The suffix keeps it apart from the device code of a `host,device` procedure.
-fn own_symbol(signature: &Signature) -> Symbol {
-    format!("{}.host", crate::symbol(&signature.name)).into()
+pub(crate) fn own_symbol(name: &Name) -> Symbol {
+    format!("{}.host", crate::symbol(name)).into()
 }
 
 impl Types<'_> {
@@ -194,7 +194,7 @@ impl Types<'_> {
         let mut symbol = plain_symbol(signature);
         if entry == Entry::Full && !extra.is_empty() && signature.target != Target::Global {
             params.extend(extra);
-            symbol = format!("{}.full", own_symbol(signature)).into();
+            symbol = format!("{}.full", own_symbol(&signature.name)).into();
         }
         let (roles, params) = params.into_iter().unzip();
         Convention { symbol, abi: Arc::new(Abi { params, result, behavior }), roles, returned }

@@ -64,6 +64,8 @@ pub struct Options<'a> {
     pub built_in: bool,
     /// Whether no binding can call the host code, so that a fault may end the process at once.
     pub whole_program: bool,
+    /// Whether calls of MPI's routines go through the runtime, which stages device buffers.
+    pub mpi: bool,
     /// The symbols of a `CufDescriptorAllocate` and its `CufDescriptorFree`, in place of the runtime's.
     pub descriptor_allocator: Option<[&'a str; 2]>,
 }

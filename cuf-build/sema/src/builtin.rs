@@ -11,6 +11,8 @@ pub fn builtin_module(name: &str) -> Option<&'static str> {
         "iso_c_binding" => include_str!("../modules/iso_c_binding.cuf"),
         "iso_fortran_env" => include_str!("../modules/iso_fortran_env.cuf"),
         "nvtx" => include_str!("../modules/nvtx.cuf"),
+        "omp_lib" => include_str!("../modules/omp_lib.cuf"),
+        "omp_lib_kinds" => include_str!("../modules/omp_lib_kinds.cuf"),
         _ => return None,
     })
 }
@@ -19,7 +21,7 @@ pub fn builtin_module(name: &str) -> Option<&'static str> {
 pub(crate) fn is_well_known(name: &str) -> bool {
     "cooperative_groups cublas cublas_v2 cublasxt cudnn cufft curand curand_device cusolver cusolverdn \
      cusparse cutensor cutensorex libm mpi mpi_f08 nccl nvshmem \
-     omp_lib omp_lib_kinds openacc sort wmma"
+     openacc sort wmma"
         .split(' ')
         .any(|known| known == name)
 }

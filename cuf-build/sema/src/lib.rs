@@ -7,6 +7,7 @@ mod fold;
 mod interface;
 mod limits;
 mod math_sources;
+pub mod mpi;
 pub mod typed;
 mod types;
 

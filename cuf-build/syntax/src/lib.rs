@@ -22,6 +22,9 @@ pub use diagnostic::{Diagnostic, Severity};
 pub use form::{FIXED_FORM_EXTENSIONS, Form};
 pub use source::{FileId, Position, SourceMap, Span};
 
+/// The help for code that names MPI in a build that has none.
+pub const NEEDS_MPI: &str = "pass `--mpi`, or in a build script call `Build::mpi`";
+
 /// What the command line tells the preprocessor.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Options {

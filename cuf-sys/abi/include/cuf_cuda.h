@@ -205,6 +205,12 @@ void cuf_cuda_launch(const CufKernel *kernel, const CufLaunch *launch, const cha
 /** How many blocks of a kernel the device holds at once: at least 1. */
 int64_t cuf_cuda_resident_blocks(const CufKernel *kernel, int64_t threads, int64_t shared_bytes, const char *file, uint32_t line);
 
+/*
+ * MPI. `cuf_mpi_call(function, name, names, words, count, services, file, line)` calls one of MPI's Fortran
+ * routines with `count` words for arguments. `names` has the standard's name for each, with spaces between, and
+ * `services` is that subroutine of the built-in module `cuf_mpi`.
+ */
+
 /* Counters, with which a program can see what its statements cost. */
 
 /** What a thread has asked of the runtime. */

@@ -26,6 +26,7 @@ mod cudafor;
 mod descriptors;
 mod launch;
 mod memory;
+mod mpi;
 mod nvtx;
 mod scratch;
 mod status;

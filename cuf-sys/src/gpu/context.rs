@@ -1,6 +1,7 @@
 //! What `cudafor` asks of a card and its context: attributes, limits, peers and hints about memory.
 
 use std::ffi::c_void;
+use std::ops::Range;
 
 use super::driver::{call, call_by_name};
 use super::{Gpu, GpuStream};
@@ -29,6 +30,24 @@ impl Gpu {
         // SAFETY: see above.
         unsafe { call_by_name!(self, cuMemGetInfo_v2(&raw mut free, &raw mut total)) }?;
         Ok([free, total])
+    }
+
+    /// The driver's allocation that holds an address, and whether the host can reach it.
+    pub(crate) fn allocation(&self, address: u64) -> Option<(Range<u64>, bool)> {
+        const ON_DEVICE: u64 = 2;
+        let attribute = |which: u32| {
+            // An answer of fewer bytes fills the low ones.
+            let mut value = 0u64;
+            // SAFETY: see above.
+            let asked = unsafe {
+                call_by_name!(self, cuPointerGetAttribute(&raw mut value, which, address))
+            };
+            asked.ok().map(|()| value)
+        };
+        self.bind().ok()?;
+        let (memory, managed, start, bytes) =
+            (attribute(2)?, attribute(8)?, attribute(11)?, attribute(12)?);
+        Some((start..start + bytes, memory != ON_DEVICE || managed != 0))
     }
 
     /// Waits for every stream of the context, whoever made it.

@@ -24,6 +24,7 @@ pub(crate) use self::module::{Entries, GpuModule};
 pub(crate) use self::stream::{GpuEvent, GpuStream};
 use crate::error::bail;
 use crate::{DeviceKind, Result, lock};
+pub(crate) use simulator::assume_set;
 
 /// One context on one card.
 pub(crate) struct Gpu {

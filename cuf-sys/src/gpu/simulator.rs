@@ -18,6 +18,7 @@ struct Simulator {
     last_report: unsafe extern "C" fn(*mut c_char, usize) -> usize,
     keep: unsafe extern "C" fn(u64) -> i32,
     failure_flag: unsafe extern "C" fn(u64) -> i32,
+    assume_set: Option<unsafe extern "C" fn(u64, usize) -> i32>,
 }
 
 /// Has the simulator word its reports as our own faults are worded.
@@ -27,6 +28,7 @@ pub(super) fn attach(library: &Library) -> Result<()> {
         last_report: symbol(library, "cufSimLastReport")?,
         keep: symbol(library, "cufSimKeep")?,
         failure_flag: symbol(library, "cufSimFailureFlag")?,
+        assume_set: symbol(library, "cufSimAssumeSet").ok(),
     };
     SIMULATOR.get_or_init(|| simulator);
     // SAFETY: that is the function's type, and `demangle` writes within its buffer. It fails only
@@ -57,6 +59,15 @@ pub(super) fn keep(address: u64) {
 pub(super) fn watch_record(address: u64) {
     // SAFETY: as above.
     SIMULATOR.get().map(|simulator| unsafe { (simulator.failure_flag)(address) });
+}
+
+/// Says that bytes which no one may have set are about to be copied out, only to be put back.
+pub(crate) fn assume_set(address: u64, bytes: usize) {
+    // SAFETY: as above.
+    SIMULATOR
+        .get()
+        .and_then(|it| it.assume_set)
+        .map(|assume_set| unsafe { assume_set(address, bytes) });
 }
 
 /// # Safety

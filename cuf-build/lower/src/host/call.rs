@@ -270,6 +270,9 @@ impl<'a> Lowerer<'a> {
                 Role::Line => self.file_and_line()[1],
             });
         }
+        if function.is_none() && self.intercept_mpi(&convention, &args) {
+            return Outcome::Nothing;
+        }
         let value =
             self.b.emit(Op::Invoke(convention.abi.clone()), &args, convention.abi.in_ir().1);
         if callee.linkage != (Linkage::Runtime { pure: true }) {

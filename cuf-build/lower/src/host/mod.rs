@@ -6,6 +6,7 @@ mod frame;
 mod globals;
 mod io;
 mod math;
+mod mpi;
 mod procedure;
 mod types;
 

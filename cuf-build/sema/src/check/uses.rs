@@ -84,9 +84,17 @@ impl<'a> Checker<'a> {
             Some(interface) => Ok(interface),
             None if is_well_known(name.as_str()) => {
                 let diagnostic = Diagnostic::unsupported(name.span, format!("module `{name}`"));
-                let help = "if only host code needs it, move the `use` into the host procedures";
-                Err(if self.frame().held.is_some() { diagnostic } else { diagnostic.help(help) }
-                    .into())
+                Err(match name.as_str() {
+                    "mpi" => {
+                        let mut diagnostic = diagnostic.help(cuf_syntax::NEEDS_MPI);
+                        diagnostic.message = "module `mpi` is provided only with `--mpi`".into();
+                        diagnostic
+                    }
+                    "mpi_f08" => diagnostic
+                        .help("`use mpi` has the same routines, with integers for handles"),
+                    _ => diagnostic.note("cargo-cuf does not provide this module yet"),
+                }
+                .into())
             }
             None => {
                 let known = self

@@ -152,7 +152,10 @@ impl<'a> Preprocessor<'a> {
                 self.stop(
                     Diagnostic::error(span, format!("cannot find the included file `{name}`"))
                         .note(format!("tried {}", tried.join(", ")))
-                        .help("add its folder to the include folders"),
+                        .help(match name == "mpif.h" {
+                            true => crate::NEEDS_MPI,
+                            false => "add its folder to the include folders",
+                        }),
                 );
             }
         }

@@ -20,6 +20,7 @@ macro_rules! procedures {
 mod clock;
 mod command;
 mod ieee;
+mod openmp;
 mod pure;
 mod random;
 pub(crate) mod status;

@@ -4,7 +4,7 @@ use std::ffi::c_char;
 
 use super::{DRIVER, c_text, code, put_text, with_driver};
 use crate::config::Injection;
-use crate::memory::Allocation;
+use crate::memory::{Allocation, SET};
 use crate::status::{Status, require};
 use crate::style::{Demangler, Style};
 
@@ -53,6 +53,17 @@ pub extern "C" fn cufSimKeep(address: u64) -> i32 {
 #[unsafe(no_mangle)]
 pub extern "C" fn cufSimFailureFlag(address: u64) -> i32 {
     mark(address, |allocation| allocation.is_failure_flag = true)
+}
+
+/// Has bytes count as initialized, for a client that copies them out only in order to put them back.
+#[unsafe(no_mangle)]
+pub extern "C" fn cufSimAssumeSet(address: u64, bytes: usize) -> i32 {
+    code(with_driver(|driver| {
+        let span = driver.memory.span(address, bytes).ok_or(Status::INVALID_VALUE)?;
+        // SAFETY: the span has so many states, and nothing runs while the driver is locked.
+        span.states.inspect(|states| unsafe { states.write_bytes(SET, bytes) });
+        Ok(())
+    }))
 }
 
 fn mark(address: u64, change: fn(&mut Allocation)) -> i32 {

@@ -226,7 +226,8 @@ impl Checker<'_> {
                 _ if intrinsic && on_host => self.set_by_host([arg])?,
                 _ => self.refer(arg)?,
             }
-            if dummy.name.starts_with('#') && self.host_memory(arg).is_device() {
+            let is_staged = || crate::mpi::intercepted(&call.callee.name.name).is_some();
+            if dummy.name.starts_with('#') && self.host_memory(arg).is_device() && !is_staged() {
                 let message = format!(
                     "`{}` is device data, but `{}` has no interface to say that it takes that",
                     self.text(arg),
