@@ -64,7 +64,9 @@ pub(crate) fn link(mpi: &Mpi) {
     mpi.library_dirs.iter().for_each(|dir| println!("{}{}", tool::LINK_SEARCH, dir.display()));
     mpi.link_args.iter().for_each(|arg| println!("cargo:rustc-link-arg={arg}"));
     // The first goes with the package's library to its users. An executable beside that gets only the second.
-    mpi.libraries.iter().for_each(|name| println!("cargo:rustc-link-lib={name}\ncargo:rustc-link-arg=-l{name}"));
+    mpi.libraries
+        .iter()
+        .for_each(|name| println!("cargo:rustc-link-lib={name}\ncargo:rustc-link-arg=-l{name}"));
 }
 
 pub(crate) fn rerun_on(paths: &BTreeSet<PathBuf>) {

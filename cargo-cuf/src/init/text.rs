@@ -74,7 +74,9 @@ impl Crate<'_> {
         text += &format!("    let {mutable}shared = Build::new();\n{shared}");
         for name in self.libraries {
             // One is for the library's users, and one for the programs.
-            for directive in [format!("cargo:rustc-link-lib={name}"), format!("cargo:rustc-link-arg=-l{name}")] {
+            for directive in
+                [format!("cargo:rustc-link-lib={name}"), format!("cargo:rustc-link-arg=-l{name}")]
+            {
                 text += &format!("    println!({directive:?});\n");
             }
         }

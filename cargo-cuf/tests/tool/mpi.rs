@@ -63,6 +63,9 @@ fn a_missing_flag_or_wrapper_is_named() {
     folder.write("a.f90", "use mpi\nend\n").write("b.f90", "include 'mpif.h'\nend\n");
     folder.run("cargo-cuf run a.f90").exits(1).says("pass `--mpi`");
     folder.run("cargo-cuf run b.f90").exits(1).says("pass `--mpi`");
-    folder.run("cargo-cuf run --mpi a.f90").exits(1).says("cannot find an MPI: `no-such-wrapper -show`");
+    folder
+        .run("cargo-cuf run --mpi a.f90")
+        .exits(1)
+        .says("cannot find an MPI: `no-such-wrapper -show`");
     folder.run("cargo-cuf run --mpi -i8 a.f90").exits(2).says("cannot be used with");
 }

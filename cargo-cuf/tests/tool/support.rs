@@ -122,7 +122,10 @@ impl Ran {
     /// With any code but those of success and of `timeout`.
     #[track_caller]
     pub fn fails(self) -> Ran {
-        self.expect(!matches!(self.code, Some(0 | 124)), &format!("a failure, not {:?}", self.code));
+        self.expect(
+            !matches!(self.code, Some(0 | 124)),
+            &format!("a failure, not {:?}", self.code),
+        );
         self
     }
 

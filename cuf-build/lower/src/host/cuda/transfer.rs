@@ -48,10 +48,24 @@ impl<'a> Lowerer<'a> {
             let held = self.held(target).expect("it is allocatable");
             self.transfer_to_held(&held, memory, &from, &name, may_overlap);
         } else {
-            let place = self.place(target);
+            let mut place = self.place(target);
+            if let ([_, .., last], [_, .., given]) = (&mut place.dims[..], &from.place.dims[..])
+                && self.fetches_a_slab(target, value)
+            {
+                last.extent = self.b.binary(Binary::Min, last.extent, given.extent);
+            }
             self.transfer_conforming(&Located { place, memory }, &from, &name);
         }
         true
+    }
+
+    /// Whether a whole host array gets a whole device array, and so may have more in its last dimension. Codes for
+    /// nvfortran fetch one rank's slab into the start of an array that has the size of the whole problem.
+    fn fetches_a_slab(&self, target: ExprId, value: ExprId) -> bool {
+        let is_whole = |id| !matches!(self.kind(id), ExprKind::Index { .. });
+        !self.memory_of(target).is_device()
+            && is_whole(target)
+            && self.fetched(value).is_some_and(is_whole)
     }
 
     /// Whether device data can go straight into a target in host memory, as bytes.
