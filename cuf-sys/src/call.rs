@@ -210,6 +210,7 @@ pub(crate) unsafe fn submit(
     let header = CufHeader {
         record: pointer_to(queue.record.address()),
         log: std::ptr::null_mut(),
+        grid_barrier: std::ptr::null_mut(),
         origin: address_of(kernel.module),
         shared_bytes: geometry.shared_bytes,
         stack_bytes: geometry.stack_bytes,
@@ -236,6 +237,9 @@ pub(crate) unsafe fn submit(
     queue.submit(accesses, |state| unsafe {
         if kernel.prints {
             (*params.cast::<CufHeader>()).log = pointer_to(queue.log(state)?);
+        }
+        if kernel.cooperative {
+            (*params.cast::<CufHeader>()).grid_barrier = pointer_to(queue.grid_barrier(state)?);
         }
         if let Some((stream, entries)) = queue.gpu.as_ref().zip(program.entries.as_ref()) {
             entries.launch(stream, &packed)?;

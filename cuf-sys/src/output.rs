@@ -1,8 +1,8 @@
 //! A stream's `print` output: the log that kernels append to, and its way to standard output.
 
 use cuf_abi::{
-    CUF_ITEM_COMPLEX, CUF_ITEM_INTEGER, CUF_ITEM_LINE, CUF_ITEM_LOGICAL, CUF_ITEM_REAL, CufItem,
-    CufLog,
+    CUF_ITEM_COMPLEX, CUF_ITEM_INTEGER, CUF_ITEM_LINE, CUF_ITEM_LOGICAL, CUF_ITEM_MORE_TEXT,
+    CUF_ITEM_REAL, CufItem, CufLog,
 };
 use cuf_fortran::io::{ListWriter, Value};
 
@@ -71,26 +71,41 @@ fn read<T: Copy + Default>(queue: &Queue, address: u64, count: usize) -> Result<
 
 fn format(items: &[CufItem]) -> String {
     let mut text = Vec::new();
-    for statement in items.split(|item| item.tag == CUF_ITEM_LINE).skip(1) {
-        let mut items = statement.iter().filter(|item| item.tag != 0);
-        let mut list = ListWriter::default();
-        while let Some(&CufItem { tag, size, bits }) = items.next() {
-            let (real, bytes, size) = (f64::from_bits(bits), bits.to_le_bytes(), size as usize);
-            let value = match tag {
-                CUF_ITEM_INTEGER => Value::Integer(bits as i64, size),
-                CUF_ITEM_REAL => Value::Real(real, size),
-                CUF_ITEM_COMPLEX => {
-                    let imaginary = items.next().map_or(f64::NAN, |item| f64::from_bits(item.bits));
-                    Value::Complex([real, imaginary], size)
-                }
-                CUF_ITEM_LOGICAL => Value::Logical(bits != 0),
-                _ => Value::Text(&bytes[..size.min(bytes.len())]),
-            };
-            list.write(&mut text, value);
+    for statement in items.chunk_by(|_, next| next.tag != CUF_ITEM_LINE) {
+        let [CufItem { tag: CUF_ITEM_LINE, size: has_format, .. }, items @ ..] = statement else {
+            continue;
+        };
+        let continues = |item: &CufItem, next: &CufItem| {
+            item.tag == CUF_ITEM_COMPLEX || next.tag == CUF_ITEM_MORE_TEXT
+        };
+        let parts = items.chunk_by(continues).filter(|parts| parts[0].tag != 0);
+        let bytes = |item: &CufItem| item.bits.to_le_bytes().into_iter().take(item.size as usize);
+        let joined: Vec<_> =
+            parts.map(|parts| (parts, Vec::from_iter(parts.iter().flat_map(bytes)))).collect();
+        let values: Vec<_> = joined.iter().map(|(parts, bytes)| value(parts, bytes)).collect();
+        if let (1, [Value::Text(format), values @ ..]) = (has_format, &values[..]) {
+            if let Err(why) = cuf_fortran::io::write_formatted(&mut text, format, values) {
+                eprintln!("warning: a line that a kernel printed does not suit its format: {why}");
+            }
+            continue;
         }
+        let mut list = ListWriter::default();
+        values.into_iter().for_each(|value| list.write(&mut text, value));
         text.push(b'\n');
     }
     String::from_utf8_lossy(&text).into_owned()
+}
+
+/// The value that these items make up. `text` is what they are as text.
+fn value<'a>(parts: &[CufItem], text: &'a [u8]) -> Value<'a> {
+    let (CufItem { tag, size, bits }, last) = (parts[0], parts[parts.len() - 1]);
+    match tag {
+        CUF_ITEM_INTEGER => Value::Integer(bits as i64, size as usize),
+        CUF_ITEM_REAL => Value::Real(f64::from_bits(bits), size as usize),
+        CUF_ITEM_COMPLEX => Value::Complex([bits, last.bits].map(f64::from_bits), size as usize),
+        CUF_ITEM_LOGICAL => Value::Logical(bits != 0),
+        _ => Value::Text(text),
+    }
 }
 
 #[cfg(test)]

@@ -48,6 +48,7 @@ pub(crate) struct State {
     /// The first fault not yet returned, and the earliest work that may have caused it.
     fault: Option<(u64, Fault)>,
     log: Option<Log>,
+    grid_barrier: Option<Memory>,
     /// The first work that may have printed since the log was last emptied.
     unprinted: Option<u64>,
     /// How far this stream has been made to wait for each other one.
@@ -184,6 +185,16 @@ impl Queue {
         };
         state.unprinted.get_or_insert(self.submitted() + 1);
         Ok(log.address())
+    }
+
+    /// The word at which the next launch's blocks wait for one another. A fault may have left it half full.
+    pub(crate) fn grid_barrier(&self, state: &mut State) -> Result<u64> {
+        let word = match &mut state.grid_barrier {
+            Some(word) => word,
+            none => none.insert(Memory::new(self.device, Space::Device, size_of::<u32>())?),
+        };
+        // SAFETY: it has that many bytes, and lasts as long as the stream.
+        unsafe { self.zero(word.address(), size_of::<u32>()) }.map(|()| word.address())
     }
 
     /// # Safety

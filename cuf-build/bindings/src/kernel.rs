@@ -1,12 +1,24 @@
-//! The safe function that launches a kernel.
+//! The function that launches a kernel.
 
 use std::fmt::Write;
 
 use cuf_codegen::CompiledKernel;
-use cuf_sema::typed::{Dummy, Intent, Kernel, Passing, Type};
+use cuf_sema::typed::{Declarations, Dummy, Intent, Kernel, Passing, Type};
 
 use crate::names::Names;
-use crate::{Types, docs, root};
+use crate::safety::Hazard;
+use crate::{Types, data, docs, root};
+
+/// Why a kernel can have no binding, if that is so.
+pub(crate) fn obstacle(declarations: &Declarations, kernel: &Kernel) -> Option<String> {
+    kernel.signature.dummies.iter().find_map(|Dummy { name, ty, passing, .. }| match passing {
+        Passing::Deferred(_) => Some(format!("`{name}` is allocatable or a pointer")),
+        _ if data::is_plain(declarations, ty) => None,
+        _ => Some(format!(
+            "`{name}` has allocatable or pointer components, or a type-bound assignment"
+        )),
+    })
+}
 
 pub(crate) fn binding(
     types: &Types<'_>,
@@ -15,6 +27,7 @@ pub(crate) fn binding(
     kernel: &Kernel,
     table: &str,
     code: &CompiledKernel,
+    hazard: Option<&Hazard>,
 ) -> String {
     let mut names = Names::default();
     let dummies = &kernel.signature.dummies;
@@ -34,13 +47,14 @@ pub(crate) fn binding(
     );
     let list = docs::arguments(kernel);
     let mutability = if dummies.is_empty() { "" } else { "mut " };
+    let (qualifier, safety) = hazard.map_or(("", String::new()), |it| ("unsafe ", it.docs()));
     format!(
         "{doc}{list}///
 /// # Errors
 ///
 /// Fails before anything runs if the launch is beyond the device's limits, or an array is too short
 /// or another device's. A fault in the kernel is returned by the next wait or read.
-pub fn {rust}(
+{safety}pub {qualifier}fn {rust}(
     {launch}: ::cuf_sys::Launch<'_>,
 {params}) -> ::cuf_sys::Result<()> {{
     let {mutability}{call} = ::cuf_sys::__private::Call::new({launch}, &{}{table});
@@ -69,7 +83,7 @@ fn argument(element: &str, dummy: &Dummy, name: &str, mutable: bool) -> (String,
         Passing::AssumedShape { rank, contiguous: false } => ("Strided", "strided", rank),
         Passing::AssumedShape { rank, contiguous: true } => ("Strided", "contiguous_strided", rank),
         Passing::Deferred(_) | Passing::AssumedRank { .. } => {
-            unreachable!("a kernel takes no descriptor")
+            unreachable!("`obstacle` has refused it")
         }
     };
     let (borrow, kind_end, method_end) =

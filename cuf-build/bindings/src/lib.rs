@@ -106,13 +106,19 @@ struct RustModule {
     values: Names,
 }
 
+impl RustModule {
+    fn leave_unbound(&mut self, name: &str, why: &str) {
+        self.unbound += &docs::comment(&format!("- {} has no binding: {why}.", docs::code(name)));
+    }
+}
+
 impl<'a> Writer<'a> {
     fn module(&mut self, name: Option<&'a str>) -> &mut RustModule {
         self.modules.entry(name).or_default()
     }
 
     fn file(&mut self, declarations: &'a Declarations) {
-        self.kernels(None, &declarations.external_kernels);
+        self.kernels(None, declarations, &declarations.external_kernels);
         self.procedures(None, declarations, &declarations.external_procedures);
         for module in &declarations.modules {
             let here = Some(module.name.as_str());
@@ -138,7 +144,7 @@ impl<'a> Writer<'a> {
                 );
                 self.module(here).items.push(item);
             }
-            self.kernels(here, &module.kernels);
+            self.kernels(here, declarations, &module.kernels);
             self.procedures(here, declarations, &module.procedures);
         }
     }
@@ -162,19 +168,28 @@ impl<'a> Writer<'a> {
             };
             match item {
                 Ok(item) => module.items.push(item),
-                Err(why) => {
-                    module.unbound +=
-                        &docs::comment(&format!("- {} has no binding: {why}.", docs::code(name)))
-                }
+                Err(why) => module.leave_unbound(name, &why),
             }
         }
     }
 
-    fn kernels(&mut self, here: Option<&'a str>, kernels: &[Kernel]) {
+    fn kernels(&mut self, here: Option<&'a str>, declarations: &Declarations, kernels: &[Kernel]) {
         for kernel in kernels {
+            if let Some(why) = kernel::obstacle(declarations, kernel) {
+                self.module(here).leave_unbound(&kernel.signature.name.name, &why);
+                continue;
+            }
             let name = self.module(here).values.value(&kernel.signature.name.name);
             let (table, code) = self.tables.kernel(&cuf_lower::symbol(&kernel.signature.name));
-            let item = kernel::binding(&self.types, here, &name, kernel, &table, code);
+            let item = kernel::binding(
+                &self.types,
+                here,
+                &name,
+                kernel,
+                &table,
+                code,
+                self.safety.of_kernel(&kernel.signature),
+            );
             self.module(here).items.push(item);
         }
     }

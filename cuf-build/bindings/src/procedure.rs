@@ -120,15 +120,7 @@ impl Binder<'_> {
         };
         let (qualifier, safety) = match &facts.hazard {
             None => ("", String::new()),
-            Some(hazard) => (
-                "unsafe ",
-                docs::comment(&format!(
-                    "\n# Safety\n\nChecks cannot cover all that it does: {} ({}).\n\
-                 The caller vouches that it uses only memory that it may, and writes no `intent(in)` argument.",
-                    hazard.what,
-                    docs::code(&hazard.place)
-                )),
-            ),
+            Some(hazard) => ("unsafe ", hazard.docs()),
         };
         let name = cuf_sema::short_name(&signature.name);
         let doc = docs::item(&procedure.origin, &format!("Calls the procedure `{name}`"));

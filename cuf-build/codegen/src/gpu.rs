@@ -95,7 +95,7 @@ fn write_kernel(module: &mut Module<'_>, kernel: &Kernel, func: &Function, name:
     let mut params = Vec::new();
     for (index, (&ty, copy)) in (0..).zip(func.header.params.iter().zip(&kernel.abi.by_value)) {
         let param = Reg::named(ty, format!("%p{index}"));
-        // The borrow rules keep arguments apart. But `noalias` also says that no other thread
+        // The borrow rules and Fortran's keep arguments apart. But `noalias` also says that no other thread
         // writes, so that LLVM would drop a reload after a barrier.
         let ty = match copy {
             Some(layout) => by_value(*layout),
@@ -247,6 +247,7 @@ impl Machine for Gpu {
             Op::Fence(Scope::Block) => nvvm(w, "membar.cta", &[], Ty::Void),
             Op::Fence(Scope::Device) => nvvm(w, "membar.gl", &[], Ty::Void),
             Op::Fence(Scope::System) => nvvm(w, "membar.sys", &[], Ty::Void),
+            Op::Timer => w.ptx("mov.u64 $0, %globaltimer;", &[], Ty::I64, true),
             Op::Clock => nvvm(w, "read.ptx.sreg.clock64", &[], Ty::I64),
             _ => {
                 let counter = w.counter();

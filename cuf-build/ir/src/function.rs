@@ -90,6 +90,8 @@ pub struct KernelAbi {
     pub unit_strides: Vec<(u32, i64)>,
     /// The parameters whose memory it may also reach in another way.
     pub overlapping: Vec<u32>,
+    /// The parameters that are addresses of descriptors, which are only lent, and their names.
+    pub descriptors: Vec<(u32, String)>,
     /// The operands of `launch_bounds`.
     pub launch_bounds: Vec<u32>,
     /// The operands of `cluster_dims`.
@@ -227,6 +229,11 @@ impl Function {
     /// The instructions in its blocks.
     pub fn code(&self) -> impl Iterator<Item = &Inst> {
         self.blocks.iter().flat_map(|block| &block.insts).map(|&value| &self[value])
+    }
+
+    /// Its `Op::Guard`s.
+    pub fn guards(&self) -> impl Iterator<Item = &Inst> {
+        self.code().filter(|inst| matches!(inst.op, Op::Guard(_)))
     }
 
     /// Every value that a block uses.

@@ -118,6 +118,15 @@ pub enum Op {
     Check(Arc<Site>),
     /// `[arguments...]`.
     Call(Symbol),
+    /// `[stack, cell]`: a call that is made only if a fault leaves this function. The cell is a slot that
+    /// starts with an address, which is null from the start of the function until something is stored.
+    Guard(Symbol),
+    /// `[bytes]`: memory of the device's heap, or null.
+    Allocate,
+    /// `[address]`: gives that back.
+    Free,
+    /// `[operands...]`: arithmetic or a conversion, rounded once in this direction.
+    Rounded(Rounded, Direction),
     /// `[callee, arguments...]`: a call in host code, of the function at an address.
     Invoke(Arc<Abi>),
     /// `[address, value]`, or `[address, expected, value]`. Gives the old value.
@@ -130,6 +139,8 @@ pub enum Op {
     Poll,
     /// `[]`: a cycle counter.
     Clock,
+    /// `[]`: nanoseconds, by a clock that the whole device shares.
+    Timer,
 }
 
 impl Op {
@@ -159,12 +170,54 @@ impl Op {
     }
 }
 
-/// Whether other threads may be watching a load or store.
+/// How a load or store is made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[allow(missing_docs, reason = "named as in Fortran")]
 pub enum Access {
+    /// As the optimizer sees fit.
     Plain,
+    /// Other threads may be watching.
     Volatile,
+    /// Of an integer, with a hint for a GPU's caches. On the CPU it is plain.
+    Hinted(Hint),
+}
+
+/// PTX's cache operators.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "named as in PTX")]
+pub enum Hint {
+    Ca,
+    Cg,
+    Cs,
+    Lu,
+    Wb,
+    Wt,
+}
+
+/// What `Op::Rounded` computes. Its operands have the result's type, except in a conversion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "self-describing")]
+pub enum Rounded {
+    Add,
+    Mul,
+    Div,
+    Sqrt,
+    Fma,
+    /// `F64` to `F32`.
+    Narrow,
+    /// Of an `I64`.
+    FromSigned,
+    /// Of an `I64`.
+    FromUnsigned,
+}
+
+/// A direction of rounding, numbered as C's `FLT_ROUNDS`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "self-describing")]
+pub enum Direction {
+    Zero,
+    Nearest,
+    Up,
+    Down,
 }
 
 /// What the launch gives every thread. Indices count from 0, and an axis is 0, 1 or 2.
@@ -178,6 +231,7 @@ pub enum Special {
     SharedBytes,
     StackBytes,
     Log,
+    GridBarrier,
     /// Where the dynamic shared memory starts.
     DynamicShared,
     /// Where the thread's `StackBytes` of scratch memory start.
@@ -188,7 +242,9 @@ impl Special {
     /// Its type.
     pub fn ty(self) -> Ty {
         match self {
-            Special::Log | Special::DynamicShared | Special::StackBase => Ty::Ptr,
+            Special::Log | Special::GridBarrier | Special::DynamicShared | Special::StackBase => {
+                Ty::Ptr
+            }
             _ => Ty::I32,
         }
     }

@@ -89,6 +89,7 @@ impl Function {
             Op::Load(Access::Plain) => "load".into(),
             Op::Store(Access::Plain) => "store".into(),
             Op::Call(symbol) => format!("call @{symbol}"),
+            Op::Guard(symbol) => format!("guard @{symbol}"),
             Op::Check(site) => format!("check {:?}", site.message),
             Op::Invoke(_) => "invoke".into(),
             Op::Alloca(_) => "alloca".into(),

@@ -6,7 +6,6 @@
 //! - operands and results have the types that their operation needs
 //!
 //! In an image:
-//! - no address is loaded, stored or cast, so every address can be traced to its object
 //! - calls and globals name something in the image, and only kernels wait for other threads
 //! - no `Alloca` or `StackTop` is left
 //!
@@ -152,7 +151,7 @@ fn well_typed(image: Option<&Image>, func: &Function, inst: &Inst) -> bool {
     let ty = inst.ty;
     let int = |ty| matches!(ty, I1 | I8 | I16 | I32 | I64);
     let real = |ty| matches!(ty, F32 | F64);
-    let stored = |ty| ty != Void && (ty != Ptr || image.is_none());
+    let stored = |ty| ty != Void;
     match (&inst.op, &types(func, &inst.args)[..]) {
         (Op::Unary(op), &[a]) => {
             let counts = matches!(
@@ -180,6 +179,8 @@ fn well_typed(image: Option<&Image>, func: &Function, inst: &Inst) -> bool {
         (Op::Select, &[I1, a, b]) => a == ty && b == ty,
         (Op::Fma, &[a, b, c]) => real(ty) && [a, b, c] == [ty; 3],
         (Op::Offset, &[Ptr, I64]) => ty == Ptr,
+        (Op::Load(Access::Hinted(_)), &[Ptr]) => matches!(ty, I16 | I32 | I64),
+        (Op::Store(Access::Hinted(_)), &[Ptr, value]) => matches!(value, I16 | I32 | I64),
         (Op::Load(_), &[Ptr]) => stored(ty),
         (Op::Store(_), &[Ptr, value]) => stored(value),
         (Op::Copy(_), &[Ptr, Ptr, I64]) | (Op::Clear(_), &[Ptr, I64]) => true,
@@ -198,13 +199,24 @@ fn well_typed_on_device(image: &Image, func: &Function, inst: &Inst) -> bool {
         (Op::Check(_), [I1, values @ ..]) => {
             values.len() <= CUF_FAULT_VALUES as usize && values.iter().all(|&v| v == I64)
         }
-        (Op::Call(symbol), args) => image
+        (Op::Call(symbol) | Op::Guard(symbol), args) => image
             .functions
             .get(symbol)
             .is_some_and(|(callee, _)| callee.header.params == args && callee.header.result == ty),
         (Op::Atomic(Atomic::CompareAndSwap), &[Ptr, a, b]) => int(ty) && a == ty && b == ty,
         (Op::Atomic(op), &[Ptr, a]) => a == ty && (int(ty) || *op == Atomic::Add),
-        (Op::Fence(_) | Op::Poll | Op::Clock, []) => true,
+        (Op::Fence(_) | Op::Poll | Op::Clock | Op::Timer, []) | (Op::Free, [Ptr]) => true,
+        (Op::Allocate, [I64]) => ty == Ptr,
+        (Op::Rounded(op, _), args) => {
+            ty.is_float()
+                && match op {
+                    Rounded::Add | Rounded::Mul | Rounded::Div => args == [ty; 2],
+                    Rounded::Sqrt => args == [ty],
+                    Rounded::Fma => args == [ty; 3],
+                    Rounded::Narrow => (args, ty) == (&[F64], F32),
+                    Rounded::FromSigned | Rounded::FromUnsigned => args == [I64],
+                }
+        }
         (Op::Sync(sync), args) => {
             func.header.kernel.is_some()
                 && match (sync, args) {

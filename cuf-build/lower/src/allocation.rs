@@ -2,7 +2,7 @@
 //! `move_alloc`, and reallocation on assignment. Memory comes from the object's own allocator.
 
 use cuf_abi::CUF_ALLOCATOR_HOST;
-use cuf_ir::{Behavior, Binary, Compare, FaultKind, Ty, Value};
+use cuf_ir::{Behavior, Binary, Compare, FaultKind, Op, Ty, Value};
 use cuf_sema::typed::{Allocate, Bounds, ExprId, Status, Type};
 
 use crate::Lowerer;
@@ -35,6 +35,9 @@ struct Failure<'m> {
 impl<'a> Lowerer<'a> {
     /// Memory from an allocator, or null. In a checked build host memory starts as zeros.
     pub fn acquire(&mut self, bytes: Value, allocator: Value) -> Value {
+        if !self.on_host {
+            return self.acquire_on_device(bytes);
+        }
         let bytes = self.b.binary_const(Binary::Max, bytes, 1);
         let on_host = self.b.compare_const(Compare::Eq, allocator, CUF_ALLOCATOR_HOST.into());
         let from_host = |l: &mut Self| match l.file.options.checked {
@@ -51,6 +54,10 @@ impl<'a> Lowerer<'a> {
     }
 
     pub fn release(&mut self, address: Value, allocator: Value) {
+        if !self.on_host {
+            self.b.emit(Op::Free, &[address], Ty::Void);
+            return;
+        }
         let on_host = self.b.compare_const(Compare::Eq, allocator, CUF_ALLOCATOR_HOST.into());
         self.either(
             on_host,
@@ -127,6 +134,8 @@ impl<'a> Lowerer<'a> {
         let address = self.obtain(bytes, allocator, name, report);
         let place = self.packed(address, mold, bounds.iter().copied());
         self.hold(held, &place);
+        let yes = self.b.flag(true);
+        self.set_on_heap(held, yes);
         place
     }
 
@@ -249,6 +258,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn deallocate(&mut self, held: &Held, finalize: Value) {
+        self.take_off_heap(held);
         let place = match held.descriptor.rank {
             None if self.types.needs_destroying(&held.ty) => {
                 self.flatten(held.descriptor, &held.ty)
@@ -268,6 +278,7 @@ impl<'a> Lowerer<'a> {
 
     /// Frees an allocatable at every way out of the current scope.
     pub fn deallocate_at_exit(&mut self, held: &Held, finalize: bool) {
+        self.guard_held(held);
         let (held, finalize) = (held.clone(), self.b.flag(finalize));
         self.defer(move |l| l.deallocate_if_allocated(&held, finalize));
     }
@@ -277,9 +288,12 @@ impl<'a> Lowerer<'a> {
         let [from, to] = [from, to].map(|id| self.held(id).expect("both are allocatable"));
         // `from` may be a component of what `to` holds, so it is emptied before that is freed.
         let (moved, allocated) = (self.contents(&from), self.is_allocated(&from));
+        let (on_heap, no) = (self.is_on_heap(&from), self.b.flag(false));
         self.forget(&from);
+        self.set_on_heap(&from, no);
         let finalize = self.b.flag(true);
         self.deallocate_if_allocated(&to, finalize);
+        self.set_on_heap(&to, on_heap);
         self.when(allocated, |l| {
             let address = l.in_memory_of(&to, &from, &moved, (&name, pointed_at));
             l.hold(&to, &Place { address, ..moved });

@@ -196,6 +196,7 @@ impl<'a> Lowerer<'a> {
         let place = self.one_based(address, &mold, extents);
         if self.types.owns(&mold.ty) {
             self.clear(address, &mold, count);
+            self.guard_values(&place);
             let (place, finalize) = (place.clone(), self.b.flag(false));
             self.defer(move |l| l.destroy(&place, finalize));
         }

@@ -15,7 +15,8 @@ impl<'a> Lowerer<'a> {
     /// `target = value`, for the elements where `mask` holds.
     pub fn assign(&mut self, target: ExprId, value: ExprId, mask: Option<&Array<'a>>) {
         self.stamp(target);
-        let reallocates = mask.is_none() && self.storing == Storing::Freely;
+        let reallocates =
+            mask.is_none() && self.storing == Storing::Freely && !self.is_allocated_by_host(target);
         if self.on_host && reallocates && self.assign_by_transfer(target, value) {
             return;
         }

@@ -1,8 +1,8 @@
 //! Calls: actual arguments, elemental calls, and how device code passes arguments and results.
 
-use cuf_ir::{Binary, Cast, Compare, FaultKind, Import, Op, Ty, Value};
+use cuf_ir::{Binary, Cast, Compare, FaultKind, Header, Import, Op, Ty, Value};
 use cuf_sema::typed::{
-    Call, Dummy, ExprId, ExprKind, Intent, Name, Passing, Signature, Target, Type,
+    Call, Dummy, ExprId, ExprKind, Intent, Memory, Name, Passing, Signature, Target, Type,
 };
 
 use crate::array::{Array, Scalar};
@@ -242,7 +242,7 @@ impl<'a> Lowerer<'a> {
     fn invoke_with_scalars(&mut self, callee: &Signature, actuals: Vec<Actual<'a>>) -> Outcome<'a> {
         let pairs = actuals.into_iter().zip(&callee.dummies);
         let args = pairs.flat_map(|(actual, dummy)| self.pass_scalar(actual, dummy)).collect();
-        self.invoke(callee, args).map_or(Outcome::Nothing, Outcome::Value)
+        self.invoke(callee, args)
     }
 
     pub fn call_whole(&mut self, call: &Call) -> Outcome<'a> {
@@ -256,13 +256,19 @@ impl<'a> Lowerer<'a> {
                     let actual = self.actual(arg, dummy);
                     self.pass_scalar(actual, dummy)
                 }
-                (Some(id), _) if self.body.exprs[id].shape.is_empty() => self.pass_from_element(id),
+                (_, Passing::Deferred(_)) => {
+                    let actual = self.whole_actual(arg, dummy, &mut Vec::new());
+                    self.pass_scalar(actual, dummy)
+                }
+                (Some(id), _) if self.body.exprs[id].shape.is_empty() => {
+                    self.pass_from_element(id, dummy)
+                }
                 (Some(id), _) => self.pass_array(id, dummy, &mut copies),
             });
         }
         let result = self.invoke(&call.callee, args);
         copies.iter().for_each(|copy| self.copy_out(copy));
-        result.map_or(Outcome::Nothing, Outcome::Value)
+        result
     }
 
     pub fn pass_scalar(&mut self, actual: Actual<'a>, dummy: &Dummy) -> Vec<Value> {
@@ -275,21 +281,26 @@ impl<'a> Lowerer<'a> {
             Actual::Place(place, present) if !by_value => {
                 return vec![self.or_null(place.address, present)];
             }
+            Actual::Described(address, present) => return vec![self.or_null(address, present)],
+            Actual::Value(value) if !by_value => return vec![self.materialize(&value).address],
+            // The callee makes the copy, and a second would cost as much of the heap again.
+            Actual::Place(place, None) if self.types.owns(ty) && !dummy.optional => {
+                return vec![place.address];
+            }
             Actual::Omitted => (self.zero(ty), self.b.flag(false)),
             Actual::Place(place, Some(present)) => {
                 (self.choose(present, ty, |l| l.load(&place), |l| l.zero(ty)), present)
             }
             Actual::Place(place, None) => (self.load(&place), self.b.flag(true)),
             Actual::Value(value) => (value.at(self, &[]), self.b.flag(true)),
-            Actual::Start(..) | Actual::Described(..) => unreachable!("only host code has these"),
+            Actual::Start(..) => unreachable!("only host code has this"),
         };
-        let first = if by_value && !data::is_aggregate(ty) {
+        let first = if !data::is_aggregate(ty) {
             self.pack(value.one(), ty)
         } else {
             self.materialize(&Array::scalar(ty, value)).address
         };
-        let flag =
-            (by_value && dummy.optional).then(|| self.b.cast(Cast::Unsigned, present, Ty::I8));
+        let flag = dummy.optional.then(|| self.b.cast(Cast::Unsigned, present, Ty::I8));
         [first].into_iter().chain(flag).collect()
     }
 
@@ -309,14 +320,14 @@ impl<'a> Lowerer<'a> {
     }
 
     /// An element as the start of a sequence: its address, and how many elements are left from there.
-    fn pass_from_element(&mut self, id: ExprId) -> Vec<Value> {
+    fn pass_from_element(&mut self, id: ExprId, dummy: &Dummy) -> Vec<Value> {
         let (first, bytes) = self.start_of_sequence(id);
         vec![
             first.address,
             self.b.binary_const(
                 Binary::Div,
                 bytes,
-                self.types.layout(&first.ty).size.max(1) as i64,
+                self.types.layout(&dummy.ty).size.max(1) as i64,
             ),
         ]
     }
@@ -371,7 +382,12 @@ impl<'a> Lowerer<'a> {
             Passing::AssumedShape { .. } => {
                 args.extend(place.dims.iter().flat_map(|dim| [dim.extent, dim.stride]))
             }
-            _ => args.push(self.size(&place)),
+            _ if place.ty == dummy.ty => args.push(self.size(&place)),
+            _ => {
+                let (count, each) = (self.size(&place), self.types.layout(&dummy.ty).size.max(1));
+                let bytes = self.bytes(&place, count);
+                args.push(self.b.binary_const(Binary::Div, bytes, each as i64));
+            }
         }
         args
     }
@@ -400,11 +416,10 @@ impl<'a> Lowerer<'a> {
         let (extents, copied) = (place.extents(), self.b.not(contiguous));
         let (zero, size) = (self.b.long(0), self.size(&place));
         let count = self.b.select(copied, size, zero);
-        let value = self.read(place.clone());
         let make_copy = |l: &mut Self| {
             let address = l.allocate(&place.ty, count, "");
             let copy = l.one_based(address, &place.ty, &extents);
-            l.when(copied, |l| l.fill(&copy, &value));
+            l.when(copied, |l| l.move_elements(&copy, &place));
             copy
         };
         let copy = make_copy(self);
@@ -440,14 +455,23 @@ impl<'a> Lowerer<'a> {
         });
     }
 
-    fn invoke(&mut self, callee: &Signature, mut args: Vec<Value>) -> Option<Array<'a>> {
+    fn invoke(&mut self, callee: &Signature, mut args: Vec<Value>) -> Outcome<'a> {
         let Some((ty, shape)) = &callee.result else {
             self.emit_call(callee, Part::Body, &args);
-            return None;
+            return Outcome::Nothing;
         };
+        if let Some(deferred) = callee.deferred_result {
+            let result = self.new_held(ty, deferred, Memory::Device);
+            if !deferred.pointer {
+                self.deallocate_at_exit(&result, false);
+            }
+            args.push(result.descriptor.address);
+            self.emit_call(callee, Part::Body, &args);
+            return Outcome::Held(result);
+        }
         if shape.is_empty() && !data::is_aggregate(ty) {
             let result = self.emit_call(callee, Part::Body, &args);
-            return Some(Array::scalar(ty, self.unpack(result, ty)));
+            return Outcome::Value(Array::scalar(ty, self.unpack(result, ty)));
         }
         let mut extents: Vec<_> =
             shape.iter().flatten().map(|&extent| self.b.long(extent as i64)).collect();
@@ -465,11 +489,17 @@ impl<'a> Lowerer<'a> {
             args.push(self.size(&result));
         }
         self.emit_call(callee, Part::Body, &args);
-        Some(self.read(result))
+        Outcome::Value(self.read(result))
     }
 
     fn emit_call(&mut self, callee: &Signature, part: Part, args: &[Value]) -> Value {
         let header = self.types.header(callee, part);
+        self.import(&header);
+        self.b.emit(Op::Call(header.symbol), &[&[self.stack], args].concat(), header.result)
+    }
+
+    /// Notes that the current function needs a device function.
+    pub fn import(&mut self, header: &Header) {
         let from = self.b.func().header.symbol.clone();
         if !self
             .unit
@@ -479,9 +509,9 @@ impl<'a> Lowerer<'a> {
             .take_while(|import| import.from == from)
             .any(|import| import.symbol == header.symbol)
         {
-            let (symbol, name, prototype) = (header.symbol.clone(), header.name, header.prototype);
+            let (symbol, name, prototype) =
+                (header.symbol.clone(), header.name.clone(), header.prototype.clone());
             self.unit.imports.push(Import { from, symbol, name, prototype, loc: self.b.loc });
         }
-        self.b.emit(Op::Call(header.symbol), &[&[self.stack], args].concat(), header.result)
     }
 }

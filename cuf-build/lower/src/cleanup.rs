@@ -149,7 +149,7 @@ impl<'a> Lowerer<'a> {
 
     /// Unwinds if the call that was just made has raised a fault.
     pub fn poll(&mut self) {
-        if !self.unwinds() {
+        if !self.on_host || !self.unwinds() {
             return;
         }
         let count = self.foreign("cuf_faults");

@@ -390,7 +390,9 @@ impl<'a> Types<'a> {
     /// A variable in device memory.
     pub fn global(self, name: &Name) -> Global {
         let (layout, value) = self.static_value(name);
-        let constant = self.0.globals[name].memory == Memory::Constant;
+        // Only the host changes its own variables, such as a module's descriptors. Kernels read a copy.
+        let global = &self.0.globals[name];
+        let constant = global.memory == Memory::Constant || !global.is_on_device();
         Global {
             name: short_name(name).to_owned(),
             space: if constant { Space::Constant } else { Space::Device },

@@ -16,6 +16,8 @@ impl Lowerer<'_> {
             Subroutine::FenceBlock => (Op::Fence(Scope::Block), None),
             Subroutine::FenceDevice => (Op::Fence(Scope::Device), None),
             Subroutine::FenceSystem => (Op::Fence(Scope::System), None),
+            Subroutine::SyncGrid => return self.grid_barrier(),
+            Subroutine::Store(cache) => return self.hinted_store(cache, args[0], args[1]),
             Subroutine::MoveAlloc | Subroutine::PointAt => unreachable!("{op:?} is not CUDA's"),
         };
         self.b.emit(op, args.as_slice(), Ty::Void);
@@ -42,6 +44,11 @@ impl Lowerer<'_> {
                 let cycles = self.b.emit(Op::Clock, &[], Ty::I64);
                 return self.convert(cycles.into(), &Type::Integer(8), ty);
             }
+            DeviceOp::Timer => return self.b.emit(Op::Timer, &[], Ty::I64).into(),
+            DeviceOp::Rounded(op, direction) => {
+                return self.rounded(op, direction, args, ty).into();
+            }
+            DeviceOp::Load(_) => unreachable!("its result may be an array"),
             DeviceOp::BarrierAnd => Sync::BarrierAnd,
             DeviceOp::BarrierOr => Sync::BarrierOr,
             DeviceOp::BarrierCount => Sync::BarrierCount,
@@ -70,20 +77,23 @@ impl Lowerer<'_> {
         self.convert(result.into(), &Type::Integer(4), ty)
     }
 
+    /// A thread's number in its block, or a block's in its grid, from 0.
+    pub fn flat_index(&mut self, index: fn(u8) -> Special, extent: fn(u8) -> Special) -> Value {
+        let mut number = self.b.special(index(2));
+        for axis in [1, 0] {
+            let (extent, index) = (self.b.special(extent(axis)), self.b.special(index(axis)));
+            let rows = self.b.binary(Binary::Mul, number, extent);
+            number = self.b.binary(Binary::Add, rows, index);
+        }
+        number
+    }
+
     /// The lanes that take part in a warp operation, where a GPU requires the caller to be one.
     fn member_mask(&mut self, mask: Option<ExprId>) -> Value {
         let Some(mask) = mask else { return self.b.int(Ty::I32, 0) };
         let mask = self.scalar(mask).one();
         if self.b.known(mask) != Some(-1) {
-            let mut thread = self.b.special(Special::ThreadIdx(2));
-            for axis in [1, 0] {
-                let (extent, index) = (
-                    self.b.special(Special::BlockDim(axis)),
-                    self.b.special(Special::ThreadIdx(axis)),
-                );
-                let rows = self.b.binary(Binary::Mul, thread, extent);
-                thread = self.b.binary(Binary::Add, rows, index);
-            }
+            let thread = self.flat_index(Special::ThreadIdx, Special::BlockDim);
             let own = self.b.binary(Binary::LShr, mask, thread);
             let named = self.b.cast(Cast::Unsigned, own, Ty::I1);
             self.check(

@@ -102,6 +102,7 @@ impl<'a> Lowerer<'a> {
                     self.elementwise(ty, operands, move |l, x| l.math(name, &types, x, ty))
                 }
                 Intrinsic::Array(op) => self.array_intrinsic(*op, args, expr),
+                Intrinsic::Device(typed::DeviceOp::Load(cache)) => self.hinted_load(*cache, args),
                 Intrinsic::Device(op) => Array::scalar(ty, self.device_function(*op, args, ty)),
                 Intrinsic::Inquiry(op) => Array::scalar(ty, self.inquiry(*op, args, ty)),
                 Intrinsic::Text(op) => self.text_function(*op, args, ty),

@@ -203,7 +203,7 @@ impl<'a> Lowerer<'a> {
             } => args[1].is_some_and(|divisor| self.may_be_zero(divisor)),
             _ => false,
         };
-        let collective = |id| matches!(self.kind(id), ExprKind::Intrinsic { op: Intrinsic::Device(op), .. } if !matches!(op, DeviceOp::Atomic(_) | DeviceOp::CompareAndSwap));
+        let collective = |id| matches!(self.kind(id), ExprKind::Intrinsic { op: Intrinsic::Device(op), .. } if !matches!(op, DeviceOp::Atomic(_) | DeviceOp::CompareAndSwap | DeviceOp::Rounded(..) | DeviceOp::Load(_)));
         self.contains(id, &may_fault) && !self.contains(id, &collective)
     }
 

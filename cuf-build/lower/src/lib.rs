@@ -17,6 +17,9 @@ mod device;
 mod elemental;
 mod expr;
 mod forall;
+mod grid;
+mod heap;
+mod hints;
 mod host;
 mod inquiry;
 mod inspect;
@@ -31,6 +34,7 @@ mod pointer;
 mod print;
 mod procedure;
 mod reduce;
+mod rounding;
 mod size;
 mod stmt;
 mod text;
@@ -85,6 +89,7 @@ pub fn lower(typed: &typed::Unit, sources: &SourceMap, options: Options<'_>) -> 
     let blank = blank_procedure();
     let mut device = Lowerer::new(file, &blank, false);
     typed.procedures.iter().for_each(|procedure| device.device_procedure(procedure));
+    device.define_helpers();
     // Only some processors have a fused multiply-add, and gfortran's results are those without.
     let mut host =
         Lowerer::new(File { options: Options { fuse: false, ..options }, ..file }, &blank, true);
@@ -111,6 +116,7 @@ fn blank_procedure() -> Procedure {
         span: Span::default(),
         launch_bounds: Vec::new(),
         cluster_dims: None,
+        cooperative: false,
         no_inline: false,
         body: Body::default(),
         dummies: Vec::new(),
@@ -162,6 +168,7 @@ struct Lowerer<'a> {
     unit: cuf_ir::Unit,
     wanted: host::Wanted,
     loops: Loops<'a>,
+    helpers: heap::Helpers,
     procedure: &'a Procedure,
     body: &'a Body,
     b: Builder,
@@ -199,6 +206,7 @@ impl<'a> Lowerer<'a> {
             unit: cuf_ir::Unit::default(),
             wanted: host::Wanted::default(),
             loops: Loops::default(),
+            helpers: heap::Helpers::default(),
             procedure,
             body: &procedure.body,
             stack: b.long(0),
@@ -230,6 +238,7 @@ impl<'a> Lowerer<'a> {
             unit,
             wanted,
             loops: std::mem::take(&mut self.loops),
+            helpers: std::mem::take(&mut self.helpers),
             ..Lowerer::new(self.file, self.procedure, self.on_host)
         };
     }

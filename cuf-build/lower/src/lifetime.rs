@@ -165,8 +165,9 @@ impl<'a> Lowerer<'a> {
 
     /// Intrinsic assignment to memory that has a value, which is finalized if `finalize` holds.
     pub fn replace(&mut self, place: &Place<'a>, value: &Array<'a>, finalize: Value) {
-        let by_component =
-            place.dynamic.class.is_none() && self.types.assigns_by_component(&place.ty);
+        let by_component = self.on_host
+            && place.dynamic.class.is_none()
+            && self.types.assigns_by_component(&place.ty);
         if !by_component && !self.types.needs_destroying(&place.ty) {
             return self.fill(place, value);
         }
@@ -237,6 +238,9 @@ impl<'a> Lowerer<'a> {
             let shared = l.contents(held);
             let count = l.size(&shared);
             let (bytes, allocator) = (l.bytes(&shared, count), l.allocator_of(held));
+            if !l.on_host {
+                return l.clone_on_device(held, shared, bytes);
+            }
             let address = l.obtain(bytes, allocator, "", None);
             l.copy_within(held.memory, address, shared.address, bytes);
             l.b.store(held.descriptor.address, address);

@@ -1,10 +1,10 @@
-//! `print *`: values go to the stream's `CufLog`, and the host formats them.
+//! `print`: values go to the stream's `CufLog`, and the host formats them.
 
 use std::mem::offset_of;
 
 use cuf_abi::*;
 use cuf_ir::{Atomic, Binary, Cast, Compare, Op, Special, Ty, Value};
-use cuf_sema::typed::{Item, Type};
+use cuf_sema::typed::{ExprId, Item, Type};
 
 use crate::Lowerer;
 use crate::array::Scalar;
@@ -21,10 +21,12 @@ struct Line {
 }
 
 impl<'a> Lowerer<'a> {
-    pub fn print(&mut self, items: &'a [Item]) {
+    pub fn print(&mut self, format: Option<ExprId>, items: &'a [Item]) {
         let (list, types) = (self.list(items), self.types);
         let count = self.weigh(&list, &|ty| types.log_items(ty));
-        let count = self.b.binary_const(Binary::Add, count, 1);
+        let format = format.map(|id| (self.scalar(id), &self.body.exprs[id].ty));
+        let before = 1 + format.map_or(0, |(_, ty)| types.log_items(ty));
+        let count = self.b.binary_const(Binary::Add, count, before as i64);
         let log = self.b.special(Special::Log);
         let [used, capacity, lost] =
             [offset_of!(CufLog, used), offset_of!(CufLog, capacity), offset_of!(CufLog, lost)]
@@ -42,7 +44,8 @@ impl<'a> Lowerer<'a> {
             let offset = l.b.binary_const(Binary::Mul, start, size_of::<CufItem>() as i64);
             let items = l.b.field(log, size_of::<CufLog>() as u64);
             let line = Line { first: l.b.offset(items, offset), count, written: l.tally(0) };
-            l.log(line, CUF_ITEM_LINE, 0, count);
+            l.log(line, CUF_ITEM_LINE, format.is_some().into(), count);
+            format.into_iter().for_each(|(text, ty)| l.log_value(line, text, ty));
             l.each_element(&list, &mut |l, value, ty| l.log_value(line, value, ty));
         };
         self.either(fits, write, |l| {
@@ -101,7 +104,7 @@ impl<'a> Lowerer<'a> {
                 let byte = self.b.binary_const(Binary::Shl, byte, (8 * index).into());
                 bits = self.b.binary(Binary::Or, bits, byte);
             }
-            self.log(line, CUF_ITEM_TEXT, size, bits);
+            self.log(line, if start == 0 { CUF_ITEM_TEXT } else { CUF_ITEM_MORE_TEXT }, size, bits);
         }
     }
 

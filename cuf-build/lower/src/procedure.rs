@@ -2,10 +2,11 @@
 //!
 //! Arguments become the parameters that `CufHeader` lists, in kernels and callees alike. A callee
 //! has its stack use before them. After them it has the address of a result that is complex or of
-//! derived type, or the address and length of an array result.
+//! derived type, the address and length of an array result, or the address of the descriptor of a result
+//! that is allocatable or a pointer.
 
 use cuf_ir::{Header, KernelAbi, Symbol, Ty, Value};
-use cuf_sema::typed::{Dummy, Passing, Procedure, Scope, Signature, Target, Type};
+use cuf_sema::typed::{Deferred, Dummy, Passing, Procedure, Scope, Signature, Target, Type};
 
 use crate::Lowerer;
 use crate::data::{self, Types};
@@ -20,7 +21,8 @@ pub(crate) enum Part {
 
 /// Whether a caller must ask a function how large its result will be.
 pub(crate) fn has_variable_shape(signature: &Signature) -> bool {
-    signature.result.as_ref().is_some_and(|(_, shape)| shape.contains(&None))
+    signature.deferred_result.is_none()
+        && signature.result.as_ref().is_some_and(|(_, shape)| shape.contains(&None))
 }
 
 /// The parameters that an argument becomes.
@@ -52,10 +54,12 @@ impl Types<'_> {
             let layout = self.layout(&dummy.ty);
             abi.arguments.push(first as u32);
             abi.by_value.resize(all.len(), None);
+            abi.overlapping.extend(dummy.target.then_some(first as u32));
             match dummy.passing {
                 Passing::Value if data::is_aggregate(&dummy.ty) => {
                     abi.by_value[first] = Some(layout)
                 }
+                Passing::Deferred(_) => abi.descriptors.push((first as u32, dummy.name.clone())),
                 Passing::AssumedShape { contiguous: false, .. } => {
                     abi.unit_strides.push((first as u32 + 2, layout.size as i64))
                 }
@@ -64,7 +68,7 @@ impl Types<'_> {
         }
         let mut result = Ty::Void;
         match &signature.result {
-            _ if part == Part::Shape => all.push(Ty::Ptr),
+            _ if part == Part::Shape || signature.deferred_result.is_some() => all.push(Ty::Ptr),
             Some((_, shape)) if !shape.is_empty() => all.extend([Ty::Ptr, Ty::I64]),
             Some((ty, _)) if data::is_aggregate(ty) => all.push(Ty::Ptr),
             Some((ty, _)) => result = data::stored(ty),
@@ -91,10 +95,13 @@ impl Types<'_> {
     /// All of an interface that a call depends on.
     fn prototype(self, signature: &Signature) -> String {
         let name = |ty: &Type| match ty {
-            Type::Derived(name) => {
+            Type::Derived(name) | Type::Class(Some(name)) => {
                 format!("type({}) of {} bytes", cuf_sema::short_name(name), self.layout(ty).size)
             }
             _ => format!("{ty:?}").to_lowercase(),
+        };
+        let holder = |Deferred { pointer, rank, .. }| {
+            format!(" {} of rank {rank}", if pointer { "pointer" } else { "allocatable" })
         };
         let dummy = |dummy: &Dummy| {
             let passing = match dummy.passing {
@@ -108,6 +115,7 @@ impl Types<'_> {
                         vec![":"; rank.into()].join(",")
                     )
                 }
+                Passing::Deferred(deferred) => holder(deferred),
                 _ => unreachable!("only host code has this"),
             };
             format!("{}{passing}{}", name(&dummy.ty), if dummy.optional { " optional" } else { "" })
@@ -121,7 +129,8 @@ impl Types<'_> {
                     .iter()
                     .map(|extent| extent.map_or("[:]".to_owned(), |n| format!("[{n}]")))
                     .collect();
-                format!("{}{extents} function({dummies})", name(ty))
+                let held = signature.deferred_result.map(holder).unwrap_or_default();
+                format!("{}{extents}{held} function({dummies})", name(ty))
             }
         }
     }
@@ -144,6 +153,7 @@ impl<'a> Lowerer<'a> {
         if let Some(abi) = &mut header.kernel {
             abi.launch_bounds = procedure.launch_bounds.clone();
             abi.cluster = procedure.cluster_dims;
+            abi.cooperative = procedure.cooperative;
         }
         self.start(header);
         self.scoped(|l| {

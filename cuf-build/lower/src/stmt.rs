@@ -40,7 +40,7 @@ impl<'a> Lowerer<'a> {
             }
             StmtKind::Intrinsic { op: Subroutine::PointAt, args } => self.point_at(args),
             StmtKind::Intrinsic { op, args } => self.device_subroutine(*op, args),
-            StmtKind::Print(items) => self.print(items),
+            StmtKind::Print { format, items } => self.print(*format, items),
             StmtKind::Stop { error, code, quiet } if self.on_host => {
                 self.stop_host(*error, *code, *quiet)
             }

@@ -20,6 +20,10 @@ impl<'a> Lowerer<'a> {
                 (Storage::Host(_) | Storage::Pointee(_), _) => {}
                 (Storage::Associate(selector), _) => self.associate(id, selector),
                 (Storage::Dummy(position), _) if self.on_host => self.host_dummy(id, position),
+                (Storage::Dummy(position), Some(_)) => self.lent_descriptor(id, position),
+                (_, Some(_)) if !self.on_host && Some(id) == self.procedure.result => {
+                    self.lent_descriptor(id, self.procedure.dummies.len())
+                }
                 (Storage::Dummy(position), _) => {
                     let place = self.dummy(
                         id,
@@ -129,8 +133,19 @@ impl<'a> Lowerer<'a> {
         self.sequence(id, &first, storage)
     }
 
+    /// An allocatable or pointer of device code whose descriptor is the caller's: a dummy, or the result.
+    fn lent_descriptor(&mut self, id: VarId, position: usize) {
+        let address = self.b.param(self.first_param(position));
+        let rank = self.body.vars[id].deferred.map(|deferred| deferred.rank.into());
+        self.descriptors.insert(id, Descriptor { address, rank });
+        if self.procedure.signature.dummies.get(position).is_some_and(|dummy| dummy.optional) {
+            let present = self.b.compare_const(Compare::Ne, address, 0);
+            self.present.insert(id, present);
+        }
+    }
+
     fn dummy(&mut self, id: VarId, dummy: &Dummy, first: u32) -> Place<'a> {
-        let (param, ty) = (self.b.param(first), &dummy.ty);
+        let (param, ty) = (self.b.param(first), &self.body.vars[id].ty);
         if dummy.optional {
             let witness =
                 if dummy.passing == Passing::Value { self.b.param(first + 1) } else { param };
@@ -171,7 +186,7 @@ impl<'a> Lowerer<'a> {
                 }
             }
             Passing::Deferred(_) | Passing::AssumedRank { .. } => {
-                unreachable!("only host code has these")
+                unreachable!("these come in a descriptor")
             }
         }
     }
@@ -309,7 +324,9 @@ impl<'a> Lowerer<'a> {
                     } else {
                         self.first_value(&place, !finalize);
                     }
-                    if self.types.needs_destroying(&var.ty) {
+                    let is_callers = !self.on_host && Some(id) == self.procedure.result;
+                    if self.types.needs_destroying(&var.ty) && !is_callers {
+                        self.guard_values(&place);
                         let finalize = self.b.flag(finalize);
                         self.defer(move |l| l.destroy(&place, finalize));
                     }

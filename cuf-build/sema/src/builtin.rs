@@ -3,6 +3,7 @@
 /// The Fortran source of the built-in module with this lower-case name.
 pub fn builtin_module(name: &str) -> Option<&'static str> {
     Some(match name {
+        "cooperative_groups" => include_str!("../modules/cooperative_groups.cuf"),
         "cudadevice" => include_str!("../modules/cudadevice.cuf"),
         "cudafor" => include_str!("../modules/cudafor.cuf"),
         "ieee_arithmetic" => include_str!("../modules/ieee_arithmetic.cuf"),
@@ -19,7 +20,7 @@ pub fn builtin_module(name: &str) -> Option<&'static str> {
 
 /// Whether other CUDA Fortran compilers, or libraries often used with them, have this module.
 pub(crate) fn is_well_known(name: &str) -> bool {
-    "cooperative_groups cublas cublas_v2 cublasxt cudnn cufft curand curand_device cusolver cusolverdn \
+    "cublas cublas_v2 cublasxt cudnn cufft curand curand_device cusolver cusolverdn \
      cusparse cutensor cutensorex libm mpi mpi_f08 nccl nvshmem \
      openacc sort wmma"
         .split(' ')

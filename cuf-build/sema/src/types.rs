@@ -34,7 +34,7 @@ pub struct TypeInfo {
     pub is_abstract: bool,
     /// Whether it has `sequence` or `bind(c)`, so that a like definition elsewhere is the same type.
     pub structural: bool,
-    /// What makes it more than its bytes, which is all that device code can hold.
+    /// What keeps it out of device code.
     pub host_only: Option<String>,
     /// Whether only its name is known so far.
     pub pending: bool,
@@ -50,6 +50,7 @@ pub struct Method {
     pub slot: Option<usize>,
     pub pass: Pass,
     pub deferred: bool,
+    pub overridable: bool,
     pub private: bool,
     /// Nothing until it is resolved, or if that failed.
     pub protocol: Option<Protocol>,

@@ -75,7 +75,7 @@ fn expressions_are_resolved_and_converted() {
              end"
         ));
         let Procedure { body, scope, .. } = &unit.procedures[0];
-        let StmtKind::Print(items) = &scope.stmts[0].kind else { panic!("{source}") };
+        let StmtKind::Print { items, .. } = &scope.stmts[0].kind else { panic!("{source}") };
         let [Item::Value(value)] = items[..] else { panic!("{source}") };
         assert_eq!(
             (show(body, value).as_str(), &body.exprs[value].shape[..]),

@@ -38,7 +38,7 @@ typedef struct CufRecord {
 
 /** What a `CufItem` holds. */
 typedef enum CufItemTag {
-  /** Starts the output of one statement. `bits` counts its items, this one included. */
+  /** Starts the output of one statement. `bits` counts its items, this one included. If `size` is 1, the first text is its format. */
   CUF_ITEM_LINE = 1,
   /** `bits` is the value, sign-extended. */
   CUF_ITEM_INTEGER,
@@ -48,8 +48,10 @@ typedef enum CufItemTag {
   CUF_ITEM_COMPLEX,
   /** `bits` is 0 or 1. */
   CUF_ITEM_LOGICAL,
-  /** The low `size` bytes of `bits` are text. Adjacent texts are printed with no separator. */
-  CUF_ITEM_TEXT
+  /** The low `size` bytes of `bits` are text. */
+  CUF_ITEM_TEXT,
+  /** The same, for the rest of a text of more than 8 bytes. */
+  CUF_ITEM_MORE_TEXT
 } CufItemTag;
 
 /** One value of a `print` statement. */
@@ -82,6 +84,7 @@ typedef struct CufLog {
  *
  * - `value`: the value; if `optional`, then a byte that is 1 when present
  * - scalar by reference: its address
+ * - allocatable or pointer: the address of its descriptor
  * - explicit shape or assumed size: its address, then its length in elements (int64)
  * - assumed shape: its address, then for each dimension the extent and the stride in bytes (int64)
  *
@@ -91,6 +94,8 @@ typedef struct CufHeader {
   CufRecord *record;
   /** Null unless the kernel prints. */
   CufLog *log;
+  /** Null unless the launch is cooperative: a word that starts as 0, and whose low 31 bits are 0 while no block waits. */
+  uint32_t *grid_barrier;
   /** The runtime's name for the kernel's module. Compiled code only copies it. */
   uint64_t origin;
   /** Dynamic shared memory for each block. */

@@ -13,6 +13,8 @@
 #define CUF_HAS_ADDENDUM 1
 /** How far up `CufDescriptor::extra` its three bits of `CufAllocator` lie. */
 #define CUF_ALLOCATOR_SHIFT 1
+/** The bit of `CufDescriptor::extra` that says that device code allocated an allocatable, from the device's heap. */
+#define CUF_ON_DEVICE_HEAP 16
 
 /** The type of an element. */
 typedef enum CufTypeCode {

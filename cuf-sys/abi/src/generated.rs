@@ -8,6 +8,7 @@ pub const CUF_DESCRIPTOR_VERSION: u32 = 20240719;
 pub const CUF_MAX_RANK: u32 = 15;
 pub const CUF_HAS_ADDENDUM: u32 = 1;
 pub const CUF_ALLOCATOR_SHIFT: u32 = 1;
+pub const CUF_ON_DEVICE_HEAP: u32 = 16;
 pub const CUF_KERNEL_MAGIC: u32 = 1801876835;
 pub const CUF_NO_STREAM: i32 = -1;
 /// Three extents or three indices.
@@ -37,7 +38,7 @@ pub struct CufRecord {
     /// `blockIdx`, from 1.
     pub block: CufDim3,
 }
-/// Starts the output of one statement. `bits` counts its items, this one included.
+/// Starts the output of one statement. `bits` counts its items, this one included. If `size` is 1, the first text is its format.
 pub const CUF_ITEM_LINE: CufItemTag = 1;
 /// `bits` is the value, sign-extended.
 pub const CUF_ITEM_INTEGER: CufItemTag = 2;
@@ -47,8 +48,10 @@ pub const CUF_ITEM_REAL: CufItemTag = 3;
 pub const CUF_ITEM_COMPLEX: CufItemTag = 4;
 /// `bits` is 0 or 1.
 pub const CUF_ITEM_LOGICAL: CufItemTag = 5;
-/// The low `size` bytes of `bits` are text. Adjacent texts are printed with no separator.
+/// The low `size` bytes of `bits` are text.
 pub const CUF_ITEM_TEXT: CufItemTag = 6;
+/// The same, for the rest of a text of more than 8 bytes.
+pub const CUF_ITEM_MORE_TEXT: CufItemTag = 7;
 /// What a `CufItem` holds.
 pub type CufItemTag = u32;
 /// One value of a `print` statement.
@@ -88,6 +91,8 @@ pub struct CufHeader {
     pub record: *mut CufRecord,
     /// Null unless the kernel prints.
     pub log: *mut CufLog,
+    /// Null unless the launch is cooperative: a word that starts as 0, and whose low 31 bits are 0 while no block waits.
+    pub grid_barrier: *mut u32,
     /// The runtime's name for the kernel's module. Compiled code only copies it.
     pub origin: u64,
     /// Dynamic shared memory for each block.

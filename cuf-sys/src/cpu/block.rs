@@ -24,6 +24,8 @@ pub(super) enum Outcome {
     Faulted,
     /// With one of the cohorts that are stuck at a warp operation.
     Deadlocked(CufCohort),
+    /// With a cohort that is spinning. Another `run` goes on from there.
+    Paused(CufCohort),
 }
 
 pub(super) struct Scheduler {
@@ -39,6 +41,9 @@ pub(super) struct Scheduler {
     warps: Vec<Warp>,
     exchange: Vec<CufExchange>,
     yields: u32,
+    /// Whether a block that spins makes way for others.
+    pub pauses: bool,
+    paused: bool,
 }
 
 impl Scheduler {
@@ -53,6 +58,8 @@ impl Scheduler {
             warps: Vec::with_capacity(THREADS / WARP + 1),
             exchange: vec![CufExchange::default()],
             yields: 0,
+            pauses: false,
+            paused: false,
         }
     }
 
@@ -91,7 +98,7 @@ impl Scheduler {
         params: *const u8,
         block: &CufBlock,
     ) -> Outcome {
-        let mut ready = &self.start;
+        let mut ready = if mem::take(&mut self.paused) { &self.ready } else { &self.start };
         loop {
             let (count, waiting) = (ready.len() as u32, self.arrived.as_mut_ptr());
             // SAFETY: `waiting` has room for every thread of a block; the caller gives the rest.
@@ -110,6 +117,13 @@ impl Scheduler {
                 return Outcome::Deadlocked(stuck);
             }
             ready = &self.ready;
+            let spins = |cohort: &&CufCohort| wait_of(cohort.point) == CUF_WAIT_YIELD;
+            if self.pauses
+                && let Some(&cohort) = ready.iter().find(spins)
+            {
+                self.paused = true;
+                return Outcome::Paused(cohort);
+            }
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod block;
 mod pool;
+mod resident;
 mod warp;
 
 use std::cell::Cell;
@@ -63,14 +64,20 @@ pub(crate) unsafe fn launch(packed: &Packed) -> Result<Option<Fault>> {
     unsafe { (*packed.params.cast::<CufHeader>()).record = job.record };
     let threads = blocks.min(settings.threads as u64) as usize;
     // The caller's stack may be too small for a kernel that recurses.
-    pool::run(&|| job.work(), threads, !kernel.uses_stack)?;
+    let run = |work: &(dyn Fn() + Sync)| pool::run(work, threads, !kernel.uses_stack);
+    if kernel.cooperative {
+        let grid = resident::Grid::new(&job)?;
+        run(&|| grid.work())?;
+    } else {
+        run(&|| job.work())?;
+    }
 
     if record.state != 0 {
         let describe =
             if job.deadlocked.load(Relaxed) { Fault::deadlock } else { Fault::in_kernel };
         return Ok(Some(describe(kernel.module, &record)));
     }
-    if job.next.0.load(Relaxed) == 0 {
+    if !kernel.cooperative && job.next.0.load(Relaxed) == 0 {
         let bytes = job.sizes().into_iter().fold(0, usize::saturating_add);
         bail!(OutOfMemory, "out of memory for the {bytes} bytes that a block needs");
     }
@@ -172,8 +179,9 @@ impl Job<'_> {
         let _ = SCRATCH.try_with(|slot| slot.set(Some(scratch)));
     }
 
-    fn run_blocks(&self, Scratch { memory, scheduler }: &mut Scratch) {
-        let Packed { program, geometry, params, .. } = self.packed;
+    /// The first block, ready to run in this memory.
+    fn block_in(&self, Scratch { memory, scheduler }: &mut Scratch) -> CufBlock {
+        let Packed { program, geometry, .. } = self.packed;
         let ([shared, frames, _], grid) = (self.sizes(), geometry.grid);
         let mut block = CufBlock {
             grid_dim: grid,
@@ -185,6 +193,12 @@ impl Job<'_> {
             ..CufBlock::default()
         };
         scheduler.prepare(&mut block, self.entry.lanes);
+        block
+    }
+
+    fn run_blocks(&self, scratch: &mut Scratch) {
+        let (mut block, scheduler) = (self.block_in(scratch), &mut scratch.scheduler);
+        let (params, grid) = (&self.packed.params, block.grid_dim);
         loop {
             let first = self.next.0.fetch_add(self.chunk, Relaxed);
             if first >= self.blocks {
@@ -199,7 +213,7 @@ impl Job<'_> {
                 // vouches for the parameters.
                 match unsafe { scheduler.run(self.entry, *params, &block) } {
                     Outcome::Finished => advance(&mut block.index, grid),
-                    Outcome::Faulted => return,
+                    Outcome::Faulted | Outcome::Paused(_) => return,
                     Outcome::Deadlocked(cohort) => return self.report_deadlock(&block, &cohort),
                 }
             }

@@ -1,4 +1,4 @@
-//! Finds what a call of each host procedure may do, over the whole call graph: which arguments it
+//! Finds what a call of each procedure may do, over the whole call graph: which arguments it
 //! writes, whether it reaches static variables, and whether checks cover all that it does.
 //!
 //! Each file is summed up alone, and the summaries are then solved together. Declared intents are
@@ -16,7 +16,7 @@ use cuf_sema::typed::{Declarations, Name, Signature, Unit};
 use cuf_syntax::SourceMap;
 use serde::{Deserialize, Serialize};
 
-/// What the host procedures of one file do themselves, and what they call.
+/// What the procedures of one file do themselves, and what they call.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Summary(Vec<(Symbol, Node)>);
 
@@ -71,13 +71,16 @@ impl Summary {
     pub fn new(unit: &Unit, sources: &SourceMap) -> Summary {
         let mut nodes = types::nodes(&unit.declarations);
         for procedure in &unit.host_procedures {
-            walk::procedure(&unit.declarations, sources, procedure, None, &mut nodes);
+            walk::procedure(&unit.declarations, sources, procedure, None, false, &mut nodes);
+        }
+        for procedure in &unit.procedures {
+            walk::procedure(&unit.declarations, sources, procedure, None, true, &mut nodes);
         }
         Summary(nodes)
     }
 }
 
-/// The facts of every host procedure of a library.
+/// The facts of every procedure of a library.
 pub(crate) struct Safety(BTreeMap<Symbol, Facts>);
 
 impl Safety {
@@ -98,6 +101,11 @@ impl Safety {
             }
         }
         Safety(all)
+    }
+
+    /// The first thing that a kernel reaches which checks cannot cover.
+    pub fn of_kernel(&self, signature: &Signature) -> Option<&Hazard> {
+        self.0.get(&device_key(signature))?.hazard.as_ref()
     }
 
     /// A procedure's facts, and whether it may write each argument, if some file defines it.
@@ -150,4 +158,21 @@ impl Facts {
 
 fn key(declarations: &Declarations, signature: &Signature) -> Symbol {
     convention(declarations, signature, Entry::Plain).symbol
+}
+
+/// The key of a procedure as device code.
+fn device_key(signature: &Signature) -> Symbol {
+    format!("device {}", cuf_lower::symbol(&signature.name)).into()
+}
+
+impl Hazard {
+    /// The section of a binding's docs that says why it is `unsafe`.
+    pub fn docs(&self) -> String {
+        crate::docs::comment(&format!(
+            "\n# Safety\n\nChecks cannot cover all that it does: {} ({}).\n\
+             The caller vouches that it uses only memory that it may, and writes no `intent(in)` argument.",
+            self.what,
+            crate::docs::code(&self.place)
+        ))
+    }
 }

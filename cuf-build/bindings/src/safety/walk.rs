@@ -1,4 +1,4 @@
-//! Sums up one host procedure: what it writes and frees, what it calls, and what escapes the checks.
+//! Sums up one procedure: what it writes and frees, what it calls, and what escapes the checks.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use cuf_syntax::ast::IoKind;
 use cuf_syntax::{SourceMap, Span};
 
 use super::parts::operands;
-use super::{Edge, Hazard, Node, Root, key, types};
+use super::{Edge, Hazard, Node, Root, device_key, key, types};
 
 /// Adds the nodes of a procedure and of its internal procedures.
 pub(super) fn procedure(
@@ -16,6 +16,7 @@ pub(super) fn procedure(
     sources: &SourceMap,
     procedure: &Procedure,
     host: Option<&Walker<'_>>,
+    on_device: bool,
     nodes: &mut Vec<(Symbol, Node)>,
 ) {
     let mut walker = Walker {
@@ -23,13 +24,18 @@ pub(super) fn procedure(
         sources,
         procedure,
         host,
-        key: key(declarations, &procedure.signature),
+        on_device,
+        key: if on_device {
+            device_key(&procedure.signature)
+        } else {
+            key(declarations, &procedure.signature)
+        },
         node: Node::default(),
         span: procedure.span,
         held: Vec::new(),
     };
     for internal in &procedure.internals {
-        self::procedure(declarations, sources, internal, Some(&walker), nodes);
+        self::procedure(declarations, sources, internal, Some(&walker), on_device, nodes);
     }
     walker.variables_and_values();
     walker.scope(&procedure.scope);
@@ -41,6 +47,7 @@ pub(super) struct Walker<'a> {
     sources: &'a SourceMap,
     pub procedure: &'a Procedure,
     pub host: Option<&'a Walker<'a>>,
+    on_device: bool,
     pub key: Symbol,
     node: Node,
     /// Of the statement or declaration at hand.
@@ -58,6 +65,11 @@ impl Walker<'_> {
             self.object(&var.name, &var.ty, var.deferred, var.memory);
             if let Storage::Pointee(_) = var.storage {
                 self.risk(&format!("uses the Cray pointee `{}`", var.name));
+            } else if var.storage == Storage::Shared && self.owns(&var.ty) {
+                self.risk(&format!(
+                    "shares the allocatable components of `{}` among threads",
+                    var.name
+                ));
             }
         }
         for (position, dummy) in signature.dummies.iter().enumerate() {
@@ -71,7 +83,8 @@ impl Walker<'_> {
         }
         let types =
             body.vars.values().map(|var| &var.ty).chain(body.exprs.values().map(|it| &it.ty));
-        let implied: BTreeSet<_> = types.filter_map(types::implied).collect();
+        let implied: BTreeSet<_> =
+            types.filter_map(types::implied).filter(|_| !self.on_device).collect();
         self.node.calls.extend(implied.into_iter().map(|to| Edge { to, ..Edge::default() }));
     }
 
@@ -80,7 +93,7 @@ impl Walker<'_> {
             self.risk(&format!("uses the procedure pointer or dummy procedure `{name}`"));
         } else if deferred.is_some_and(|deferred| deferred.pointer) {
             self.risk(&format!("uses the pointer `{name}`"));
-        } else if memory != Memory::Host {
+        } else if memory != Memory::Host && !self.on_device {
             self.risk(&format!("uses `{name}`, whose memory is CUDA's"));
         }
     }
@@ -150,6 +163,7 @@ impl Walker<'_> {
                 match op {
                     Subroutine::MoveAlloc => args.iter().for_each(|&arg| self.free(arg)),
                     Subroutine::PointAt => self.risk("makes a pointer of a C address"),
+                    _ if self.on_device => {}
                     _ => self.risk("works with a device"),
                 }
                 self.outputs(args.iter().copied());
@@ -177,7 +191,7 @@ impl Walker<'_> {
                 self.stmts(otherwise);
             }
             StmtKind::Stop { code, quiet, .. } => self.reads(code.iter().chain(quiet).copied()),
-            StmtKind::Print(items) => self.items(items, false),
+            StmtKind::Print { items, format: _ } => self.items(items, false),
             StmtKind::Exit(_)
             | StmtKind::Cycle(_)
             | StmtKind::Label(_)
@@ -269,6 +283,9 @@ impl Walker<'_> {
                 let name = cuf_sema::short_name(name);
                 self.node.facts.has_state = true;
                 self.object(name, &global.ty, global.deferred, global.memory);
+                if self.on_device && (global.deferred.is_some() || self.owns(&global.ty)) {
+                    self.risk(&format!("uses `{name}`, which other code may free meanwhile"));
+                }
                 match &global.home {
                     Home::Own => {}
                     Home::Label(_) => self.risk(&format!("uses the `bind(c)` variable `{name}`")),
@@ -321,6 +338,7 @@ impl Walker<'_> {
             || (callee.elemental && matches!(callee.linkage, Linkage::C(_)));
         let mut unknown = None;
         match (*dispatch, &callee.linkage) {
+            _ if self.on_device => to = device_key(callee),
             (Dispatch::Pointer(pointer), _) => {
                 self.expr(pointer);
                 unknown = Some("calls a procedure through a pointer".to_owned());

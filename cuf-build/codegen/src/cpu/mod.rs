@@ -193,6 +193,7 @@ impl Machine for Cpu {
             Op::Fence(Scope::Block) => line!(w, "fence syncscope(\"singlethread\") seq_cst"),
             Op::Fence(_) => line!(w, "fence seq_cst"),
             Op::Poll => env.poll(w),
+            Op::Timer => return nanoseconds(w),
             Op::Clock => {
                 return w.intrinsic(
                     if self.x86 { "readcyclecounter" } else { "readsteadycounter" },
@@ -205,4 +206,14 @@ impl Machine for Cpu {
         }
         Reg::named(Ty::Void, "")
     }
+}
+
+/// The time of day, which is what a GPU's timer gives.
+fn nanoseconds(w: &mut Writer<'_, '_>) -> Reg {
+    w.declare("declare i32 @clock_gettime(i32, ptr)".to_owned());
+    let time = w.alloca("[2 x i64]", 8);
+    w.def(Ty::I32, 1, format_args!("call i32 @clock_gettime(i32 0, {time})"));
+    let [seconds, part] = [0, 8].map(|offset| w.field(&time, offset, Ty::I64));
+    let whole = w.binary("mul", &seconds, &seconds.filled(1_000_000_000));
+    w.binary("add", &whole, &part)
 }

@@ -14,6 +14,7 @@ pub(crate) struct Env {
     pub record: Reg,
     pub origin: Reg,
     pub log: Reg,
+    pub grid_barrier: Reg,
     pub shared_bytes: Reg,
     pub stack_bytes: Reg,
     pub stack_base: Reg,
@@ -28,6 +29,7 @@ impl Env {
             record: w.field(header, offset_of!(CufHeader, record), Ty::Ptr),
             origin: w.field(header, offset_of!(CufHeader, origin), Ty::I64),
             log: w.field(header, offset_of!(CufHeader, log), Ty::Ptr),
+            grid_barrier: w.field(header, offset_of!(CufHeader, grid_barrier), Ty::Ptr),
             shared_bytes: w.field(header, offset_of!(CufHeader, shared_bytes), Ty::I32),
             stack_bytes: w.field(header, offset_of!(CufHeader, stack_bytes), Ty::I32),
             stack_base: Reg::constant(Ty::Ptr, 0),
@@ -41,6 +43,7 @@ impl Env {
             record: Reg::named(Ty::Ptr, "%record"),
             origin: Reg::named(Ty::I64, "%origin"),
             log: Reg::named(Ty::Ptr, "%log"),
+            grid_barrier: Reg::constant(Ty::Ptr, 0),
             shared_bytes: Reg::named(Ty::I32, "%shared_bytes"),
             stack_bytes: Reg::named(Ty::I32, "%stack_bytes"),
             stack_base: Reg::named(Ty::Ptr, "%stack_base"),
@@ -53,7 +56,17 @@ impl Env {
     }
 
     pub fn regs(&self) -> impl Iterator<Item = &Reg> {
-        let Env { record, origin, log, shared_bytes, stack_bytes, stack_base, extra } = self;
+        // Only kernels wait for other threads.
+        let Env {
+            record,
+            origin,
+            log,
+            grid_barrier: _,
+            shared_bytes,
+            stack_bytes,
+            stack_base,
+            extra,
+        } = self;
         [record, origin, log, shared_bytes, stack_bytes, stack_base].into_iter().chain(extra)
     }
 

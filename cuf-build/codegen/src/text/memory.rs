@@ -1,14 +1,22 @@
-//! Loads, stores and copies by one thread.
+//! Loads, stores, copies and the heap, for one thread.
 
-use cuf_ir::{Access, Op, Ty};
+use cuf_ir::{Access, Hint, Op, Ty};
 
 use super::{Reg, Writer, llvm_type};
 
 impl Writer<'_, '_> {
-    /// A `Load`, `Store`, `Copy` or `Clear`.
+    /// A `Load`, `Store`, `Copy`, `Clear`, `Allocate` or `Free`.
     pub fn memory(&mut self, op: &Op, args: &[Reg], ty: Ty) -> Reg {
         let volatile = |access: &Access| if *access == Access::Volatile { "volatile " } else { "" };
         match (op, args) {
+            (Op::Load(Access::Hinted(hint)), [address]) if self.module.gpu => {
+                let text = format!("ld.{}.b{} $0, [$1];", lower(hint), ty.bits());
+                self.ptx(&text, &[address], ty, true)
+            }
+            (Op::Store(Access::Hinted(hint)), [address, value]) if self.module.gpu => {
+                let text = format!("st.{}.b{} [$0], $1;", lower(hint), value.ty.bits());
+                self.ptx(&text, &[address, value], ty, true)
+            }
             (Op::Load(access), [address]) => {
                 let (volatile, loaded, align) = (volatile(access), llvm_type(ty, 1), ty.bytes());
                 let loaded = self.def(
@@ -32,6 +40,15 @@ impl Writer<'_, '_> {
                 self.declare("declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)".to_owned());
                 self.def(ty, 1, format_args!("call void @llvm.memset.p0.i64(ptr align {align} {}, i8 0, {bytes}, i1 false)", to.name))
             }
+            // A GPU's driver gives kernels these two, as the C library does.
+            (Op::Allocate, [bytes]) => {
+                self.declare("declare ptr @malloc(i64)".to_owned());
+                self.def(ty, 1, format_args!("call ptr @malloc({bytes})"))
+            }
+            (Op::Free, [address]) => {
+                self.declare("declare void @free(ptr)".to_owned());
+                self.def(ty, 1, format_args!("call void @free({address})"))
+            }
             _ => unreachable!("the verifier rejects {op:?} here"),
         }
     }
@@ -46,4 +63,8 @@ impl Writer<'_, '_> {
     pub fn freeze(&mut self, value: &Reg) -> Reg {
         self.def(value.ty, value.lanes, format_args!("freeze {value}"))
     }
+}
+
+fn lower(hint: &Hint) -> String {
+    format!("{hint:?}").to_lowercase()
 }

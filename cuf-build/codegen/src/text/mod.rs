@@ -6,6 +6,7 @@ mod flow;
 mod memory;
 mod plain;
 mod pure;
+mod rounded;
 mod writer;
 
 use std::collections::{BTreeSet, HashMap};

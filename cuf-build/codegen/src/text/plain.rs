@@ -1,7 +1,9 @@
 //! Writes a function that runs one thread from start to end: a GPU kernel, a callee on either
 //! device, or a launch check.
 //!
-//! A callee that can fault also returns whether it did, and its caller then returns at once.
+//! A callee that can fault also returns whether it did, and its caller then runs its guards and returns.
+
+use std::cell::RefCell;
 
 use cuf_ir::*;
 
@@ -17,7 +19,7 @@ pub(crate) trait Machine {
     /// A special value that is not a field of `Env`.
     fn special(&self, w: &mut Writer<'_, '_>, env: &Env, special: Special) -> Reg;
     fn global(&self, w: &mut Writer<'_, '_>, env: &Env, symbol: &Symbol) -> Reg;
-    /// A `Fence`, `Sync`, `Poll` or `Clock`.
+    /// A `Fence`, `Sync`, `Poll`, `Clock` or `Timer`.
     fn device_op(
         &self,
         w: &mut Writer<'_, '_>,
@@ -94,11 +96,16 @@ impl Body<'_> {
         leave: impl Fn(&mut Writer<'_, '_>, Option<Reg>, bool),
     ) {
         let fault = Fault::new(w);
-        write_blocks(w, func, &Thread { body: self, fault: &fault, leave: &leave });
+        let thread =
+            Thread { body: self, fault: &fault, leave: &leave, guards: RefCell::default() };
+        write_blocks(w, func, &thread);
         if self.faults {
             w.locate(func.header.loc);
             let place = (0..3).map(Special::ThreadIdx).chain((0..3).map(Special::BlockIdx));
             fault.finish(w, self.env, |w| place.map(|special| self.special(w, special)).collect());
+            for (symbol, args) in thread.guards.take() {
+                self.call(w, &symbol, &args, Ty::Void);
+            }
             leave(w, None, true);
         }
     }
@@ -120,6 +127,7 @@ impl Body<'_> {
             Special::StackBytes => self.env.stack_bytes.clone(),
             Special::StackBase => self.env.stack_base.clone(),
             Special::Log => self.env.log.clone(),
+            Special::GridBarrier => self.env.grid_barrier.clone(),
             _ => self.machine.special(w, self.env, special),
         }
     }
@@ -128,19 +136,23 @@ impl Body<'_> {
     pub fn inst(&self, w: &mut Writer<'_, '_>, value: Value, inst: &Inst, args: &[Reg]) -> Reg {
         let ty = inst.ty;
         match (&inst.op, args) {
-            (Op::Load(_) | Op::Store(_) | Op::Copy(_) | Op::Clear(_), _) => {
-                w.memory(&inst.op, args, ty)
-            }
+            (
+                Op::Load(_) | Op::Store(_) | Op::Copy(_) | Op::Clear(_) | Op::Allocate | Op::Free,
+                _,
+            ) => w.memory(&inst.op, args, ty),
             (Op::Atomic(op), _) => w.atomic(*op, args),
             (Op::Call(symbol), _) => self.call(w, symbol, args, ty),
-            (Op::Fence(_) | Op::Sync(_) | Op::Poll | Op::Clock, _) => {
+            (Op::Guard(_), _) => Reg::named(Ty::Void, ""),
+            (Op::Rounded(op, direction), _) => w.rounded(*op, *direction, args, ty),
+            (Op::Fence(_) | Op::Sync(_) | Op::Poll | Op::Clock | Op::Timer, _) => {
                 self.machine.device_op(w, self.env, value, inst, args)
             }
             (op, _) => w.pure(op, args, ty),
         }
     }
 
-    fn call(&self, w: &mut Writer<'_, '_>, symbol: &Symbol, args: &[Reg], ty: Ty) -> Reg {
+    /// A fault in the callee goes to the label `abandon`. A guard empties its cell first, so that it may too.
+    pub fn call(&self, w: &mut Writer<'_, '_>, symbol: &Symbol, args: &[Reg], ty: Ty) -> Reg {
         let faults = w.module.image.functions[symbol].1.faults;
         let returns = result_type(ty, faults);
         let (callee, suffix, args) =
@@ -168,6 +180,7 @@ struct Thread<'a> {
     body: &'a Body<'a>,
     fault: &'a Fault,
     leave: &'a dyn Fn(&mut Writer<'_, '_>, Option<Reg>, bool),
+    guards: RefCell<Vec<(Symbol, Vec<Reg>)>>,
 }
 
 impl Flow for Thread<'_> {
@@ -176,6 +189,9 @@ impl Flow for Thread<'_> {
     }
 
     fn inst(&self, w: &mut Writer<'_, '_>, value: Value, inst: &Inst, args: &[Reg]) -> Reg {
+        if let Op::Guard(symbol) = &inst.op {
+            self.guards.borrow_mut().push((symbol.clone(), args.to_vec()));
+        }
         let Op::Check(site) = &inst.op else { return self.body.inst(w, value, inst, args) };
         let site = w.module.sites.number(site, inst.loc);
         w.unless(&args[0], |w, _| self.fault.raise(w, site, &args[1..]));

@@ -5,7 +5,6 @@
 
 use cuf_ir::{Binary, Cast, Compare, Op, Ty, Unary};
 
-use super::writer::llvm_type;
 use super::{Reg, Writer};
 
 impl Writer<'_, '_> {
@@ -142,17 +141,8 @@ impl Writer<'_, '_> {
 
     /// PTX's conversion saturates by itself, which LLVM does not use.
     fn truncate_on_gpu(&mut self, a: &Reg, ty: Ty) -> Reg {
-        let (from, to) =
-            (if a.ty == Ty::F32 { 'f' } else { 'd' }, if ty == Ty::I32 { 'r' } else { 'l' });
-        let asm = format!("\"cvt.rzi.s{}.{} $0, $1;\", \"={to},{from}\"", ty.bits(), a.ty);
-        let whole = self.def(
-            ty,
-            1,
-            format_args!(
-                "call {} asm {asm}({a}) nounwind willreturn memory(none)",
-                llvm_type(ty, 1)
-            ),
-        );
+        let text = format!("cvt.rzi.s{}.{} $0, $1;", ty.bits(), a.ty);
+        let whole = self.ptx(&text, &[a], ty, false);
         if (a.ty, ty) == (Ty::F32, Ty::I32) {
             return whole;
         }

@@ -308,6 +308,26 @@ impl<'m, 'a> Writer<'m, 'a> {
         self.intrinsic(&format!("{name}.{}", args[0].suffix()), args, args[0].ty, args[0].lanes)
     }
 
+    /// A PTX instruction that LLVM has no name for. Its result, if any, is `$0`, and its operands follow.
+    pub fn ptx(&mut self, text: &str, args: &[&Reg], ty: Ty, has_effect: bool) -> Reg {
+        let register = |ty| match ty {
+            Ty::F32 => "f",
+            Ty::F64 => "d",
+            Ty::I16 => "h",
+            Ty::I32 => "r",
+            _ => "l",
+        };
+        let result = (ty != Ty::Void).then(|| format!("={}", register(ty)));
+        let operands = args.iter().map(|arg| register(arg.ty).to_owned());
+        let clobbers = has_effect.then(|| "~{memory}".to_owned());
+        let constraints = result.into_iter().chain(operands).chain(clobbers).collect::<Vec<_>>();
+        let (keyword, memory) =
+            if has_effect { ("sideeffect ", "") } else { ("", " memory(none)") };
+        let (result, args) = (llvm_type(ty, 1), list(args.iter().copied()));
+        let asm = format!("asm {keyword}\"{text}\", \"{}\"", constraints.join(","));
+        self.def(ty, 1, format_args!("call {result} {asm}({args}) nounwind willreturn{memory}"))
+    }
+
     pub fn declare(&mut self, declaration: String) {
         self.module.declarations.insert(declaration);
     }

@@ -39,8 +39,12 @@ impl Plan {
         Plan::uniform(prepare::prepare(kernel, globals)).0
     }
 
-    /// The plan for several lanes, or nothing if a `goto` gives some loop two entrances.
+    /// The plan for several lanes, or nothing if a `goto` gives some loop two entrances. Nor is
+    /// there one for a kernel with guards, in which each thread must leave by itself.
     pub fn wide(kernel: &Function, globals: &BTreeMap<Symbol, Global>) -> Option<Plan> {
+        if kernel.guards().next().is_some() {
+            return None;
+        }
         Plan::diverging(prepare::prepare(kernel, globals), 1)
     }
 

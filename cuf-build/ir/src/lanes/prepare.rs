@@ -62,7 +62,7 @@ fn add_yields(func: &mut Function, globals: &BTreeMap<Symbol, Global>) {
     let is_shared = |root: &Root| match root {
         Root::Param(_) => false,
         Root::Global(symbol) => globals[symbol].space == Space::Shared,
-        Root::DynamicShared => true,
+        Root::DynamicShared | Root::Unknown => true,
     };
     for block in func.block_ids() {
         for value in std::mem::take(&mut func[block].insts) {

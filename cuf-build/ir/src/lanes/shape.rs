@@ -70,9 +70,12 @@ fn result(func: &Function, value: Value, shapes: &[Shape]) -> Shape {
         })
         .collect();
     let step = match (op, steps.as_deref()) {
-        (Op::Sync(Sync::BarrierAnd | Sync::BarrierOr | Sync::BarrierCount) | Op::Clock, _) => {
-            Some(0)
-        }
+        (
+            Op::Sync(Sync::BarrierAnd | Sync::BarrierOr | Sync::BarrierCount)
+            | Op::Clock
+            | Op::Timer,
+            _,
+        ) => Some(0),
         (op, Some(steps)) if steps.iter().all(|&step| step == 0) => {
             (op.is_pure() || matches!(op, Op::Load(_))).then_some(0)
         }

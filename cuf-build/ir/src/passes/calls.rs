@@ -16,7 +16,7 @@ pub(super) type Functions = BTreeMap<Symbol, Function>;
 
 pub(super) fn callees(func: &Function) -> impl Iterator<Item = &Symbol> {
     func.code().filter_map(|inst| match &inst.op {
-        Op::Call(symbol) => Some(symbol),
+        Op::Call(symbol) | Op::Guard(symbol) => Some(symbol),
         _ => None,
     })
 }

@@ -1,7 +1,8 @@
 //! What a call of a function may do, over the whole call graph.
 //!
 //! This decides what a binding may lend as `&`, so it trusts no declared intent: it traces the
-//! address of every store back to a parameter or a global.
+//! address of every store back to a parameter or a global. An address that comes out of memory or of an
+//! integer cannot be traced, so a store through one may write any object whose address has escaped there.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,6 +17,12 @@ pub struct Effects {
     pub written_params: BTreeSet<u32>,
     /// The globals that it may write.
     pub written_globals: BTreeSet<Symbol>,
+    /// The parameters whose address it may store, or make an integer of.
+    pub escaped_params: BTreeSet<u32>,
+    /// The same of globals. They are not in `written_globals` for that alone.
+    pub escaped_globals: BTreeSet<Symbol>,
+    /// Whether it may write through an address that cannot be traced.
+    pub writes_unknown: bool,
     /// The globals that it refers to.
     pub globals: BTreeSet<Symbol>,
     /// Whether it may end in a fault.
@@ -36,6 +43,8 @@ pub(crate) enum Root {
     Param(u32),
     Global(Symbol),
     DynamicShared,
+    /// Any object whose address has escaped.
+    Unknown,
 }
 
 /// For each value, the objects that it may point into.
@@ -49,6 +58,7 @@ pub(crate) fn roots(func: &Function) -> Vec<BTreeSet<Root>> {
                 Op::Param(index) => [Root::Param(*index)].into(),
                 Op::Global(symbol) => [Root::Global(symbol.clone())].into(),
                 Op::Special(Special::DynamicShared) => [Root::DynamicShared].into(),
+                Op::Load(_) | Op::Cast(_) | Op::Call(_) => [Root::Unknown].into(),
                 _ => {
                     let inputs = func[value].args.iter().chain(&sources[value.index()]);
                     inputs.flat_map(|input| roots[input.index()].iter().cloned()).collect()
@@ -79,16 +89,23 @@ pub(super) fn of_all(functions: &BTreeMap<Symbol, Function>) -> BTreeMap<Symbol,
 pub(super) fn of(func: &Function, callees: &BTreeMap<Symbol, Effects>) -> Effects {
     let roots = roots(func);
     let mut effects = Effects::default();
-    let mut written = Vec::new();
+    let (mut written, mut escaped) = (Vec::new(), Vec::new());
     for inst in func.code() {
         effects.faults |= matches!(inst.op, Op::Check(_) | Op::Poll);
         effects.shares |= shares(&inst.op);
         match &inst.op {
-            Op::Store(_) | Op::Copy(_) | Op::Clear(_) | Op::Atomic(_) => written.push(inst.args[0]),
-            Op::Call(symbol) => {
-                let callee = &callees[symbol];
-                written
-                    .extend(callee.written_params.iter().map(|&param| inst.args[param as usize]));
+            Op::Store(_) => {
+                written.push(inst.args[0]);
+                escaped.push(inst.args[1]);
+            }
+            Op::Copy(_) | Op::Clear(_) | Op::Atomic(_) => written.push(inst.args[0]),
+            Op::Cast(_) => escaped.push(inst.args[0]),
+            Op::Call(symbol) | Op::Guard(symbol) => {
+                let (callee, arg) = (&callees[symbol], |&param: &u32| inst.args[param as usize]);
+                written.extend(callee.written_params.iter().map(arg));
+                escaped.extend(callee.escaped_params.iter().map(arg));
+                effects.escaped_globals.extend(callee.escaped_globals.iter().cloned());
+                effects.writes_unknown |= callee.writes_unknown;
                 effects.written_globals.extend(callee.written_globals.iter().cloned());
                 effects.globals.extend(callee.globals.iter().cloned());
                 effects.faults |= callee.faults;
@@ -114,7 +131,18 @@ pub(super) fn of(func: &Function, callees: &BTreeMap<Symbol, Effects>) -> Effect
             Root::Param(index) => _ = effects.written_params.insert(*index),
             Root::Global(symbol) => _ = effects.written_globals.insert(symbol.clone()),
             Root::DynamicShared => {}
+            Root::Unknown => effects.writes_unknown = true,
         }
+    }
+    for root in escaped.iter().flat_map(|value| &roots[value.index()]) {
+        match root {
+            Root::Param(index) => _ = effects.escaped_params.insert(*index),
+            Root::Global(symbol) => _ = effects.escaped_globals.insert(symbol.clone()),
+            Root::DynamicShared | Root::Unknown => {}
+        }
+    }
+    if effects.writes_unknown {
+        effects.written_params.extend(&effects.escaped_params);
     }
     effects
 }
@@ -126,7 +154,7 @@ pub(super) fn shares(op: &Op) -> bool {
         Op::Sync(_)
             | Op::Fence(_)
             | Op::Atomic(_)
-            | Op::Load(Access::Volatile)
+            | Op::Load(Access::Volatile | Access::Hinted(Hint::Cg))
             | Op::Store(Access::Volatile)
     )
 }

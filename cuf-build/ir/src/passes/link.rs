@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::calls::{self, Functions};
-use super::{effects, launch, poll, stack};
+use super::{effects, guards, launch, poll, stack};
 use crate::*;
 
 /// Limits of every GPU, in bytes. The CPU keeps to them too, so that what runs on one runs on both.
@@ -45,6 +45,7 @@ pub fn link(root: &Unit, units: &[&Unit]) -> Result<Vec<Image>, Vec<LinkError>> 
     for func in functions.values_mut() {
         *func = stack::place_locals(func);
         poll::add_polls(func, &sharing);
+        guards::clear_cells(func);
     }
     let effects = effects::of_all(&functions);
 
@@ -55,6 +56,12 @@ pub fn link(root: &Unit, units: &[&Unit]) -> Result<Vec<Image>, Vec<LinkError>> 
         let locals = reached.iter().map(|s| functions[s].slot_bytes()).fold(0, u64::saturating_add);
         kernel.effects.uses_stack |= locals > MAX_SMALL_LOCALS;
         linker.check_kernel(&kernel, locals);
+        linker.check_grid_barrier(&kernel);
+        let Effects { written_globals, escaped_globals, writes_unknown, .. } = &mut kernel.effects;
+        let may_change = |symbol: &&Symbol| linker.globals[*symbol].space == Space::Device;
+        if *writes_unknown {
+            written_globals.extend(escaped_globals.iter().filter(may_change).cloned());
+        }
         let needs = Needs {
             clusters: kernel.abi.cluster.is_some() || kernel.abi.launch_bounds.len() > 2,
             large_params: kernel.packed_params().1 > MAX_SMALL_PARAMS,
@@ -87,6 +94,7 @@ fn finish(mut func: Function, callees: &BTreeMap<Symbol, Effects>) -> Kernel {
     let complete = |func: &Function| {
         let mut func = stack::place_locals(func);
         poll::add_polls(&mut func, callees);
+        guards::clear_cells(&mut func);
         func
     };
     let general = complete(&func);
@@ -212,15 +220,39 @@ impl Linker {
                 );
             }
         }
+        for (param, argument) in &kernel.abi.descriptors {
+            if kernel.effects.written_params.contains(param) {
+                self.error(
+                    *loc,
+                    format!("not supported yet: kernel `{name}` may change the allocation or target of its argument `{argument}`"),
+                    "where it is passed on, make the dummy an assumed-shape array, or assign to it as a section",
+                );
+            }
+        }
         for symbol in &kernel.effects.written_globals {
             let global = &self.globals[symbol];
             if matches!(global.space, Space::Constant | Space::Table) {
                 self.error(
                     *loc,
                     format!("kernel `{name}` passes the constant `{}` to a procedure that writes it", global.name),
-                    "pass a copy; declaring that procedure's argument `intent(in)` will show the write",
+                    "pass a copy; declaring that procedure's argument `intent(in)` will show the write. \
+                     In a kernel, where a module's allocatable or pointer lies is constant too",
                 );
             }
+        }
+    }
+
+    fn check_grid_barrier(&mut self, kernel: &Kernel) {
+        let func = &kernel.general;
+        let is_barrier = |&arg: &Value| func[arg].op == Op::Special(Special::GridBarrier);
+        let wait = func.code().find(|inst| inst.args.iter().any(is_barrier));
+        if let Some(wait) = wait.filter(|_| !kernel.abi.cooperative) {
+            let name = &func.header.name;
+            self.error(
+                wait.loc,
+                format!("kernel `{name}` waits for its whole grid, whose blocks may not all have started"),
+                &format!("give `{name}` `attributes(grid_global)`"),
+            );
         }
     }
 

@@ -3,6 +3,7 @@
 mod calls;
 mod copy;
 mod effects;
+mod guards;
 mod launch;
 mod link;
 mod link_host;

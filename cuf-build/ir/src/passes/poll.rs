@@ -10,7 +10,9 @@ use crate::*;
 /// Puts a `Poll` on each back edge of a loop that branches on what other threads have done.
 pub(super) fn add_polls(func: &mut Function, callees: &BTreeMap<Symbol, Effects>) {
     let observes = |op: &Op| match op {
-        Op::Atomic(_) | Op::Load(Access::Volatile) | Op::Fence(_) => true,
+        Op::Atomic(_) | Op::Load(Access::Volatile | Access::Hinted(Hint::Cg)) | Op::Fence(_) => {
+            true
+        }
         Op::Call(symbol) => callees[symbol].shares,
         _ => false,
     };

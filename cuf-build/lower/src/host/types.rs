@@ -50,6 +50,9 @@ impl Lowerer<'_> {
     }
 
     pub fn call_routine(&mut self, routine: Routine, ty: &Type, args: &[Value]) {
+        if !self.on_host {
+            return self.call_device_routine(routine, ty, args);
+        }
         let symbol = self.want(ty, Some(routine));
         let function = self.b.emit(Op::Global(symbol), &[], Ty::Ptr);
         self.call_address(function, args);

@@ -99,7 +99,11 @@ impl<'a> Checker<'a> {
         if *dispatch == Dispatch::Direct && !self.here().in_kernel_loop {
             self.frame_mut().references.push((callee.name.clone(), span));
         }
-        Ok((Call { callee: signature, args, dispatch: *dispatch }, over))
+        let call = Call { callee: signature, args, dispatch: *dispatch };
+        if !self.is_host() {
+            self.check_device_call(&call, span)?;
+        }
+        Ok((call, over))
     }
 
     /// A folded element of a constant array as it was written, so that it can start a sequence.

@@ -72,7 +72,9 @@ impl Checker<'_> {
         };
         match (obstacle, entity) {
             (Some(feature), _) => Entity::Unsupported(feature),
-            (None, Entity::Global { name, memory: Memory::Host | Memory::Pinned, .. }) => {
+            (None, Entity::Global { name, memory: Memory::Host | Memory::Pinned, .. })
+                if !self.is_mirrored(&name) =>
+            {
                 let global = &self.declarations.globals[&name];
                 Entity::Opaque { ty: global.ty.clone(), dims: global.dims.clone(), host: true }
             }
@@ -87,11 +89,11 @@ impl Checker<'_> {
     /// What device code lacks to use a variable with static storage, wherever that lives.
     pub fn device_obstacle(&self, name: &Name) -> Option<String> {
         let (global, name) = (&self.declarations.globals[name], short_name(name));
-        Some(match (global.deferred, &global.home, &global.ty) {
-            (Some(deferred), ..) if !deferred.pointer => format!("allocatable variable `{name}`"),
-            (Some(_), ..) | (.., Type::Procedure) => format!("pointer `{name}`"),
-            (_, Home::Within(BlockName::Common(_), _), _) => "`common`".to_owned(),
-            (_, Home::Within(BlockName::Equivalence(_), _), _) => "`equivalence`".to_owned(),
+        Some(match (&global.home, &global.ty) {
+            (.., Type::Procedure) => format!("procedure pointer `{name}`"),
+            (.., Type::Class(_)) => format!("polymorphic variable `{name}` in device code"),
+            (Home::Within(BlockName::Common(_), _), _) => "`common`".to_owned(),
+            (Home::Within(BlockName::Equivalence(_), _), _) => "`equivalence`".to_owned(),
             (.., Type::Character(_)) => format!("character variable `{name}`"),
             (.., ty) => return self.host_only_type(ty),
         })

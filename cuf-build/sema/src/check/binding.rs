@@ -11,7 +11,7 @@ use cuf_syntax::ast::{self, AttrKind, DeclKind};
 use super::derived::is_private;
 use super::generic::{Generic, Invocation};
 use super::scope::{Declared, ScopeId};
-use super::{Checked, Checker, Failure, error, unsupported};
+use super::{Checked, Checker, Failure, error};
 use crate::interface::{Accepts, Callee, Protocol};
 use crate::typed::{Dispatch, ExprId, Name, Signature, Target, Type};
 use crate::types::{Method, Pass, TypeInfo, short_name};
@@ -80,6 +80,7 @@ impl<'a> Checker<'a> {
                     slot: None,
                     pass,
                     deferred: false,
+                    overridable: false,
                     private: false,
                     protocol: None,
                 });
@@ -100,6 +101,14 @@ impl<'a> Checker<'a> {
                         let overridden = parent
                             .as_ref()
                             .and_then(|parent| self.find_method(parent, name.as_str()));
+                        if overridden.as_ref().is_some_and(|(ty, index)| {
+                            !self.types.get(ty).methods[*index].overridable
+                        }) {
+                            return error(
+                                name.span,
+                                format!("`{name}` is `non_overridable` in the parent type"),
+                            );
+                        }
                         let slot = overridden
                             .and_then(|(ty, index)| self.types.get(&ty).methods[index].slot);
                         let slot = slot.unwrap_or(info.slots);
@@ -110,6 +119,9 @@ impl<'a> Checker<'a> {
                             slot: Some(slot),
                             pass: pass(attrs),
                             deferred: interface.is_some(),
+                            overridable: !attrs
+                                .iter()
+                                .any(|attr| matches!(attr.kind, AttrKind::NonOverridable)),
                             private: is_private(attrs, definition.private_bindings),
                             protocol: None,
                         });
@@ -366,7 +378,9 @@ impl<'a> Checker<'a> {
         let passed = passed_position(method, &callee, span)?.map(|position| (position, object));
         let dispatch = match (pointer, method.slot, self.ty(object)) {
             (Some(pointer), ..) => Dispatch::Pointer(pointer),
-            (_, Some(slot), Type::Class(_)) => Dispatch::Binding(object, slot),
+            (_, Some(slot), Type::Class(_)) if method.overridable || self.is_host() => {
+                Dispatch::Binding(object, slot)
+            }
             _ if method.deferred => {
                 return error(
                     span,
@@ -392,13 +406,6 @@ impl<'a> Checker<'a> {
                 .find_method(&ty, name)
                 .and_then(|(owner, index)| self.types.get(&owner).methods[index].slot);
             methods.extend(slot.and_then(|slot| self.method_in(&ty, slot)));
-        }
-        if !methods.is_empty() && !self.is_host() {
-            let operator = name.contains('(');
-            return unsupported(
-                span,
-                if operator { "type-bound operators" } else { "calls of type-bound procedures" },
-            );
         }
         methods
             .into_iter()

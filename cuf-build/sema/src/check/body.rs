@@ -73,7 +73,8 @@ impl<'a> Checker<'a> {
                 };
                 this.note(operands);
             }
-            Ok(Procedure { launch_bounds, cluster_dims, ..this.finish(procedure?) })
+            let cooperative = super::cuda::has_prefix(source, &PrefixKind::GridGlobal);
+            Ok(Procedure { launch_bounds, cluster_dims, cooperative, ..this.finish(procedure?) })
         })
     }
 
@@ -113,6 +114,7 @@ impl<'a> Checker<'a> {
             span,
             launch_bounds: Vec::new(),
             cluster_dims: None,
+            cooperative: false,
             no_inline: self.frame().no_inline,
             body: typed::Body::default(),
             dummies,
@@ -125,6 +127,9 @@ impl<'a> Checker<'a> {
 
     /// Hands the current scope's variables and expressions over. Nothing more can be analyzed in it.
     fn finish(&mut self, mut procedure: Procedure) -> Procedure {
+        if !self.is_host() {
+            self.settle_device_body();
+        }
         procedure.body = std::mem::take(&mut self.frame_mut().body);
         procedure.scope.vars = std::mem::take(&mut self.here_mut().vars);
         procedure

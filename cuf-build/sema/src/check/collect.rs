@@ -267,9 +267,8 @@ impl<'a> Checker<'a> {
             }
             DeclKind::CrayPointers(pairs) => {
                 for (pointer, pointee) in pairs {
-                    self.host_object(pointer, span, "Cray pointers")?.cray_pointer = true;
-                    self.host_object(&pointee.name, span, "Cray pointers")?.pointed_at_by =
-                        Some(pointer);
+                    self.object_mut(pointer)?.cray_pointer = true;
+                    self.object_mut(&pointee.name)?.pointed_at_by = Some(pointer);
                     self.entity(pointee)?;
                 }
             }
@@ -338,7 +337,7 @@ impl<'a> Checker<'a> {
         match &entity.init {
             Some(ast::Init::Value(value)) => self.set_value(name, *value).map(drop)?,
             Some(ast::Init::Pointer(target)) => {
-                self.host_object(name, name.span, "pointers")?.initial_target = Some(*target)
+                self.object_mut(name)?.initial_target = Some(*target)
             }
             Some(ast::Init::Data(values)) => {
                 self.object_mut(name)?.in_data = true;
@@ -464,7 +463,6 @@ impl<'a> Checker<'a> {
                     {
                         let letters = listed.and_then(|item| item.letters.as_ref());
                         object.ignored = letters.map_or("tkrdm", ast::Name::as_str);
-                        object.host_only = Some((span, "`ignore_tkr`"));
                         marked = true;
                     }
                 }

@@ -230,34 +230,6 @@ impl<'a> Checker<'a> {
         Ok(info)
     }
 
-    /// What makes a type more than its bytes.
-    fn host_feature(
-        &self,
-        definition: &ast::DerivedType,
-        components: &[Component],
-    ) -> Option<String> {
-        let held =
-            components.iter().find_map(|component| match (component.deferred, &component.ty) {
-                (Some(deferred), _) if deferred.pointer => Some("a pointer component"),
-                (Some(_), _) => Some("an allocatable component"),
-                (_, Type::Character(_)) => Some("a character component"),
-                (_, Type::Procedure) => Some("a procedure component"),
-                _ => None,
-            });
-        // These change what plain assignment and leaving a scope do.
-        let bound = definition.bindings.iter().find_map(|binding| match binding {
-            ast::Binding::Generic(ast::Generic {
-                spec: ast::GenericSpec::Assignment(_), ..
-            }) => Some("a type-bound assignment"),
-            ast::Binding::Final(_) => Some("a final procedure"),
-            _ => None,
-        });
-        match held.or(bound) {
-            Some(what) => Some(format!("type `{}`, which has {what}", definition.name)),
-            None => components.iter().find_map(|component| self.host_only_type(&component.ty)),
-        }
-    }
-
     /// Checks that a value's declared type has a definition to go by.
     pub fn check_defined(&self, ty: &Type, span: cuf_syntax::Span) -> Checked<()> {
         let Some(name) = declared_name(ty) else { return Ok(()) };

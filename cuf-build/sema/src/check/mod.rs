@@ -22,6 +22,7 @@ mod cuda_host;
 mod data;
 mod derived;
 mod designator;
+mod device;
 mod expr;
 mod generic;
 mod indirect;

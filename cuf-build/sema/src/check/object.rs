@@ -70,7 +70,7 @@ impl<'a> Checker<'a> {
             return Ok(Entity::Intrinsic(name.to_owned()));
         }
         if !self.is_host() {
-            check_on_device(name, span, object)?;
+            self.check_on_device(name, span, object)?;
         }
         check_supported(object)?;
         if !object.members.is_empty() {
@@ -195,25 +195,6 @@ impl<'a> Checker<'a> {
             );
         }
         Ok(())
-    }
-}
-
-/// Refuses what only host code can declare.
-fn check_on_device(name: &str, span: Span, object: &Object<'_>) -> Checked<()> {
-    let procedure = object.body.map(|body| body.span).or(object.attr(&AttrKind::External));
-    if let Some(span) = procedure.filter(|_| object.dummy.is_some()) {
-        return unsupported(span, "procedure arguments");
-    }
-    if let Some((span, feature)) = object.host_only.or(object.overlay) {
-        return unsupported(span, feature);
-    }
-    match object.shape {
-        _ if object.has(&AttrKind::Allocatable) => {
-            unsupported(span, format!("allocatable variable `{name}`"))
-        }
-        _ if object.has(&AttrKind::Pointer) => unsupported(span, format!("pointer `{name}`")),
-        Some(shape) if shape.assumed_rank => unsupported(shape.span, "assumed-rank arrays"),
-        _ => Ok(()),
     }
 }
 

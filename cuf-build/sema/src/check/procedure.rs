@@ -340,7 +340,6 @@ impl<'a> Checker<'a> {
     ) -> Checked<Header> {
         for prefix in &heading.declaring.prefixes {
             match prefix.kind {
-                PrefixKind::GridGlobal => return unsupported(prefix.span, "`grid_global` kernels"),
                 PrefixKind::Module if !self.is_host() => {
                     return unsupported(prefix.span, "separate module procedures in device code");
                 }

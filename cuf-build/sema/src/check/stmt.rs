@@ -1,13 +1,13 @@
 //! Executable statements: each goes to its own check, or is refused by name.
 
+use cuf_syntax::Span;
 use cuf_syntax::ast::{self, IoKind};
-use cuf_syntax::{Diagnostic, Span};
 
 use super::collect::declared_twice;
 use super::control::Leaving;
 use super::{Checked, Checker, Failure, error, unsupported};
 use crate::interface::Entity;
-use crate::typed::{ExprId, Scalar, Scope, Stmt, StmtKind, Storage, Type};
+use crate::typed::{ExprId, Io, Scalar, Scope, Stmt, StmtKind, Storage, Type};
 
 impl<'a> Checker<'a> {
     pub fn block(&mut self, sources: &'a [ast::Stmt]) -> Vec<Stmt> {
@@ -56,16 +56,10 @@ impl<'a> Checker<'a> {
             }
             Source::Pause(_) if host => unsupported(span, "`pause`"),
             Source::Entry { .. } if host => self.entry_point(span),
-            Source::PointerAssign { pointer, target } if host => {
-                self.pointer_assignment(*pointer, *target)
-            }
-            Source::Nullify(objects) if host => {
-                self.scoped(None, |this| this.nullify(objects, span))
-            }
-            Source::Allocate { ty, objects, specs } if host => {
-                self.allocate(ty.as_ref(), objects, specs)
-            }
-            Source::Deallocate { objects, specs } if host => self.deallocate(objects, specs),
+            Source::PointerAssign { pointer, target } => self.pointer_assignment(*pointer, *target),
+            Source::Nullify(objects) => self.scoped(None, |this| this.nullify(objects, span)),
+            Source::Allocate { ty, objects, specs } => self.allocate(ty.as_ref(), objects, specs),
+            Source::Deallocate { objects, specs } => self.deallocate(objects, specs),
             Source::SelectType { name: alias, selector, arms } if host => {
                 self.scoped(name, |this| this.select_type(alias.as_ref(), *selector, arms, span))
             }
@@ -109,17 +103,6 @@ impl<'a> Checker<'a> {
             Source::Io { kind, specs, items } => self.output(*kind, specs, items, span),
             Source::Pause(_) => error(span, "device code cannot `pause`"),
             Source::Entry { .. } => error(span, "a device procedure cannot have an `entry`"),
-            Source::PointerAssign { pointer, .. } => {
-                self.refuse_with(&[*pointer], span, "pointers")
-            }
-            Source::Nullify(objects) => self.refuse_with(objects, span, "pointers"),
-            Source::Deallocate { objects, .. } => {
-                self.refuse_with(objects, span, "`deallocate` in device code")
-            }
-            Source::Allocate { objects, .. } => {
-                let objects: Vec<_> = objects.iter().map(|allocation| allocation.object).collect();
-                self.refuse_with(&objects, span, "`allocate` in device code")
-            }
             Source::SelectType { selector, .. } => {
                 self.refuse_with(&[*selector], span, "`select type`")
             }
@@ -131,6 +114,9 @@ impl<'a> Checker<'a> {
                 unsupported(span, "coarrays")
             }
         };
+        if !host && let Ok(kind) = &kind {
+            self.check_device_statement(kind)?;
+        }
         kind.map(Some)
     }
 
@@ -261,6 +247,7 @@ impl<'a> Checker<'a> {
                 format!("`{}` in device code", format!("{kind:?}").to_lowercase()),
             );
         }
+        let mut format = None;
         for spec in specs {
             match (spec.keyword.as_ref().map_or("", ast::Name::as_str), spec.value) {
                 ("unit" | "fmt", ast::ArgValue::Star) => {}
@@ -273,13 +260,9 @@ impl<'a> Checker<'a> {
                         );
                     }
                 }
-                ("fmt", _) => {
-                    return Err(Diagnostic::unsupported(
-                        spec.span,
-                        "formatted output in device code",
-                    )
-                    .help("use `print *`")
-                    .into());
+                ("fmt", ast::ArgValue::Expr(source)) => {
+                    let (_, text) = self.format(&mut Io::new(kind), "fmt", source)?;
+                    format = Some(self.expect_scalar(text)?);
                 }
                 (keyword, _) => {
                     return unsupported(spec.span, format!("`{keyword}=` in device code"));
@@ -294,6 +277,6 @@ impl<'a> Checker<'a> {
         }
         let items = self.items(items, false)?;
         self.check_items(&items, kind, true)?;
-        Ok(StmtKind::Print(items))
+        Ok(StmtKind::Print { format, items })
     }
 }

@@ -209,19 +209,6 @@ impl<'a> Checker<'a> {
             _ => None,
         });
         let strided = assumed_shape && !object.has(&AttrKind::Contiguous);
-        // The standard lets such a dummy overlap another, which the optimizer assumes that none does.
-        if let Some(span) = object.attr(&AttrKind::Target)
-            && object.dummy.is_some()
-            && (dims.is_empty() && !object.has(&AttrKind::Value) || strided)
-            && intent != Some(Intent::In)
-            && !in_kernel
-            && !self.is_host()
-        {
-            return unsupported(
-                span,
-                format!("`target` argument `{name}`, which may overlap another"),
-            );
-        }
         let storage = match (object.dummy, object.pointed_at_by) {
             (Some(position), _) => Storage::Dummy(position),
             (None, Some(pointer)) => {

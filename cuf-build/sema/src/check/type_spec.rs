@@ -43,10 +43,8 @@ impl<'a> Checker<'a> {
                 self.with_kind_of(Type::Character(None), *kind)?;
                 return self.text_type(own.or(*len), spec.span);
             }
-            TypeKind::Derived { polymorphic: true, .. } | TypeKind::Unlimited
-                if !self.is_host() =>
-            {
-                return unsupported(spec.span, "polymorphic (`class`) data");
+            TypeKind::Unlimited if !self.is_host() => {
+                return unsupported(spec.span, "`class(*)` in device code");
             }
             TypeKind::Assumed if !self.is_host() => return unsupported(spec.span, "`type(*)`"),
             TypeKind::Derived { params, .. } if !params.is_empty() => {

@@ -14,7 +14,7 @@ use crate::interface::{Entity, Interface, Memory, Modules};
 use crate::typed::{
     Declarations, Global, Home, Kernel, Module, Name, NamedConstant, Origin, Target, Type, Unit,
 };
-use crate::types::{TypeInfo, Types, declared_name};
+use crate::types::{TypeInfo, Types};
 
 pub enum ModuleState<'a> {
     Pending(&'a ast::Module),
@@ -256,9 +256,7 @@ impl<'a> Checker<'a> {
             kernels: Vec::new(),
             procedures: Vec::new(),
         };
-        let is_plain = |ty: &Type| {
-            declared_name(ty).is_none_or(|name| self.types.get(name).host_only.is_none())
-        };
+        let is_plain = |ty: &Type| self.is_plain(ty);
         for &name in &self.here().order {
             let symbol = &self.here().symbols[name];
             let State::Resolved(entity) = &symbol.state else { continue };
@@ -295,7 +293,8 @@ impl<'a> Checker<'a> {
                     };
                     let on_device =
                         matches!(memory, Memory::Device | Memory::Managed | Memory::Constant);
-                    if public && on_device && self.device_obstacle(name).is_none() {
+                    let is_fixed = global.deferred.is_none() && is_plain(&global.ty);
+                    if public && on_device && is_fixed && self.device_obstacle(name).is_none() {
                         module.globals.push(name.clone());
                     }
                     interface.globals.insert(name.clone(), global);

@@ -26,9 +26,11 @@ pub struct Procedure {
     pub launch_bounds: Vec<u32>,
     /// The operands of `cluster_dims`.
     pub cluster_dims: Option<[u32; 3]>,
+    /// Whether it is `grid_global`.
+    pub cooperative: bool,
     /// Whether `!dir$ noinline` stands in its specification part.
     pub no_inline: bool,
-    /// Its variables and expressions.
+    /// Its variables and expressions. In device code none is a `Class`: one stands as its declared type.
     pub body: Body,
     /// The variable for each dummy argument.
     pub dummies: Vec<VarId>,
@@ -216,8 +218,8 @@ pub enum StmtKind {
     Return,
     /// `stop` or `error stop`. The code is a scalar integer or text, which in device code is a constant.
     Stop { error: bool, code: Option<ExprId>, quiet: Option<ExprId> },
-    /// List-directed output from device code.
-    Print(Vec<Item>),
+    /// Output from device code. It is list-directed unless it has a format, which is constant text.
+    Print { format: Option<ExprId>, items: Vec<Item> },
 }
 
 /// An `allocate` statement.

@@ -14,7 +14,7 @@ pub enum Intrinsic {
     Math(&'static str),
     /// Takes whole arrays.
     Array(ArrayOp),
-    /// Works with the device or with other threads. Its arguments are scalars.
+    /// Works with the device or with other threads. Its arguments are scalars, unless it says otherwise.
     Device(DeviceOp),
     /// `(a)`: a `Var` that is an optional dummy.
     Present,
@@ -276,6 +276,40 @@ pub enum DeviceOp {
     Shuffle(Shuffle),
     /// `()`: `clock`, `clock64`.
     Clock,
+    /// `()`: `globaltimer`.
+    Timer,
+    /// `(operands...)`, with one rounding, which is not `HalfAway`.
+    Rounded(Rounded, Rounding),
+    /// `(x)`: the value of a variable, which may be an array, of numbers of more than one byte.
+    Load(Cache),
+}
+
+/// An operation that is named for its rounding. Arithmetic is on reals of the result's type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "self-describing")]
+pub enum Rounded {
+    Add,
+    Multiply,
+    Divide,
+    Sqrt,
+    Fma,
+    /// Between a real and an integer that may be read as unsigned, or to a narrower real.
+    Convert {
+        signed: bool,
+    },
+}
+
+/// What a load or a store asks of the caches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "what CUDA's `ca`, `cg`, `cs`, `lu`, `cv`, `wb` and `wt` stand for")]
+pub enum Cache {
+    All,
+    Global,
+    Streaming,
+    LastUse,
+    Volatile,
+    WriteBack,
+    WriteThrough,
 }
 
 /// An atomic update.
@@ -312,6 +346,10 @@ pub enum Shuffle {
 pub enum Subroutine {
     /// `()`.
     SyncThreads,
+    /// `()`: `syncthreads` of a `grid_group`.
+    SyncGrid,
+    /// `(variable, value)`, of one type and rank, as for `DeviceOp::Load`.
+    Store(Cache),
     /// `(mask)`, of kind 4.
     SyncWarp,
     /// `()`.

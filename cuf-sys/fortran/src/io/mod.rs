@@ -18,6 +18,7 @@ mod field;
 mod format;
 mod formatted;
 mod inquire;
+mod kernel;
 mod list_input;
 mod list_output;
 mod namelist;
@@ -39,6 +40,7 @@ use std::ptr;
 
 use cuf_abi::CufDescriptor;
 pub use device::show_output;
+pub use kernel::write_formatted;
 pub use list_output::{ListWriter, Value};
 use statement::Statement;
 pub(crate) use table::flush_each;

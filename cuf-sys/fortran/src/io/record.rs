@@ -66,6 +66,8 @@ impl InternalFile {
 pub(super) enum Medium<'a> {
     Internal(&'a mut InternalFile),
     External(&'a mut Unit),
+    /// Lines for a kernel's output, which is only written.
+    Lines(&'a mut Vec<u8>),
 }
 
 /// A statement's way to its file.
@@ -102,6 +104,7 @@ impl Records<'_> {
             Medium::Internal(file) => file.record()?.bytes() as u64,
             Medium::External(unit) if unit.access == Access::Stream => u64::MAX,
             Medium::External(unit) => unit.record_length.unwrap_or(LONGEST),
+            Medium::Lines(_) => LONGEST,
         };
         let line = &mut *self.line;
         if line.column.saturating_add(line.sent + bytes.len()) as u64 > longest {
@@ -124,6 +127,10 @@ impl Records<'_> {
                 file.next += 1;
             }),
             Medium::External(unit) => send(unit, text),
+            Medium::Lines(lines) => {
+                lines.extend(text.iter().chain(b"\n"));
+                Ok(())
+            }
         };
         self.line.clear();
         sent
@@ -138,6 +145,7 @@ impl Records<'_> {
         match &mut self.medium {
             Medium::Internal(file) => file.record()?.set_text(part.as_slice()),
             Medium::External(unit) => unit.channel.write(part.as_slice())?,
+            Medium::Lines(lines) => lines.extend(part),
         }
         Ok(())
     }
@@ -176,6 +184,7 @@ impl Records<'_> {
     fn load(&mut self) -> Result {
         let line = &mut *self.line;
         match &mut self.medium {
+            Medium::Lines(_) => return Err(Failure::end()),
             Medium::Internal(file) if file.text.bytes() == 0 => return Err(Failure::end()),
             Medium::Internal(file) => {
                 line.text.extend_from_slice(file.record()?.text());

@@ -248,7 +248,7 @@ impl Method {
                 record.end_writing(unit)
             }
             (Self::Unformatted(record), Medium::External(unit)) => record.end_reading(unit),
-            (Self::Unformatted(_), Medium::Internal(_)) => Ok(()),
+            (Self::Unformatted(_), _) => Ok(()),
         }
     }
 

@@ -158,7 +158,7 @@ fn sections_and_shapes() -> Result<()> {
         ((4, 11, 3), FaultKind::Bounds, "index 10 of `a`"),
         ((2, 0, -1), FaultKind::Bounds, "index 0 of `a`"),
         ((1, 3, 0), FaultKind::ZeroStep, "stride of zero"),
-        ((1, 4, 1), FaultKind::Shape, "4 elements in one and 3 in the other"),
+        ((1, 4, 1), FaultKind::Shape, "4 elements in `a` and 3 in the other"),
     ] {
         expect(
             &fault_of(&s, section(s.launch(1, 1), &mut a, first, last, step, &mut b)),

@@ -108,7 +108,7 @@ pub(super) fn write(module: &mut Module<'_>, entry: &Entry<'_>, symbol: String) 
         );
         place
     });
-    line!(w, "ret i32 -1");
+    emitter.abandon(w);
     let declared = "ptr noalias readonly %params, ptr noalias readonly %block, ptr noalias readonly %ready, i32 %count, ptr noalias %waiting";
     writer.finish("i32", declared, &entry.cpu.attributes);
     CpuEntry { symbol, lanes: entry.lanes, frame_bytes: frame.bytes }
@@ -188,6 +188,20 @@ impl Emitter<'_> {
             .collect();
         let place = w.binary("lshr", point, &point.filled(CUF_WAIT_BITS.into()));
         line!(w, "switch {place}, label %b0 [{cases} ]");
+    }
+
+    /// What follows a fault. Other threads may hold memory too, so with guards they go on, as on a GPU.
+    fn abandon(&self, w: &mut Writer<'_, '_>) {
+        if self.func.guards().next().is_none() {
+            return line!(w, "ret i32 -1");
+        }
+        let env = self.lane_env(w, &Reg::constant(Ty::I64, 0));
+        for Inst { op, args, .. } in self.func.guards() {
+            let Op::Guard(symbol) = op else { continue };
+            let args: Vec<_> = args.iter().map(|arg| self.floating[arg].clone()).collect();
+            self.body(&env).call(w, symbol, &args, Ty::Void);
+        }
+        w.goto("next");
     }
 
     fn floating(&self, w: &mut Writer<'_, '_>, value: Value) -> Reg {
@@ -369,13 +383,13 @@ impl Emitter<'_> {
                 let args: Vec<_> = inst.args.iter().map(|&arg| self.vector(w, arg)).collect();
                 w.pure(op, &args, inst.ty)
             }
-            Op::Load(Access::Plain) if !uniform => {
+            Op::Load(Access::Plain | Access::Hinted(_)) if !uniform => {
                 let address =
                     if adjacent(inst.ty) { kept[0].clone() } else { self.vector(w, inst.args[0]) };
                 let loaded = self.lanes.load(w, &address, inst.ty, &mask);
                 w.def(loaded.ty, loaded.lanes, format_args!("freeze {loaded}"))
             }
-            Op::Store(Access::Plain) if adjacent(kept[1].ty) => {
+            Op::Store(Access::Plain | Access::Hinted(_)) if adjacent(kept[1].ty) => {
                 let stored = self.vector(w, inst.args[1]);
                 self.lanes.store(w, &kept[0], &stored, &mask);
                 stored
@@ -387,7 +401,7 @@ impl Emitter<'_> {
             ref op
                 if op.is_pure()
                     || self.lanes.0 == 1
-                    || (uniform && !matches!(op, Op::Call(_) | Op::Atomic(_))) =>
+                    || (uniform && !matches!(op, Op::Call(_) | Op::Atomic(_) | Op::Allocate)) =>
             {
                 self.body(&self.env).inst(w, value, inst, &kept)
             }

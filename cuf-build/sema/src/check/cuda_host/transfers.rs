@@ -84,7 +84,7 @@ impl Checker<'_> {
                 (vec![*mask], vec![])
             }
             StmtKind::Io(io) => return self.io_transfers(io),
-            StmtKind::Print(items) => return self.listed(items),
+            StmtKind::Print { items, .. } => return self.listed(items),
             StmtKind::Call(call) => return self.call_transfers(call, &mut Reading::Scalars),
             StmtKind::Launch(launch) => {
                 let Launch { call, grid, block, shared_bytes, stream } = &**launch;

@@ -1,10 +1,10 @@
 //! The rows of CUDA Fortran's intrinsic procedures.
 
-use super::rewrite;
 use super::row::Op::{
     Convert, Device, Elemental as Each, Function, Maskless, Math, Statement, Subroutine,
 };
 use super::row::*;
+use super::{cuda, rewrite};
 use crate::typed::DeviceOp::{self as D, Atomic, Shuffle};
 use crate::typed::{Atomic as A, Elemental as E, Shuffle as S, Subroutine as Sub};
 
@@ -30,6 +30,23 @@ const DOUBLE: Arg = DOUBLES[0];
 const BOTH: &[Arg] =
     &[arg("x", REAL), arg("s", REAL).role(Role::Same(0)), arg("c", REAL).role(Role::Same(0))];
 
+const WORD4: Arg = WORDS[0].scalar();
+const THREE_WORDS: &[Arg] = &[WORD4, Arg { keyword: "j", ..WORD4 }, Arg { keyword: "k", ..WORD4 }];
+const LONG: Arg = LONGS[0].scalar();
+const CACHED: Arg = arg("x", NUMERIC).kinds(14);
+const TARGET: Arg = arg("y", NUMERIC).kinds(14).changed();
+const ROUNDED: super::row::Op = Function(cuda::rounded);
+
+/// The names of these operations with each rounding, or with `directed` each but the nearest.
+macro_rules! rounded {
+    (directed $first:literal $($rest:literal)*) => {
+        concat!($first, "_rz ", $first, "_ru ", $first, "_rd" $(, " ", rounded!(directed $rest))*)
+    };
+    ($first:literal $($rest:literal)*) => {
+        concat!($first, "_rn ", rounded!(directed $first) $(, " ", rounded!($rest))*)
+    };
+}
+
 const fn lane(keyword: &'static str) -> Arg {
     arg(keyword, INTEGER).scalar().role(Role::Integer4)
 }
@@ -37,6 +54,7 @@ const fn lane(keyword: &'static str) -> Arg {
 #[rustfmt::skip]
 pub static ROWS: &[Row] = &[
     row("syncthreads", &[], NOTHING, Subroutine(Sub::SyncThreads)),
+    row("syncthreads", &[arg("group", ANY).scalar()], NOTHING, Statement(cuda::wait_for_group)),
     row("syncwarp", &[MASK], NOTHING, Subroutine(Sub::SyncWarp)),
     row("threadfence_block", &[], NOTHING, Subroutine(Sub::FenceBlock)),
     row("threadfence", &[], NOTHING, Subroutine(Sub::FenceDevice)),
@@ -76,7 +94,12 @@ pub static ROWS: &[Row] = &[
     row("__shfl_xor_sync", &[MASK, WORD, lane("lanemask"), WIDTH], Returns::Like(1), Device(Shuffle(S::Xor))),
     row("clock", &[], INTEGER4, Device(D::Clock)),
     row("clock64", &[], INTEGER8, Device(D::Clock)),
+    row("globaltimer", &[], INTEGER8, Device(D::Timer)),
+    row("__ldca __ldcg __ldcs __ldlu __ldcv", &[CACHED], SAME, Function(cuda::hinted_load)),
+    row("__stwb __stcg __stcs __stwt", &[TARGET, CACHED.role(Role::Stored)], NOTHING, Statement(cuda::hinted_store)),
 
+    row("__mul24 __umul24", WORDS, SAME, Function(cuda::short_product)),
+    row("__sad __usad", THREE_WORDS, SAME, Function(cuda::distance)),
     row("__popc __popcll", BITS, INTEGER4, Each(E::PopCount)),
     row("__clz __clzll", BITS, INTEGER4, Each(E::LeadingZeros)),
     row("__ffs __ffsll", BITS, INTEGER4, Function(rewrite::first_set)),
@@ -95,6 +118,25 @@ pub static ROWS: &[Row] = &[
     row("__int2float_rn __ll2float_rn", BITS, REAL4, Convert),
     row("__int2double_rn __ll2double_rn", BITS, REAL8, Convert),
     row("__double2float_rn", &[DOUBLE], REAL4, Convert),
+    row("__float2half_rn", &[FLOAT], Returns::Of(REAL, 2), Convert),
+    row("__half2float", &[arg("x", REAL).kinds(2)], REAL4, Convert),
+    row(rounded!("__float2int" "__float2uint"), &[FLOAT.scalar()], INTEGER4, ROUNDED),
+    row(rounded!("__float2ll" "__float2ull"), &[FLOAT.scalar()], INTEGER8, ROUNDED),
+    row(rounded!("__double2int" "__double2uint"), &[DOUBLE.scalar()], INTEGER4, ROUNDED),
+    row(rounded!("__double2ll" "__double2ull"), &[DOUBLE.scalar()], INTEGER8, ROUNDED),
+    row(rounded!(directed "__double2float"), &[DOUBLE.scalar()], REAL4, ROUNDED),
+    row(concat!(rounded!(directed "__int2float"), " ", rounded!("__uint2float")), &[WORD4], REAL4, ROUNDED),
+    row(concat!(rounded!(directed "__ll2float"), " ", rounded!("__ull2float")), &[LONG], REAL4, ROUNDED),
+    row(concat!(rounded!(directed "__ll2double"), " ", rounded!("__ull2double")), &[LONG], REAL8, ROUNDED),
+    row("__uint2double_rn", &[WORD4], REAL8, ROUNDED),
+
+    row(rounded!(directed "__frcp" "__fsqrt"), &[FLOAT.scalar()], SAME, ROUNDED),
+    row(rounded!(directed "__drcp" "__dsqrt"), &[DOUBLE.scalar()], SAME, ROUNDED),
+    row(rounded!(directed "__fadd" "__fmul" "__fdiv"), &[FLOAT.scalar(), FLOATS[1].scalar()], SAME, ROUNDED),
+    row(rounded!(directed "__dadd" "__dmul" "__ddiv"), &[DOUBLE.scalar(), DOUBLES[1].scalar()], SAME, ROUNDED),
+    row(rounded!(directed "__fmaf"), &[FLOAT.scalar(), FLOATS[1].scalar(), FLOATS[2].scalar()], SAME, ROUNDED),
+    row(rounded!(directed "__fma"), &[DOUBLE.scalar(), DOUBLES[1].scalar(), DOUBLES[2].scalar()], SAME, ROUNDED),
+    row("saturate __saturatef", &[FLOAT], SAME, Function(cuda::saturate)),
 
     row("__fmaf_rn", &FLOATS, SAME, Each(E::Fma)),
     row("__fma_rn", &DOUBLES, SAME, Each(E::Fma)),
@@ -111,16 +153,5 @@ pub static ROWS: &[Row] = &[
 ];
 
 /// The intrinsic procedures that have no row yet.
-pub static PENDING: &str = "__float2half_rn __half2float __ldca __ldcg __ldcs __ldcv __ldlu __mul24 __sad __saturatef __stcg __stcs \
-    __stwb __stwt __uint2double_rn __umul24 __usad atomicaddvector cluster_block_index cluster_dim_blocks \
-    cluster_map_shared_rank globaltimer saturate this_cluster this_grid this_thread_block this_warp";
-
-/// Whether this is one of the many conversions and operations that are named for their rounding.
-pub fn is_rounded(name: &str) -> bool {
-    let stems = "dadd ddiv dmul double2float double2int double2ll double2uint double2ull drcp dsqrt fadd fdiv float2int \
-                 float2ll float2uint fma fmaf fmul frcp fsqrt int2float ll2double ll2float uint2float ull2double ull2float";
-    let parts = name.strip_prefix("__").and_then(|name| name.split_once('_'));
-    parts.is_some_and(|(stem, mode)| {
-        matches!(mode, "rn" | "rz" | "ru" | "rd") && stems.split(' ').any(|it| it == stem)
-    })
-}
+pub static PENDING: &str =
+    "atomicaddvector cluster_block_index cluster_dim_blocks cluster_map_shared_rank this_cluster";

@@ -1,4 +1,4 @@
-//! The rows of the intrinsic procedures that device code can use only on constants.
+//! The rows of the intrinsic procedures that device code can use only on constants, and a few of their kin.
 
 use cuf_syntax::ast::IoKind;
 
@@ -52,22 +52,9 @@ pub static ROWS: &[Row] = &[
     row("sind cosd tand", &[X], SAME, Function(|checker, call| checker.in_double((call.name, PURE), call))),
     row("cotand", &[X], SAME, Function(rewrite::cotangent)),
 
-    row("allocated", &[arg("array", ANY)], TRUTH, Inquiry(objects::allocated)),
-    row("allocated", &[given("scalar", ANY)], TRUTH, Inquiry(objects::allocated)),
-    row("associated", &[arg("pointer", ANY), arg("target", ANY).optional()], TRUTH, Inquiry(objects::associated)),
-    row("null", &[arg("mold", ANY).optional()], SAME, Inquiry(objects::null)),
     row("same_type_as", &[OBJECT, arg("b", ANY)], TRUTH, Inquiry(objects::compare_types)),
     row("extends_type_of", &[OBJECT, arg("mold", ANY)], TRUTH, Inquiry(objects::compare_types)),
-    row("move_alloc", &[arg("from", ANY).changed(), arg("to", ANY).changed(), out("stat", INTEGER), ERRMSG],
-        NOTHING, Statement(objects::move_allocation)),
-    row("loc", &[arg("x", ANY)], INTEGER8, Inquiry(objects::address)),
-    row("c_loc", &[arg("x", ANY)], Returns::Handle("iso_c_binding", "c_ptr"), Inquiry(objects::address)),
-    row("c_devloc", &[arg("x", ANY)], Returns::Handle("cudafor", "c_devptr"), Inquiry(objects::address)),
     row("c_funloc", &[arg("x", ANY)], Returns::Handle("iso_c_binding", "c_funptr"), Inquiry(objects::address)),
-    row("c_associated", &[handle("c_ptr_1", ADDRESSES).scalar(), handle("c_ptr_2", ADDRESSES).scalar().optional()],
-        TRUTH, Function(objects::c_associated)),
-    row("c_f_pointer", &[handle("cptr", "c_ptr c_devptr").scalar(), arg("fptr", ANY), arg("shape", INTEGER).rank(1).optional()],
-        NOTHING, Statement(objects::point_at)),
     row("c_f_procpointer", &[handle("cptr", "c_funptr").scalar(), arg("fptr", ANY)], NOTHING, Statement(objects::point_at)),
 
     row("command_argument_count getpid", &[], COUNT, Runtime),
@@ -110,6 +97,24 @@ pub static ROWS: &[Row] = &[
     row("rand", &[FLAG], NUMBER, Runtime),
     row("irand", &[FLAG], COUNT, Runtime),
     row("srand", &[given("seed", INTEGER)], NOTHING, Runtime),
+];
+
+/// Those on allocatables, pointers and addresses that device code has too.
+#[rustfmt::skip]
+pub static SHARED_ROWS: &[Row] = &[
+    row("allocated", &[arg("array", ANY)], TRUTH, Inquiry(objects::allocated)),
+    row("allocated", &[given("scalar", ANY)], TRUTH, Inquiry(objects::allocated)),
+    row("associated", &[arg("pointer", ANY), arg("target", ANY).optional()], TRUTH, Inquiry(objects::associated)),
+    row("null", &[arg("mold", ANY).optional()], SAME, Inquiry(objects::null)),
+    row("move_alloc", &[arg("from", ANY).changed(), arg("to", ANY).changed(), out("stat", INTEGER), ERRMSG],
+        NOTHING, Statement(objects::move_allocation)),
+    row("loc", &[arg("x", ANY)], INTEGER8, Inquiry(objects::address)),
+    row("c_loc", &[arg("x", ANY)], Returns::Handle("iso_c_binding", "c_ptr"), Inquiry(objects::address)),
+    row("c_devloc", &[arg("x", ANY)], Returns::Handle("cudafor", "c_devptr"), Inquiry(objects::address)),
+    row("c_associated", &[handle("c_ptr_1", ADDRESSES).scalar(), handle("c_ptr_2", ADDRESSES).scalar().optional()],
+        TRUTH, Function(objects::c_associated)),
+    row("c_f_pointer", &[handle("cptr", "c_ptr c_devptr").scalar(), arg("fptr", ANY), arg("shape", INTEGER).rank(1).optional()],
+        NOTHING, Statement(objects::point_at)),
 ];
 
 /// A quiet `stop`, so that a Rust caller lives on.

@@ -1,6 +1,7 @@
 //! Intrinsic procedures: one matcher checks a call against the rows of the table, and builds its node.
 
 mod choice;
+mod cuda;
 mod device;
 mod host;
 mod ieee;
@@ -60,6 +61,7 @@ static TABLE: LazyLock<BTreeMap<&'static str, Entry>> = LazyLock::new(|| {
     let tables = [
         (standard::ROWS, Home::Any),
         (host::ROWS, Home::Host),
+        (host::SHARED_ROWS, Home::Any),
         (ieee::ROWS, Home::Host),
         (device::ROWS, Home::Device),
     ];
@@ -103,7 +105,7 @@ pub fn is_variable(name: &str) -> bool {
 }
 
 pub fn is_known(name: &str) -> bool {
-    is_variable(name) || TABLE.contains_key(name) || device::is_rounded(name)
+    is_variable(name) || TABLE.contains_key(name)
 }
 
 /// Whether this is an intrinsic procedure that needs no `use`.

@@ -36,7 +36,7 @@ impl Checker<'_> {
         }
         let (var, name) = self.nameless(self.ty(value).clone(), value);
         let result = build(self, name)?;
-        if self.rank(value) + self.rank(result) > 0 || !self.is_host() {
+        if self.rank(value) + self.rank(result) > 0 {
             return unsupported(
                 self.span(value),
                 "a function's result here; assign it to a variable",

@@ -126,7 +126,7 @@ impl<'a> Checker<'a> {
     }
 
     /// `fmt` or `nml`, as the second specifier turns out to be, and its text.
-    fn format(
+    pub fn format(
         &mut self,
         io: &mut Io,
         keyword: &str,

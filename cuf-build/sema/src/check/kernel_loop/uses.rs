@@ -207,7 +207,7 @@ impl Walker<'_, '_> {
             } => {
                 return Ok(());
             }
-            StmtKind::Print(items) => return self.items(items),
+            StmtKind::Print { items, .. } => return self.items(items),
             StmtKind::Cycle(id) if *id == self.iteration => Step::Stop,
             StmtKind::Exit(id) if self.open.contains(id) => Step::Leave(*id),
             StmtKind::Cycle(id) if self.open.contains(id) => Step::Cycle(*id),
