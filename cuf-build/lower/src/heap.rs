@@ -3,7 +3,6 @@
 //! Device code calls no runtime and needs no test of whether the device is alive. Every way out of a scope
 //! frees what the scope owns: the ordinary ones by its clean-ups, and a fault by an `Op::Guard`.
 
-use std::collections::HashSet;
 use std::mem::offset_of;
 
 use cuf_abi::{CUF_ON_DEVICE_HEAP, CufDescriptor};
@@ -29,10 +28,9 @@ enum Helper {
     Drop,
 }
 
-/// The helpers that have been referred to.
+/// The helpers that are still to be written.
 #[derive(Default)]
 pub(crate) struct Helpers {
-    seen: HashSet<Symbol>,
     work: Vec<(Helper, Type)>,
     /// The flag of the `Routine::Detach` that is being written.
     exhausted: Option<Value>,
@@ -173,9 +171,7 @@ impl<'a> Lowerer<'a> {
 
     fn helper(&mut self, helper: Helper, ty: &Type) -> Symbol {
         let header = header(helper, ty);
-        if self.helpers.seen.insert(header.symbol.clone()) {
-            self.helpers.work.push((helper, ty.clone()));
-        }
+        self.helpers.work.push((helper, ty.clone()));
         self.import(&header);
         header.symbol
     }
@@ -183,6 +179,9 @@ impl<'a> Lowerer<'a> {
     pub fn define_helpers(&mut self) {
         while let Some((helper, ty)) = self.helpers.work.pop() {
             let header = header(helper, &ty);
+            if self.unit.functions.iter().any(|known| known.header.symbol == header.symbol) {
+                continue;
+            }
             let count = header.params.len() as u32;
             self.start(header);
             let args: Vec<_> = (1..count).map(|index| self.b.param(index)).collect();

@@ -39,6 +39,7 @@ impl<'a> Lowerer<'a> {
         kernel.fall_into(end);
         let header = kernel.b.func().header.clone();
         kernel.finish(None);
+        kernel.define_helpers();
 
         let Launcher { host, args } = *kernel.loops.launcher.take().expect("it was set above");
         (self.b, self.loops.device) = (host, Some((kernel.unit, options)));

@@ -138,6 +138,12 @@ impl Checker<'_> {
         for (dummy, arg) in call.callee.dummies.iter().zip(&call.args) {
             let Some(arg) = *arg else { continue };
             let feature = match (&dummy.ty, self.ty(arg)) {
+                _ if !self.frame().device
+                    && matches!(dummy.passing, Passing::Deferred(it) if it.pointer)
+                    && dummy.intent != Some(Intent::In) =>
+                {
+                    "passing a pointer to a procedure that may change it, in a `!$cuf` loop"
+                }
                 (Type::Class(Some(wanted)), Type::Derived(own)) if wanted == own => continue,
                 (Type::Class(_), _) if dummy.intent == Some(Intent::Out) => {
                     "a polymorphic `intent(out)` argument of another type in device code"
@@ -161,7 +167,7 @@ impl Checker<'_> {
             }
             StmtKind::Deallocate { objects, .. } => objects.clone(),
             StmtKind::Point { pointer, .. } => vec![*pointer],
-            &StmtKind::Assign { target, .. } if self.is_in_mirror(target) => {
+            &StmtKind::Assign { target, .. } if self.frame().device && self.is_in_mirror(target) => {
                 let message = format!(
                     "device code cannot assign to `{}`, which is in host memory",
                     self.text(target)
