@@ -133,8 +133,7 @@ impl<'a> Sources<'a> {
         let uses_it = |file: &Parsed| file.tree.modules_used().any(|used| used.name.text == "mpi");
         if self.files.iter().any(uses_it) && !self.modules.contains_key("mpi") {
             let included = self.map.files().skip(before + 1);
-            let header: String =
-                included.map(|file| &**self.map.contents(file)).collect();
+            let header: String = included.map(|file| &**self.map.contents(file)).collect();
             load(self, "mpi.cuf", &cuf_sema::mpi::module(&header));
         }
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use cuf_syntax::{Span, ast};
 
+use super::cuda::in_host_memory;
 use super::scope::{Facts, ScopeId};
 use super::{Checked, Checker, error, unsupported};
 use crate::interface::{Accepts, Callee, Entity, Memory, Protocol};
@@ -23,6 +24,12 @@ impl Checker<'_> {
                 format!("an interface cannot use `{name}`, which is a variable of its host"),
             ),
             Entity::Local(var) if outside => self.capture(var, owner, name.span).map(Entity::Local),
+            // No stand-in could answer for its bounds.
+            Entity::Global { name: ref own, memory: Memory::Host | Memory::Pinned, .. }
+                if self.frame().device && self.declarations.globals[own].deferred.is_some() =>
+            {
+                Err(in_host_memory(name).into())
+            }
             entity if self.frame().device => Ok(self.on_device(entity)),
             Entity::Namelist(members) => {
                 let seen = |(member, entity)| Ok((member, self.as_seen(entity, owner, name)?));

@@ -30,6 +30,16 @@ pub fn written_memory<'b>(
     })
 }
 
+pub fn in_host_memory(name: &ast::Name) -> Diagnostic {
+    Diagnostic::error(
+        name.span,
+        format!("device code cannot use `{name}`, which is in host memory"),
+    )
+    .help(format!(
+        "give `{name}` the `device`, `managed` or `constant` attribute, or pass it as an argument"
+    ))
+}
+
 pub fn has_prefix(procedure: &ast::Procedure, kind: &PrefixKind) -> bool {
     procedure.prefixes.iter().any(|prefix| prefix.kind == *kind)
 }
@@ -185,9 +195,7 @@ impl<'a> Checker<'a> {
 
     /// The failure for device code that reads or writes a variable in host memory.
     pub fn host_variable(&mut self, name: &'a ast::Name, found: &Found) -> Failure {
-        let diagnostic = Diagnostic::error(name.span, format!("device code cannot use `{name}`, which is in host memory"))
-            .help(format!("give `{name}` the `device`, `managed` or `constant` attribute, or pass it as an argument"));
-        self.refuse(name, found.explain(diagnostic, name))
+        self.refuse(name, found.explain(in_host_memory(name), name))
     }
 
     /// The operands of `launch_bounds` or `cluster_dims`, which takes from `fewest` to three.

@@ -17,7 +17,8 @@ use crate::types::{TypeInfo, declared_name};
 impl Checker<'_> {
     /// Refuses what only host code can declare.
     pub fn check_on_device(&self, name: &str, span: Span, object: &Object<'_>) -> Checked<()> {
-        if object.dummy.is_some() && (object.body.is_some() || object.has(&AttrKind::External)) {
+        let procedure = object.body.map(|body| body.span).or(object.attr(&AttrKind::External));
+        if let Some(span) = procedure.filter(|_| object.dummy.is_some()) {
             return unsupported(span, "procedure arguments");
         }
         if let Some((span, feature)) = object.host_only.or(object.overlay) {
@@ -167,7 +168,9 @@ impl Checker<'_> {
             }
             StmtKind::Deallocate { objects, .. } => objects.clone(),
             StmtKind::Point { pointer, .. } => vec![*pointer],
-            &StmtKind::Assign { target, .. } if self.frame().device && self.is_in_mirror(target) => {
+            &StmtKind::Assign { target, .. }
+                if self.frame().device && self.is_in_mirror(target) =>
+            {
                 let message = format!(
                     "device code cannot assign to `{}`, which is in host memory",
                     self.text(target)

@@ -198,7 +198,10 @@ impl Walker<'_, '_> {
                 return self.stmts(then).and_then(|()| self.stmts(otherwise));
             }
             StmtKind::Call(call) => return self.call(call, span),
-            StmtKind::Intrinsic { op: Subroutine::SyncThreads | Subroutine::SyncWarp | Subroutine::SyncGrid, .. } => {
+            StmtKind::Intrinsic {
+                op: Subroutine::SyncThreads | Subroutine::SyncWarp | Subroutine::SyncGrid,
+                ..
+            } => {
                 return waits(span);
             }
             StmtKind::Intrinsic {
@@ -207,7 +210,9 @@ impl Walker<'_, '_> {
             } => {
                 return Ok(());
             }
-            StmtKind::Intrinsic { op: Subroutine::Store(_), args } => return self.assignment(args[0], &args[1..], None),
+            StmtKind::Intrinsic { op: Subroutine::Store(_), args } => {
+                return self.assignment(args[0], &args[1..], None);
+            }
             StmtKind::Print { items, .. } => return self.items(items),
             StmtKind::Cycle(id) if *id == self.iteration => Step::Stop,
             StmtKind::Exit(id) if self.open.contains(id) => Step::Leave(*id),
@@ -313,7 +318,12 @@ impl Walker<'_, '_> {
                 self.reads(operands[1..].iter().copied())?;
                 self.expr(operands[0], Access::Atomic)
             }
-            ExprKind::Intrinsic { op: Intrinsic::Device(op), .. } if !matches!(op, DeviceOp::Clock | DeviceOp::Timer | DeviceOp::Rounded(..) | DeviceOp::Load(_)) => {
+            ExprKind::Intrinsic { op: Intrinsic::Device(op), .. }
+                if !matches!(
+                    op,
+                    DeviceOp::Clock | DeviceOp::Timer | DeviceOp::Rounded(..) | DeviceOp::Load(_)
+                ) =>
+            {
                 waits(span)
             }
             ExprKind::Call(call) => self.call(call, span),
