@@ -94,7 +94,7 @@ pub const BASE: Kernel = Kernel {
     entry: Text::new("tally"),
     unit_stride_entry: Text::new(""),
     offsets: List::new(&[0]),
-    param_bytes: 32,
+    param_bytes: 40,
     check: no_checks,
     narrow: narrow(run_tally),
     wide: None,
@@ -113,8 +113,8 @@ static TALLY: Kernel =
 pub static ADD: Kernel = Kernel {
     name: Text::new("add"),
     entry: Text::new("add"),
-    offsets: List::new(&[0, 32, 40, 48, 56, 64, 72, 80]),
-    param_bytes: 88,
+    offsets: List::new(&[0, 40, 48, 56, 64, 72, 80, 88]),
+    param_bytes: 96,
     check: check_add,
     narrow: narrow(run_add),
     ..BASE
@@ -122,8 +122,8 @@ pub static ADD: Kernel = Kernel {
 static COUNT_TO: Kernel = Kernel {
     name: Text::new("count_to"),
     entry: Text::new("count_to"),
-    offsets: List::new(&[0, 32]),
-    param_bytes: 40,
+    offsets: List::new(&[0, 40]),
+    param_bytes: 48,
     narrow: narrow(run_count_to),
     prints: true,
     ..BASE

@@ -21,8 +21,8 @@ unsafe extern "C" fn note(params: *const u8, _: *const CufBlock, _: *mut CufReco
 
 static EVERY_FORM: Kernel = Kernel {
     name: Text::new("every_form"),
-    offsets: List::new(&[0, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112, 120, 128, 136]),
-    param_bytes: 144,
+    offsets: List::new(&[0, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112, 120, 128, 136, 144]),
+    param_bytes: 152,
     check: note,
     ..BASE
 };

@@ -34,8 +34,8 @@ pub const fn scripted<const LANES: u32>() -> Kernel {
     let narrow = CpuEntry { run, lanes: LANES, frame_bytes: 64 };
     Kernel {
         name: Text::new("script"),
-        offsets: List::new(&[0, 32]),
-        param_bytes: 40,
+        offsets: List::new(&[0, 40]),
+        param_bytes: 48,
         narrow,
         ..BASE
     }
