@@ -12,6 +12,7 @@ use cuf_abi::{
     CUF_COUNT_DESCRIPTOR_ALLOCATIONS, CUF_COUNT_DESCRIPTOR_FREES, CUF_COUNT_POOL_BLOCKS,
     CUF_LOAN_DESCRIPTOR, CUF_LOAN_WRITTEN, CufLaunch, CufLoan,
 };
+use smallvec::SmallVec;
 
 use super::card::Card;
 use super::counters::count;
@@ -131,15 +132,12 @@ impl Loans {
 
     /// Frees those of the launches up to `finished`.
     pub(crate) fn reclaim(&self, finished: u64) {
-        let next = || {
-            let mut kept = lock(&self.0);
-            kept.front()
-                .is_some_and(|(sequence, _)| *sequence <= finished)
-                .then(|| kept.pop_front())
-        };
-        while let Some(loan) = next() {
-            drop(loan);
-        }
+        let mut kept = lock(&self.0);
+        let count = kept.partition_point(|(sequence, _)| *sequence <= finished);
+        // All are taken first, since an allocator's free may wait for the stream and so come back here.
+        let returned: SmallVec<[_; 4]> = kept.drain(..count).collect();
+        drop(kept);
+        drop(returned);
     }
 }
 
