@@ -53,6 +53,8 @@ program allocatables
   integer, allocatable :: a(:), b(:), scalar
   type(tree) :: t, u
   type(leaf), allocatable :: leaves(:)
+  real(8), allocatable :: wide(:)
+  integer(2), parameter :: steps(4:5) = [1_2, 2_2]
   integer :: status
   character(80) :: message
 
@@ -77,6 +79,12 @@ program allocatables
   if (status == 0) error stop
   allocate (table(2_8**40, 2_8**40), stat=status)
   if (status == 0 .or. allocated(table)) error stop
+  b = steps
+  wide = b
+  if (lbound(b, 1) /= 4 .or. lbound(wide, 1) /= 4) error stop
+  deallocate (wide)
+  wide = dble(b)
+  if (lbound(wide, 1) /= 1) error stop
   scalar = 5
   if (scalar /= 5) error stop
 

@@ -85,4 +85,23 @@ program classes
   y = x
   x%item = 7
   if (any([sort_of(x%item), sort_of(y%item), sort_of(a), sort_of(1.0)] /= [7, -4, 200, 0])) error stop
+  block
+    type base
+      integer :: i, j
+    end type
+    type, extends(base) :: more
+      integer :: k
+    end type
+    type(more) :: whole
+    class(*), allocatable :: like
+    whole = more(base(1, 2), 3)
+    if (whole%j /= 2 .or. whole%k /= 3) error stop
+    like = base(0, 0)
+    select type (copy => transfer([4, 5], like))
+    type is (base)
+      if (copy%j /= 5) error stop
+    class default
+      error stop
+    end select
+  end block
 end program

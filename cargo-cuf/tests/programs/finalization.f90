@@ -16,6 +16,17 @@ module tracked
   contains
     procedure :: copy
     generic :: assignment(=) => copy
+    final :: end_counted
+  end type
+  type early
+    character :: tag = 'a'
+  contains
+    final :: end_early, end_earlies
+  end type
+  type, extends(early) :: late
+    character :: extra = 'x'
+  contains
+    final :: end_late
   end type
   type holder
     type(counted) :: c
@@ -39,6 +50,22 @@ contains
     type(counted), intent(in) :: from
     to%copies = from%copies + 1
   end subroutine
+  impure elemental subroutine end_early(x)
+    type(early), intent(inout) :: x
+    trail = trail//'e'
+  end subroutine
+  subroutine end_earlies(x)
+    type(early), intent(inout) :: x(2, 1)
+    trail = trail//x(2, 1)%tag
+  end subroutine
+  impure elemental subroutine end_late(x)
+    type(late), intent(inout) :: x
+    trail = trail//'l'
+  end subroutine
+  subroutine end_counted(x)
+    type(counted), intent(inout) :: x
+    trail = trail//'c'
+  end subroutine
   subroutine fresh(x)
     class(inner), intent(out) :: x
   end subroutine
@@ -53,6 +80,7 @@ program finalization
   use tracked
   implicit none
   class(inner), allocatable :: one, grid(:, :)
+  class(early), allocatable :: row(:)
   type(inner) :: plain
   type(holder) :: a, b
 
@@ -77,5 +105,14 @@ program finalization
   b = a
   a%v = 0
   if (b%c%copies /= 1 .or. any(b%v /= [1, 2])) error stop
+  call expect('c')
+  allocate (late :: row(2))
+  deallocate (row)
+  call expect('llee')
+  block
+    type(late) :: column(2, 1)
+    column(2, 1)%tag = 'b'
+  end block
+  call expect('llb')
   deallocate (trail)
 end program

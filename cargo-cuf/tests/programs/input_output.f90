@@ -1,4 +1,10 @@
+module settings
+  integer :: depth = 1
+  namelist /tuning/ depth
+end module
+
 program input_output
+  use settings, knobs => tuning, levels => depth
   implicit none
   type point
     integer :: id
@@ -8,7 +14,7 @@ program input_output
   type(point) :: p(2), q(2)
   integer :: unit, status, n, i, a(4, 2), order(2)
   character(40) :: line, lines(4)
-  namelist /state/ n, p
+  namelist /state/ n, p, levels
 
   p = [point(1, [1.5, 2.5], 'ab'), point(2, [3.5, 4.5], 'cd')]
   open (newunit=unit, status='scratch', form='unformatted')
@@ -33,9 +39,16 @@ program input_output
   if (lines(1) /= ' 11 21' .or. lines(3) /= '  9  1') error stop
   write (line, '(a, f4.1)') label(4), p(1)%at(1)
   if (line /= 'n=4 1.5') error stop
+  write (line, '(ru, g8.2)') 99.0
+  if (line /= ' 99.') error stop
   line = '&state n=9, p(2)%at(1)=0.25 /'
   read (line, nml=state)
   if (n /= 9 .or. p(2)%at(1) /= 0.25) error stop
+  line = '&tuning depth=2 / &state depth=3 /'
+  read (line, nml=knobs)
+  if (levels /= 2) error stop
+  read (line, nml=state)
+  if (levels /= 3) error stop
 contains
   function label(n)
     integer, intent(in) :: n

@@ -11,7 +11,14 @@ module links
     end function
   end interface
   integer, target :: store(0:2) = [1, 2, 3]
+  type(node), target :: fixed(4) = [node(1), node(2), node(3), node(4)]
+  integer, pointer :: last => store(2), backward(:) => fixed(4:1:-2)%value
 contains
+  logical function aims_at(p, a)
+    integer, pointer :: p(..)
+    integer, target :: a(:)
+    aims_at = associated(p, a)
+  end function
   integer function twice(i)
     integer, intent(in) :: i
     twice = 2*i
@@ -38,6 +45,7 @@ program pointers
   integer, pointer :: p(:), q(:), grid(:, :)
   type(node), pointer :: head, fresh
   type(node), target :: nodes(3)
+  procedure(step), pointer :: act
   integer :: i
 
   a = [1, 2, 3, 4, 5, 6]
@@ -60,6 +68,10 @@ program pointers
   p => nodes%value
   p = [7, 8, 9]
   if (nodes(2)%value /= 8) error stop
+  if (last /= 3 .or. any(backward /= [4, 2])) error stop
+  if (.not. aims_at(q, a(2:)) .or. aims_at(q, a(2:3)) .or. aims_at(grid, a)) error stop
+  act => iabs
+  if (act(-4) /= 4) error stop
   nullify (p)
   if (given(p) .or. .not. given(q)) error stop
 

@@ -56,6 +56,49 @@ contains
     x = x + 1
     if (present(by)) x = x + by
   end subroutine
+  subroutine forward(a)
+    integer, target :: a(..)
+    call negate_second(a)
+    if (any(starts(a) /= [1, 1])) error stop
+  end subroutine
+  subroutine negate_second(a)
+    use iso_c_binding
+    integer, contiguous, target :: a(..)
+    integer, pointer :: flat(:)
+    call c_f_pointer(c_loc(a), flat, [size(a)])
+    flat(2) = -flat(2)
+  end subroutine
+  function starts(p)
+    integer, pointer, intent(in) :: p(..)
+    integer :: starts(rank(p))
+    starts = lbound(p)
+  end function
+  integer function spoil(a, text, thing)
+    integer, value :: a(0:)
+    character(*), value :: text
+    class(*), value, optional :: thing
+    a(0) = 100
+    text(1:1) = 'x'
+    spoil = sum(a) + index(text, 'xb')
+    if (.not. present(thing)) return
+    select type (thing)
+    type is (integer)
+      thing = thing + 1
+      spoil = spoil + thing
+    end select
+  end function
+  real function through_generic(f)
+    interface either
+      real function f(x)
+        real, intent(in) :: x
+      end function
+    end interface
+    through_generic = either(16.0)
+  end function
+  logical function is_given(anything)
+    type(*), optional :: anything(*)
+    is_given = present(anything)
+  end function
 end module
 
 program procedures
@@ -63,6 +106,7 @@ program procedures
   implicit none
   intrinsic :: sqrt
   integer :: m(2, 3), dim
+  character(2) :: word = 'ab'
   m = reshape([1, 2, 3, 4, 5, 6], [2, 3])
   if (shifted(10.0) /= 23 .or. shifted(0.0, [2.0]) /= 6 .or. apply(sqrt, 9.0) /= 3) error stop
   if (depth(4) /= 10 .or. sum(ramp(3)) /= (6, -6)) error stop
@@ -74,4 +118,15 @@ program procedures
     if (size(sum(m, dim)) /= size(m, 3 - dim)) error stop
   end do
   if (any(sum(m, 2) /= [12, 75])) error stop
+  m = reshape([1, 2, 3, 4, 5, 6], [2, 3])
+  call forward(m(2:2, :))
+  if (m(2, 2) /= -4 .or. m(1, 2) /= 3) error stop
+  if (spoil(m(1, :), word) /= 109 .or. spoil(m(1, :), word, m(2, 1)) /= 112) error stop
+  if (any(m(:, 1) /= [1, 2]) .or. word /= 'ab') error stop
+  if (through_generic(sqrt) /= 4 .or. is_given() .or. .not. is_given(m)) error stop
+  block
+    volatile :: dim
+    dim = 7
+  end block
+  if (dim /= 7) error stop
 end program

@@ -3,7 +3,7 @@
 
 use cuf_abi::CUF_ALLOCATOR_HOST;
 use cuf_ir::{Behavior, Binary, Compare, FaultKind, Op, Ty, Value};
-use cuf_sema::typed::{Allocate, Bounds, ExprId, Status, Type};
+use cuf_sema::typed::{Allocate, Bounds, ExprId, ExprKind, Status, Type};
 
 use crate::Lowerer;
 use crate::array::{Array, Scalar};
@@ -222,6 +222,10 @@ impl<'a> Lowerer<'a> {
             self.rebase(&mut place, id);
             let lower = place.dims.iter().map(|dim| dim.lower).collect();
             return (self.read(place), lower);
+        } else if let ExprKind::Convert(whole) = *self.kind(id) {
+            // Only assignment converts with no parentheses around, and it keeps the bounds.
+            let (value, lower) = self.value_with_bounds(whole);
+            return (self.converted(value, &self.body.exprs[id].ty), lower);
         }
         let value = self.value(id);
         let lower = vec![self.b.long(1); value.extents.len()];

@@ -1,7 +1,7 @@
 //! Assignment, plain and masked, with a temporary only where the two sides may overlap.
 
-use cuf_ir::{Behavior, Binary, Ty, Value};
-use cuf_sema::typed::{ExprId, Stmt, StmtKind, Type};
+use cuf_ir::{Binary, Value};
+use cuf_sema::typed::{ExprId, Reduction, Stmt, StmtKind, Type};
 
 use crate::Lowerer;
 use crate::array::Array;
@@ -10,6 +10,7 @@ use crate::forall::Storing;
 use crate::host::Located;
 use crate::mold::is_unsized;
 use crate::place::Place;
+use crate::reduce::Masked;
 
 impl<'a> Lowerer<'a> {
     /// `target = value`, for the elements where `mask` holds.
@@ -47,7 +48,7 @@ impl<'a> Lowerer<'a> {
             self.b.flag(true),
             self.types.needs_destroying(&place.ty) || self.types.assigns_by_component(&place.ty),
         );
-        if whole && mask.is_none() {
+        if whole && mask.is_none() && !matches!(self.storing, Storing::Later(..)) {
             return self.replace(&place, &source, yes);
         }
         if !extents.is_empty() && self.overlaps(target, value) {
@@ -62,11 +63,12 @@ impl<'a> Lowerer<'a> {
         self.each_where(&extents, mask, |l, index| {
             let (scalar, mut element) = (source.at(l, index), l.element(&place, index));
             if whole {
+                let element = l.stand_in(element);
                 return l.replace(&element, &Array::scalar(&source, scalar), yes);
             }
-            if let Storing::Later(stores) = l.storing {
-                let args = [stores, element.address, l.element_bytes(&element)];
-                element.address = l.external("cuf_stores_add", &args, Ty::Ptr, Behavior::Any);
+            if let Storing::Later(..) = l.storing {
+                let bytes = l.element_bytes(&element);
+                element.address = l.held_back(element.address, bytes, false);
             }
             l.store(&element, scalar);
         });
@@ -141,15 +143,29 @@ impl<'a> Lowerer<'a> {
         for (stmts, mask) in [(then, &chosen), (otherwise, &rest)] {
             for stmt in stmts {
                 self.locate(stmt.span);
-                self.scoped(|l| match &stmt.kind {
-                    StmtKind::Assign { target, value } => l.assign(*target, *value, Some(mask)),
-                    StmtKind::Call(call) => l.call_subroutine(call, Some(mask)),
-                    StmtKind::Where { mask: inner, then, otherwise } => {
-                        l.masked(*inner, then, otherwise, Some(mask))
-                    }
-                    kind => unreachable!("{kind:?} cannot be in a `where`"),
-                });
+                self.scoped(|l| l.masked_statement(stmt, mask));
             }
+        }
+    }
+
+    pub fn masked_statement(&mut self, stmt: &'a Stmt, mask: &Array<'a>) {
+        match &stmt.kind {
+            StmtKind::Assign { target, value } => {
+                // Scalars are computed before the loop, but a mask may be there to keep one from being.
+                let any = match self.has_risky_scalar(*value) {
+                    true => {
+                        let all = Masked { array: mask.clone(), mask: None };
+                        self.reduce_all(Reduction::Any, &all, &Type::Logical(1)).one()
+                    }
+                    false => self.b.flag(true),
+                };
+                self.when(any, |l| l.assign(*target, *value, Some(mask)))
+            }
+            StmtKind::Call(call) => self.call_subroutine(call, Some(mask)),
+            StmtKind::Where { mask: inner, then, otherwise } => {
+                self.masked(*inner, then, otherwise, Some(mask))
+            }
+            kind => unreachable!("{kind:?} cannot be in a `where`"),
         }
     }
 }

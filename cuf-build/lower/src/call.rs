@@ -8,6 +8,7 @@ use cuf_sema::typed::{
 use crate::array::{Array, Scalar};
 use crate::convention::Entry;
 use crate::descriptor::Held;
+use crate::forall::Storing;
 use crate::mold::{Mold, is_unsized};
 use crate::place::Place;
 use crate::procedure::{self, Part};
@@ -61,7 +62,14 @@ impl<'a> Lowerer<'a> {
         let extents =
             self.conform([&extents[..]].into_iter().chain(mask.map(|mask| &mask.extents[..])));
         self.each_where(&extents, mask, |l, index| {
-            _ = l.call_element(&call.callee, function, &actuals, index)
+            let mut actuals = actuals.clone();
+            if let (Storing::Later(..), Some(Actual::Place(target, _))) =
+                (l.storing, actuals.first_mut())
+            {
+                let element = l.element(target, index);
+                *target = l.stand_in(element);
+            }
+            l.call_element(&call.callee, function, &actuals, index);
         });
     }
 

@@ -28,7 +28,8 @@ pub(crate) struct Bytes {
 /// An address that only the linker knows.
 #[derive(Clone)]
 pub(crate) enum Address {
-    Variable(Name),
+    /// This many bytes into a variable.
+    Variable(Name, u64),
     Procedure(Arc<Signature>),
     /// That of a `CufType`.
     Type(Type),
@@ -338,14 +339,11 @@ impl<'a> Types<'a> {
         let mut words =
             vec![0, self.layout(ty).size as i64, tags(ty, rank, Some(deferred), memory)];
         let mut addresses = Vec::new();
-        if let Some([Scalar::Target(name)]) = given.map(|value| &*value.elements) {
-            let target = &self.0.globals[name];
-            let mut stride = self.layout(&target.ty).size as i64;
-            words[1] = stride;
-            addresses.push((0, Address::Variable(name.clone())));
-            for dim in &target.dims {
-                words.extend([dim.lower, dim.extent as i64, stride]);
-                stride *= dim.extent as i64;
+        if let Some([Scalar::Target(target)]) = given.map(|value| &*value.elements) {
+            words[1] = self.layout(&target.ty).size as i64;
+            addresses.push((0, Address::Variable(target.variable.clone(), target.offset)));
+            for (dim, stride) in &target.dims {
+                words.extend([dim.lower, dim.extent as i64, *stride]);
             }
             if let Type::Class(_) = ty {
                 addresses.push((8 * words.len() as u64, Address::Type(target.ty.clone())));

@@ -253,16 +253,42 @@ impl<'a> Lowerer<'a> {
         address
     }
 
-    /// A copy of a descriptor of assumed rank, with the addendum that a class needs.
-    pub fn describe_as_class(&mut self, from: Descriptor, mold: Mold) -> Value {
+    /// A copy of a descriptor of assumed rank, for a dummy with this mold. It has its `own_bounds` or
+    /// counts from 1, and it may be of a copy of the elements that is `packed`.
+    pub fn describe_any_rank(
+        &mut self,
+        from: Descriptor,
+        mold: Mold,
+        own_bounds: bool,
+        packed: Option<&Place<'a>>,
+    ) -> Value {
         let size = descriptor_bytes(&Type::Class(None), cuf_abi::CUF_MAX_RANK as usize);
         let copy = Descriptor { address: self.b.slot(Layout { size, align: 8 }), rank: None };
         let rank = self.rank_of(from);
         let bytes = self.b.binary_const(Binary::Mul, rank, BOUNDS as i64);
         let bytes = self.b.binary_const(Binary::Add, bytes, HEAD as i64);
         self.copy_bytes(copy.address, from.address, bytes, 8);
-        let (addendum, class) = (self.addendum(copy), self.dynamic_type(mold));
+        let (addendum, class) =
+            (self.addendum(copy), mold.dynamic.class.unwrap_or_else(|| self.b.int(Ty::Ptr, 0)));
         self.b.store(addendum, class);
+        let stride = self.tally(0);
+        if let Some(packed) = packed {
+            let bytes = self.element_bytes(packed);
+            self.b.store(stride.0, bytes);
+            self.b.store(copy.address, packed.address);
+        }
+        self.for_each(&[rank], &mut |l, index| {
+            let (at, one) = (l.bounds_address(copy, index[0]), l.b.long(1));
+            if !own_bounds {
+                l.put(at, offset_of!(CufBounds, lower) as u64, one);
+            }
+            if packed.is_some() {
+                let (here, extent) = (l.b.load(stride.0, Ty::I64), l.dim_of(copy, index[0]).extent);
+                l.put(at, offset_of!(CufBounds, stride) as u64, here);
+                let next = l.b.binary(Binary::Mul, here, extent);
+                l.b.store(stride.0, next);
+            }
+        });
         copy.address
     }
 

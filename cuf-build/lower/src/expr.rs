@@ -55,11 +55,7 @@ impl<'a> Lowerer<'a> {
             ExprKind::Fetch(_) => self.value_with_bounds(id).0,
             ExprKind::DeviceReduction(source) => self.device_reduction(source, ty),
             ExprKind::Paren(inner) => self.value(*inner),
-            ExprKind::Convert(a) if matches!(ty, Type::Character(Some(_))) => {
-                let text = self.value(*a);
-                self.resize(text, ty.into())
-            }
-            ExprKind::Convert(a) if data::is_pointed_at(ty) => self.value(*a),
+
             ExprKind::Null => Array::scalar(ty, self.b.int(Ty::Ptr, 0)),
             ExprKind::Procedure(signature) => Array::scalar(ty, self.procedure_address(signature)),
             ExprKind::HasType(value, wanted) => Array::scalar(ty, self.has_type(*value, wanted)),
@@ -77,8 +73,8 @@ impl<'a> Lowerer<'a> {
             }
             ExprKind::Binary(BinaryOp::Concat, ..) => self.concatenate(id),
             ExprKind::Convert(a) => {
-                let (from, operands) = (&self.body.exprs[*a].ty, self.values([*a]));
-                self.elementwise(ty, operands, move |l, x| l.convert(x[0], from, ty))
+                let value = self.value(*a);
+                self.converted(value, ty)
             }
             ExprKind::Negate(a) => {
                 let operands = self.values([*a]);
@@ -118,6 +114,18 @@ impl<'a> Lowerer<'a> {
                     self.set_component(&structure, index, value);
                 }
                 self.read_temporary(structure)
+            }
+        }
+    }
+
+    /// A value as another type, as by assignment.
+    pub fn converted(&mut self, value: Array<'a>, ty: &'a Type) -> Array<'a> {
+        match ty {
+            Type::Character(Some(_)) => self.resize(value, ty.into()),
+            _ if data::is_pointed_at(ty) => value,
+            _ => {
+                let from = value.ty.clone();
+                self.elementwise(ty, vec![value], move |l, x| l.convert(x[0], &from, ty))
             }
         }
     }

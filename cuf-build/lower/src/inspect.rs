@@ -183,7 +183,7 @@ impl<'a> Lowerer<'a> {
         out
     }
 
-    fn contains(&self, id: ExprId, test: &impl Fn(ExprId) -> bool) -> bool {
+    pub fn contains(&self, id: ExprId, test: &impl Fn(ExprId) -> bool) -> bool {
         test(id) || self.children(id).into_iter().any(|child| self.contains(child, test))
     }
 
@@ -205,6 +205,11 @@ impl<'a> Lowerer<'a> {
         };
         let collective = |id| matches!(self.kind(id), ExprKind::Intrinsic { op: Intrinsic::Device(op), .. } if !matches!(op, DeviceOp::Atomic(_) | DeviceOp::CompareAndSwap | DeviceOp::Rounded(..) | DeviceOp::Load(_)));
         self.contains(id, &may_fault) && !self.contains(id, &collective)
+    }
+
+    /// Whether a scalar within an expression is a quotient whose divisor may be zero.
+    pub fn has_risky_scalar(&self, id: ExprId) -> bool {
+        self.contains(id, &|part| self.body.exprs[part].shape.is_empty() && matches!(self.kind(part), ExprKind::Binary(BinaryOp::Divide, _, divisor) if self.may_be_zero(*divisor)))
     }
 
     fn may_be_zero(&self, divisor: ExprId) -> bool {

@@ -9,6 +9,7 @@ mod array;
 mod assign;
 mod bits;
 mod call;
+mod chain;
 mod cleanup;
 pub mod convention;
 mod data;

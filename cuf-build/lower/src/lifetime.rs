@@ -159,7 +159,14 @@ impl<'a> Lowerer<'a> {
         let finals = self.types.derived(&place.ty).map_or(&[][..], |derived| &derived.finals);
         let exact = finals.iter().find(|it| rank.is_some_and(|rank| finalizes(it, rank)));
         if let Some(subroutine) = exact.or_else(|| finals.iter().find(|it| it.elemental)) {
-            self.when(finalize, |l| l.call_with(subroutine, &[Actual::Place(place.clone(), None)]));
+            self.when(finalize, |l| {
+                let (mut place, mut stand_ins) = (place.clone(), Vec::new());
+                if subroutine.dummies[0].passing.is_contiguous() {
+                    place = l.adjacent(place, Memory::Host, None, Some(&mut stand_ins));
+                }
+                l.call_with(subroutine, &[Actual::Place(place, None)]);
+                stand_ins.iter().for_each(|stand_in| l.copy_back(stand_in));
+            });
         }
     }
 
@@ -268,7 +275,7 @@ impl<'a> Lowerer<'a> {
             }
         }
         let all = self.flatten(any, ty);
-        self.each_place(&all, |l, element| l.destroy_as(element, None, finalize));
+        self.destroy_as(&all, None, finalize);
         self.fall_into(done);
     }
 
@@ -306,6 +313,7 @@ impl<'a> Lowerer<'a> {
         let defined = derived.and_then(|it| it.bindings[it.assignment?].as_ref());
         match defined.filter(|it| it.elemental || to.dims.is_empty()) {
             Some(subroutine) => {
+                self.finalize_own(to, Some(to.dims.len()), finalize);
                 self.call_with(subroutine, &[to.clone(), from].map(|it| Actual::Place(it, None)))
             }
             None => {

@@ -4,16 +4,24 @@ use cuf_ir::{Binary, Cast, Compare, FaultKind, Ty, Value};
 use cuf_sema::typed::{Bounds, ExprId, Type};
 
 use crate::Lowerer;
-use crate::descriptor::Held;
+use crate::descriptor::{Descriptor, Held};
+use crate::forall::Storing;
 use crate::place::Place;
 
 impl<'a> Lowerer<'a> {
     pub fn point_statement(&mut self, pointer: ExprId, bounds: &[Bounds], target: ExprId) {
         if self.body.exprs[pointer].ty == Type::Procedure {
             let (target, pointer) = (self.scalar(target), self.place(pointer));
+            let pointer = self.stand_in(pointer);
             return self.store(&pointer, target);
         }
-        let held = self.held(pointer).expect("it is a pointer");
+        let mut held = self.held(pointer).expect("it is a pointer");
+        if let Storing::Later(..) = self.storing {
+            let bytes = self
+                .b
+                .long(self.types.object_layout(&held.ty, &[], Some(held.deferred)).size as i64);
+            held.descriptor.address = self.held_back(held.descriptor.address, bytes, true);
+        }
         self.point(&held, bounds, target);
     }
 
@@ -123,12 +131,23 @@ impl<'a> Lowerer<'a> {
             Type::Procedure => Place::scalar(self.scalar(id).one(), &Type::Procedure),
             _ => self.target_place(id),
         });
+        let Some(any) = self.any_rank(pointer) else { return self.is_same_place(&a, &b) };
+        let (rank, no) = (self.rank_of(any), self.b.flag(false));
+        let same_rank = self.b.compare_const(Compare::Eq, rank, b.dims.len() as i64);
+        let same = |l: &mut Self| {
+            let a = l.open(Descriptor { rank: Some(b.dims.len()), ..any }, &a.ty, false);
+            l.is_same_place(&a, &b)
+        };
+        self.pick(same_rank, same, no)
+    }
+
+    fn is_same_place(&mut self, a: &Place<'a>, b: &Place<'a>) -> Value {
         let mut tests = vec![
             self.b.compare_const(Compare::Ne, a.address, 0),
             self.b.compare(Compare::Eq, a.address, b.address),
         ];
         if let Type::Character(_) = a.ty {
-            let (length, other) = (self.element_bytes(&a), self.element_bytes(&b));
+            let (length, other) = (self.element_bytes(a), self.element_bytes(b));
             tests.extend([
                 self.b.compare(Compare::Eq, length, other),
                 self.b.compare_const(Compare::Ne, length, 0),

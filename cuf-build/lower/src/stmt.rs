@@ -8,12 +8,25 @@ use cuf_sema::typed::{
 use crate::Lowerer;
 use crate::cleanup::Target;
 
+/// The labels among some statements, and with `nested` those of their `If`s too.
+fn labels(stmts: &[Stmt], nested: bool) -> Vec<LabelId> {
+    let own = |stmt: &Stmt| match &stmt.kind {
+        StmtKind::Label(label) => vec![*label],
+        StmtKind::If { arms, otherwise } if nested => arms
+            .iter()
+            .map(|(_, body)| body)
+            .chain([otherwise])
+            .flat_map(|body| labels(body, true))
+            .collect(),
+        _ => Vec::new(),
+    };
+    stmts.iter().flat_map(own).collect()
+}
+
 impl<'a> Lowerer<'a> {
     pub fn statements(&mut self, stmts: &'a [Stmt]) {
-        for stmt in stmts {
-            if let StmtKind::Label(label) = stmt.kind {
-                self.label(label);
-            }
+        for label in labels(stmts, self.on_host) {
+            self.label(label);
         }
         for stmt in stmts {
             self.locate(stmt.span);
@@ -146,6 +159,15 @@ impl<'a> Lowerer<'a> {
 
     /// Runs `body` and goes to `after` if the condition holds.
     fn arm(&mut self, condition: Value, body: &'a [Stmt], after: Block) {
+        if self.b.known(condition) == Some(0) && self.on_host && !labels(body, true).is_empty() {
+            // A jump from elsewhere can still reach it.
+            let (unreached, next) = (self.b.block(&[]), self.b.block(&[]));
+            self.b.jump(next, &[]);
+            self.b.enter(unreached);
+            self.statements(body);
+            self.b.jump(after, &[]);
+            self.b.enter(next);
+        }
         self.when(condition, |l| {
             l.statements(body);
             l.b.jump(after, &[]);

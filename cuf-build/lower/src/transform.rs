@@ -61,7 +61,9 @@ impl<'a> Lowerer<'a> {
                     array.at(l, &without(at, dim))
                 })
             }
-            (ArrayOp::Reshape, Some(shape)) => self.reshape(array, &shape, third, args[3], expr),
+            (ArrayOp::Reshape, Some(shape)) => {
+                self.reshape(array, &shape, third, fourth.zip(args[3]), expr)
+            }
             (ArrayOp::CircularShift(dim), Some(shift)) => self.shift_along(array, shift, dim, None),
             (ArrayOp::EndOffShift(dim), Some(shift)) => {
                 let boundary = third.unwrap_or_else(|| Array::scalar(ty, self.zero(ty)));
@@ -102,7 +104,7 @@ impl<'a> Lowerer<'a> {
         source: Array<'a>,
         shape: &Array<'a>,
         pad: Option<Array<'a>>,
-        order: Option<ExprId>,
+        order: Option<(Array<'a>, ExprId)>,
         expr: &Expr,
     ) -> Array<'a> {
         let extent = |(index, known): (i64, &Option<u64>)| match known {
@@ -113,20 +115,7 @@ impl<'a> Lowerer<'a> {
             }
         };
         let extents: Vec<_> = (0..).zip(&expr.shape).map(extent).collect();
-        let order: Vec<usize> = match order.map(|id| &self.body.exprs[id].kind) {
-            Some(ExprKind::Constant(order, _)) => order
-                .elements
-                .iter()
-                .filter_map(|dim| {
-                    if let typed::Scalar::Integer(dim) = dim {
-                        Some(*dim as usize - 1)
-                    } else {
-                        None
-                    }
-                })
-                .collect(),
-            _ => (0..extents.len()).collect(),
-        };
+        let order = self.order_of(order, extents.len());
         let (needed, given) = (self.product(&extents), self.product(&source.extents));
         let padding =
             pad.as_ref().map(|pad| self.product(&pad.extents)).unwrap_or_else(|| self.b.long(0));
@@ -145,8 +134,9 @@ impl<'a> Lowerer<'a> {
         Array::new(Mold::from(&source), extents.clone(), move |l, index| {
             let mut position = l.b.long(0);
             for &dim in order.iter().rev() {
-                let outer = l.b.binary(Binary::Mul, position, extents[dim]);
-                position = l.b.binary(Binary::Add, outer, index[dim]);
+                let (extent, at) = (l.entry_at(&extents, dim), l.entry_at(index, dim));
+                let outer = l.b.binary(Binary::Mul, position, extent);
+                position = l.b.binary(Binary::Add, outer, at);
             }
             let Some(pad) = &pad else { return l.flat(&source, position) };
             let from_pad = |l: &mut Self| {
@@ -156,6 +146,46 @@ impl<'a> Lowerer<'a> {
             };
             let inside = l.b.compare(Compare::Below, position, given);
             l.choose(inside, &source, |l| l.flat(&source, position), from_pad)
+        })
+    }
+
+    /// The dimensions that the `order` of a `reshape` lists, counted from 0 and each there once.
+    fn order_of(&mut self, order: Option<(Array<'a>, ExprId)>, rank: usize) -> Vec<Value> {
+        let mut dims: Vec<_> = (0..rank as i64).map(|dim| self.b.long(dim)).collect();
+        let Some((order, id)) = order else { return dims };
+        if let ExprKind::Constant(order, _) = self.kind(id) {
+            let dim = |dim: &typed::Scalar| match dim {
+                typed::Scalar::Integer(dim) => dims[*dim as usize - 1],
+                _ => unreachable!("`order` holds integers"),
+            };
+            return order.elements.iter().map(dim).collect();
+        }
+        let (size, every) = (self.b.long(rank as i64), dims.clone());
+        self.conform([&[size][..], &order.extents]);
+        for dim in &mut dims {
+            let number = self.extent_at(&order, &[*dim]);
+            *dim = self.b.binary_const(Binary::Sub, number, 1);
+        }
+        let message = format!("`order` must hold each number from 1 to {rank} once");
+        for wanted in every {
+            let mut listed = self.b.flag(false);
+            for &dim in &dims {
+                let same = self.b.compare(Compare::Eq, dim, wanted);
+                listed = self.b.binary(Binary::Or, listed, same);
+            }
+            self.require(listed, FaultKind::Argument, "", &message, &[]);
+        }
+        dims
+    }
+
+    /// The entry of a list at a position that is in range.
+    fn entry_at(&mut self, list: &[Value], position: Value) -> Value {
+        if let Some(position) = self.b.known(position) {
+            return list[position as usize];
+        }
+        (1..).zip(&list[1..]).fold(list[0], |other, (at, &entry)| {
+            let here = self.b.compare_const(Compare::Eq, position, at);
+            self.b.select(here, entry, other)
         })
     }
 

@@ -96,11 +96,8 @@ impl<'a> Lowerer<'a> {
             }
             place
         } else {
-            let mut place = if self.is_variable(selector) {
-                self.place(selector)
-            } else {
-                self.copy_of(selector)
-            };
+            let named = self.is_variable(selector) && self.vectors(selector).is_empty();
+            let mut place = if named { self.place(selector) } else { self.copy_of(selector) };
             self.rebase(&mut place, selector);
             place
         };

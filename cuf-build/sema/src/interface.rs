@@ -98,8 +98,8 @@ pub(crate) enum Entity {
     StatementFunction(usize),
     /// An intrinsic procedure, or `threadIdx` or one of its kin.
     Intrinsic(String),
-    /// A namelist group: each variable, with its name in the group.
-    Namelist(Vec<(String, Entity)>),
+    /// A namelist group and each of its variables, with the names that they are declared by.
+    Namelist(String, Vec<(String, Entity)>),
     /// Something that cannot be compiled yet, with the feature that is in the way.
     Unsupported(String),
     /// Something whose declaration has an error.

@@ -8,7 +8,7 @@ use cuf_sema::typed::{
 use crate::array::Array;
 use crate::call::{Actual, Outcome};
 use crate::convention::{Carried, Entry, Returned, Role, UNKNOWN_STORAGE, carried};
-use crate::descriptor::allocatable;
+use crate::descriptor::{Descriptor, allocatable};
 use crate::mold::Mold;
 use crate::place::Place;
 use crate::{Lowerer, data};
@@ -35,13 +35,19 @@ impl<'a> Lowerer<'a> {
     pub fn call_on_host(&mut self, call: &Call) -> Outcome<'a> {
         let mut stand_ins = Vec::new();
         let pairs = call.args.iter().zip(&call.callee.dummies);
-        let actuals: Vec<_> = pairs
+        let mut actuals: Vec<_> = pairs
             .map(|(&arg, dummy)| {
                 self.runtime_actual(&call.callee, arg, dummy)
                     .unwrap_or_else(|| self.whole_actual(arg, dummy, &mut stand_ins))
             })
             .collect();
         let function = self.dispatch(call, &actuals);
+        // The only subroutine that a `forall` calls is a defined assignment.
+        if let (None, Some(Actual::Place(target, _))) = (&call.callee.result, actuals.first_mut())
+            && target.dims.is_empty()
+        {
+            *target = self.stand_in(target.clone());
+        }
         let outcome = self.invoke_on_host(&call.callee, function, &actuals);
         stand_ins.iter().for_each(|stand_in| self.copy_back(stand_in));
         outcome
@@ -103,6 +109,14 @@ impl<'a> Lowerer<'a> {
                 ExprKind::Var(var) if present.is_some() => self.held_variable(var),
                 _ => self.held(id),
             };
+            if let (None, Some(any)) = (&held, self.any_rank(id)) {
+                let first = self.open(any, &expr.ty, false);
+                let mold = self.recast(&first, &dummy.ty);
+                return Actual::Described(
+                    self.describe_any_rank(any, mold, self.deferred(id).is_some(), None),
+                    present,
+                );
+            }
             let held = held.unwrap_or_else(|| {
                 // A pointer that is only read may stand for any target.
                 if matches!(dummy.passing, Passing::AssumedRank { .. }) {
@@ -115,12 +129,7 @@ impl<'a> Lowerer<'a> {
             });
             return Actual::Described(held.descriptor.address, present);
         }
-        let adjacent = matches!(
-            dummy.passing,
-            Passing::Sequence { .. }
-                | Passing::AssumedShape { contiguous: true, .. }
-                | Passing::AssumedRank { contiguous: true, .. }
-        );
+        let adjacent = dummy.passing.is_contiguous();
         let written = dummy.intent != Some(Intent::In) && self.is_definable(id);
         if let Some(descriptor) =
             self.any_rank(id).filter(|_| matches!(dummy.passing, Passing::AssumedRank { .. }))
@@ -128,14 +137,12 @@ impl<'a> Lowerer<'a> {
             let mut address = descriptor.address;
             if matches!(dummy.ty, Type::Class(_)) && !matches!(expr.ty, Type::Class(_)) {
                 let first = self.open(descriptor, &expr.ty, false);
-                address = self.describe_as_class(descriptor, (&first).into());
+                let mold = self.recast(&first, &dummy.ty);
+                address = self.describe_any_rank(descriptor, mold, true, None);
             }
             if adjacent {
-                let (ok, name) = (self.is_any_rank_contiguous(descriptor), self.name_of(id));
-                let message = format!(
-                    "not supported yet: passing `{name}`, of assumed rank and not contiguous, where it must be"
-                );
-                self.require(ok, FaultKind::NotContiguous, &name, &message, &[]);
+                let given = Descriptor { address, rank: None };
+                address = self.adjacent_any_rank(given, id, dummy, written.then_some(stand_ins));
             }
             return Actual::Described(address, present);
         }
@@ -184,6 +191,40 @@ impl<'a> Lowerer<'a> {
         if self.b.known(contiguous).is_some_and(|holds| holds != 0) {
             return place;
         }
+        self.copy_unless(contiguous, place, memory, present, stand_ins)
+    }
+
+    /// A descriptor of the same elements, which are a copy unless they are adjacent already.
+    fn adjacent_any_rank(
+        &mut self,
+        given: Descriptor,
+        id: ExprId,
+        dummy: &Dummy,
+        stand_ins: Option<&mut Vec<StandIn<'a>>>,
+    ) -> Value {
+        let (contiguous, ty) = (self.is_any_rank_contiguous(given), &self.body.exprs[id].ty);
+        if self.memory_of(id).is_device() || dummy.memory != Memory::Host {
+            let name = self.name_of(id);
+            let message = format!(
+                "not supported yet: passing `{name}`, of assumed rank and not contiguous, where kernels need it to be"
+            );
+            self.require(contiguous, FaultKind::NotContiguous, &name, &message, &[]);
+            return given.address;
+        }
+        let all = self.flatten(given, ty);
+        let copy = self.copy_unless(contiguous, all, Memory::Host, self.presence(id), stand_ins);
+        let mold = self.recast(&copy, &dummy.ty);
+        self.describe_any_rank(given, mold, true, Some(&copy))
+    }
+
+    fn copy_unless(
+        &mut self,
+        contiguous: Value,
+        place: Place<'a>,
+        memory: Memory,
+        present: Option<Value>,
+        stand_ins: Option<&mut Vec<StandIn<'a>>>,
+    ) -> Place<'a> {
         let copied = self.b.not(contiguous);
         let copied = present.map_or(copied, |present| self.b.binary(Binary::And, copied, present));
         let count = self.size(&place);

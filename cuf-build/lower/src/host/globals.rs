@@ -38,7 +38,10 @@ impl Lowerer<'_> {
     pub fn links(&mut self, value: &Bytes) -> Vec<Link> {
         let link = |(at, address): &(u64, Address)| {
             let (symbol, offset) = match address {
-                Address::Variable(name) => self.home(name),
+                Address::Variable(name, within) => {
+                    let (symbol, start) = self.home(name);
+                    (symbol, start + within)
+                }
                 Address::Procedure(signature) => {
                     (self.types.convention(signature, Entry::Plain).symbol, 0)
                 }

@@ -154,6 +154,8 @@ impl<'a> Lowerer<'a> {
                 let given = self.param(Role::Length(position));
                 let mold = match (&dummy.ty, given) {
                     (Type::Character(None), Some(length)) => declared.unwrap_or(Mold::text(length)),
+                    // Nothing can ask for its size, so it counts as bytes.
+                    (Type::Assumed, _) => Mold { ty: Type::Assumed, ..Mold::text(self.b.long(1)) },
                     _ => Mold::from(&dummy.ty),
                 };
                 match dummy.passing {
@@ -168,7 +170,21 @@ impl<'a> Lowerer<'a> {
                 None => return,
             },
         };
+        let place = if var.copied { self.own_copy(place, present, &var.name) } else { place };
         self.places.insert(id, place);
+    }
+
+    /// A copy of an argument whose size is not constant, with the same bounds.
+    fn own_copy(&mut self, original: Place<'a>, present: Value, name: &str) -> Place<'a> {
+        let held = self.new_held(&original.ty, allocatable(original.dims.len()), Memory::Host);
+        self.deallocate_at_exit(&held, false);
+        self.when(present, |l| {
+            let bounds: Vec<_> = original.dims.iter().map(|dim| (dim.lower, dim.extent)).collect();
+            let copy = l.allocate_held(&held, &Mold::from(&original), &bounds, name, None);
+            let value = l.read(original);
+            l.fill(&copy, &value);
+        });
+        self.contents(&held)
     }
 
     fn copy_of_argument(&mut self, original: &Place<'a>, present: Value) -> Place<'a> {

@@ -3,11 +3,12 @@
 use cuf_syntax::{Diagnostic, Span, ast};
 
 use super::call::Actual;
+use super::node::children;
 use super::scope::{Declared, ScopeKind};
 use super::{Checked, Checker, error, unsupported};
 use crate::interface::Memory;
 use crate::typed::{
-    Dispatch, ExprId, ExprKind, Intent, Name, Shape, Stmt, StmtKind, Subscript, Type,
+    Dispatch, ExprId, ExprKind, Intent, Name, Passing, Shape, Stmt, StmtKind, Subscript, Type,
 };
 
 /// How something comes to be changed.
@@ -47,7 +48,7 @@ impl<'a> Checker<'a> {
                 // The right side is a value, which the procedure must not see change. Host code takes a
                 // copy only where it must, since a copy is finalized and has no address to keep.
                 let copied = !self.is_host()
-                    || self.may_overlap(target, value)
+                    || (self.may_overlap(target, value) || self.may_be_aliased(target, value))
                         && chosen.callee.formals[1].pointer.is_none();
                 let right =
                     if copied { self.parenthesize(value, self.span(value))? } else { value };
@@ -66,6 +67,20 @@ impl<'a> Checker<'a> {
     /// Whether two designators are parts of one variable.
     pub fn may_overlap(&self, a: ExprId, b: ExprId) -> bool {
         self.is_same_variable(self.root(a), self.root(b))
+    }
+
+    /// Whether two arrays may share elements through a pointer.
+    fn may_be_aliased(&self, a: ExprId, b: ExprId) -> bool {
+        [a, b].iter().all(|&it| self.rank(it) > 0 && self.is_target(it))
+            && self.parts(a).chain(self.parts(b)).any(|part| self.is_pointer(part))
+    }
+
+    fn mentions(&self, value: ExprId, variable: ExprId) -> bool {
+        let mut pending = vec![value];
+        while let Some(part) = pending.pop_if(|it| !self.may_overlap(*it, variable)) {
+            pending.extend(children(self.kind(part)));
+        }
+        !pending.is_empty()
     }
 
     fn is_same_variable(&self, a: ExprId, b: ExprId) -> bool {
@@ -260,14 +275,24 @@ impl<'a> Checker<'a> {
     fn forall_statement(&mut self, source: &'a ast::Stmt) -> Checked<Option<StmtKind>> {
         use ast::StmtKind as Source;
         match &source.kind {
-            Source::Forall { header, body } if header.mask.is_some() && body.len() > 1 => {
-                unsupported(
-                    source.span,
-                    "a nested `forall` with a mask of its own and several statements",
-                )
+            Source::Assign { .. } => {
+                let kind = self.statement(source)?;
+                // Only a scalar can be held back until the statement has read all that it needs.
+                if let Some(StmtKind::Call(call)) = &kind
+                    && let [Some(target), Some(value)] = call.args[..]
+                    && !call.callee.elemental
+                    && (self.rank(target) > 0
+                        || matches!(call.callee.dummies[0].passing, Passing::Deferred(_)))
+                    && self.mentions(value, target)
+                {
+                    return unsupported(
+                        source.span,
+                        "a defined assignment in `forall` to an array or a pointer that it also reads",
+                    );
+                }
+                Ok(kind)
             }
-            Source::Assign { .. }
-            | Source::PointerAssign { .. }
+            Source::PointerAssign { .. }
             | Source::Where(_)
             | Source::Forall { .. }
             | Source::Continue => self.statement(source),

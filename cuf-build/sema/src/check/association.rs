@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cuf_syntax::{Span, ast};
 
 use super::cuda::in_host_memory;
-use super::scope::{Facts, ScopeId};
+use super::scope::{Facts, ScopeId, ScopeKind};
 use super::{Checked, Checker, error, unsupported};
 use crate::interface::{Accepts, Callee, Entity, Memory, Protocol};
 use crate::typed::{
@@ -31,9 +31,9 @@ impl Checker<'_> {
                 Err(in_host_memory(name).into())
             }
             entity if self.frame().device => Ok(self.on_device(entity)),
-            Entity::Namelist(members) => {
+            Entity::Namelist(group, members) => {
                 let seen = |(member, entity)| Ok((member, self.as_seen(entity, owner, name)?));
-                members.into_iter().map(seen).collect::<Checked<_>>().map(Entity::Namelist)
+                Ok(Entity::Namelist(group, members.into_iter().map(seen).collect::<Checked<_>>()?))
             }
             entity => Ok(entity),
         }
@@ -68,12 +68,32 @@ impl Checker<'_> {
         Ok(captured)
     }
 
+    /// Makes a variable of another scope volatile there too, which changes no result.
+    pub fn make_volatile(&mut self, name: &ast::Name) -> Checked<()> {
+        let here_only = self.is_host() && self.here().kind != ScopeKind::Module;
+        match self.lookup(name)?.map(|found| found.entity).filter(|_| here_only) {
+            Some(Entity::Global { name, .. }) => {
+                self.declarations.globals.entry(name).and_modify(|global| global.volatile = true);
+            }
+            Some(Entity::Local(var)) => {
+                let host = self.scope_at(self.frame().facts[var].scope).frame;
+                let variable = &mut self.frame_mut().body.vars[var];
+                variable.volatile = true;
+                if let Storage::Host(original) = variable.storage {
+                    self.frames[host].body.vars[original].volatile = true;
+                }
+            }
+            _ => return unsupported(name.span, "`volatile` for a variable of another scope"),
+        }
+        Ok(())
+    }
+
     /// What device code can make of an entity that may have been declared for host code.
     fn on_device(&self, entity: Entity) -> Entity {
         let obstacle = match &entity {
             Entity::Constant(value) => self.host_only_type(&value.ty),
             Entity::Type(name) => self.types.get(name).host_only.clone(),
-            Entity::Namelist(_) => Some("`namelist`".to_owned()),
+            Entity::Namelist(..) => Some("`namelist`".to_owned()),
             Entity::Global { name, .. } => self.device_obstacle(name),
             _ => None,
         };
@@ -117,7 +137,7 @@ impl Checker<'_> {
                 protocol.iter().try_for_each(|protocol| self.adopt_protocol(protocol, span))?;
                 self.adopt_global(name, span)
             }
-            Entity::Namelist(members) => {
+            Entity::Namelist(_, members) => {
                 members.iter().try_for_each(|(_, member)| self.adopt(member, span))
             }
             Entity::External(_, None)
@@ -165,7 +185,7 @@ impl Checker<'_> {
             Scalar::Derived(values) => {
                 values.iter().try_for_each(|value| self.adopt_constant(value, span))
             }
-            Scalar::Target(name) => self.adopt_global(name, span),
+            Scalar::Target(target) => self.adopt_global(&target.variable, span),
             Scalar::Procedure(signature) => self.adopt_signature(signature, span),
             _ => Ok(()),
         })

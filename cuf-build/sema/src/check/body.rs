@@ -10,7 +10,7 @@ use super::legacy::entry_label;
 use super::procedure::{Definition, Header, Heading};
 use super::refusal::{Compiled, Held};
 use super::scope::{FILE, Frame, Scope, ScopeId, ScopeKind};
-use super::{Checked, Checker, Failure, error, unsupported};
+use super::{Checked, Checker, Failure, error};
 use crate::interface::{Accepts, Callee, Entity, Formal, Memory};
 use crate::typed::{
     self, Linkage, Name, Procedure, Signature, Stmt, StmtKind, Storage, Target, Type,
@@ -28,11 +28,11 @@ const SPECIFICS: &[(char, usize, &str)] = &[
     (
         'd',
         1,
-        "dabs dacos dasin datan dcos dcosh dexp dint dlog dlog10 dnint dsin dsinh dsqrt dtan dtanh idnint derf derfc dgamma",
+        "dabs dacos dasin datan dcos dcosh dexp dint dlog dlog10 dnint dsin dsinh dsqrt dtan dtanh idnint dacosh dasinh datanh derf derfc dgamma",
     ),
     ('d', 2, "datan2 ddim dmod dsign"),
     ('c', 1, "aimag cabs ccos cexp clog conjg csin csqrt"),
-    ('z', 1, "dconjg dimag zabs cdabs"),
+    ('z', 1, "dconjg dimag zabs cdabs cdsqrt zsqrt cdexp zexp cdlog zlog cdsin zsin cdcos zcos"),
     ('i', 1, "iabs"),
     ('i', 2, "idim isign mod"),
     ('t', 1, "len"),
@@ -53,9 +53,7 @@ impl<'a> Checker<'a> {
             {
                 this.bind(this.scope, name, own);
             }
-            if let Some((entry, _)) = entry.zip(source.scope.contains.first()) {
-                return unsupported(entry, "`entry` in a procedure with internal procedures");
-            }
+
             let mut stmts = this.start_alternate(name.span)?;
             stmts.extend(entry.map(|span| Stmt { kind: StmtKind::Goto(entry_label(span)), span }));
             let procedure =
@@ -88,6 +86,7 @@ impl<'a> Checker<'a> {
     ) -> Checked<Procedure> {
         self.resolve_all();
         self.declared_statement_functions(&source.decls);
+        self.collect_assigned_labels(&source.body);
         stmts.extend(self.block(&source.body));
         self.check_gotos();
         let mut internals = Vec::new();

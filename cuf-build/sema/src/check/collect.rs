@@ -8,7 +8,7 @@ use cuf_syntax::{Diagnostic, Span};
 use super::cuda::has_prefix;
 use super::procedure::Heading;
 use super::scope::{Declared, ScopeKind, State, Symbol};
-use super::{Checked, Checker, data, error, unsupported};
+use super::{Checked, Checker, data, error};
 
 /// What the statements of a scope say of a variable, a constant or a procedure that is defined elsewhere.
 #[derive(Clone, Default)]
@@ -323,9 +323,7 @@ impl<'a> Checker<'a> {
         match attr.kind {
             // These two do not declare a new variable, and only `volatile` changes what the old one does.
             AttrKind::Asynchronous if outer => Ok(()),
-            AttrKind::Volatile if outer => {
-                unsupported(name.span, "`volatile` for a variable of another scope")
-            }
+            AttrKind::Volatile if outer => self.make_volatile(name),
             AttrKind::Dimension(_) => self.entity(entity).map(drop),
             _ => self.entity(entity).map(|object| object.attrs.push(attr)),
         }

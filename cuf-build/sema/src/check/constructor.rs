@@ -171,6 +171,19 @@ impl<'a> Checker<'a> {
                 list.push((component.name.clone(), level, index));
             }
         }
+        // As with gfortran, the first value may be that of a whole ancestor.
+        let first = actuals.first().filter(|it| it.keyword.is_none()).map(|it| self.ty(it.value));
+        let takes_first = |&(_, level, index): &(String, usize, usize)| {
+            let wanted = &self.types.get(&family[level]).layout.components[index].ty;
+            first.is_some_and(|given| self.types.is_compatible(wanted, given))
+        };
+        if let Some(at) =
+            parents.iter().position(takes_first).filter(|_| !slots.first().is_some_and(takes_first))
+        {
+            let ancestor = parents.remove(at);
+            slots.retain(|slot| slot.1 >= ancestor.1);
+            slots.insert(0, ancestor);
+        }
         let what = format!("`type({})`", short_name(ty));
         if let Some(extra) = actuals.get(slots.len()).filter(|extra| extra.keyword.is_none()) {
             return error(self.span(extra.value), format!("too many values for {what}"));
@@ -226,7 +239,7 @@ impl<'a> Checker<'a> {
         let pointer = deferred.map_or(*ty == Type::Procedure, |it| it.pointer);
         let Some(value) = given else {
             return match (&component.initial, ty) {
-                (Some(initial), _) if pointer => Ok(self.target_node(initial, shape, span)),
+                (Some(initial), _) if pointer => self.target_node(initial, shape, span),
                 (Some(initial), _) => Ok(self.constant_node(initial.clone(), None, span)),
                 _ if deferred.is_some() && !pointer => {
                     Ok(self.leaf(ExprKind::Null, ty.clone(), shape, span))

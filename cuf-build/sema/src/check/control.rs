@@ -24,6 +24,8 @@ pub struct Flow {
     pub changed_statics: HashSet<Name>,
     /// The statement functions whose values are being analyzed.
     pub expanding: Vec<usize>,
+    /// The labels that `assign` statements name. A variable holds one as its position here, from 1.
+    pub assigned: Vec<ast::Label>,
     constructs: Vec<(Option<String>, ConstructId, Leaving)>,
     next_id: u32,
     /// The lists of statements that are open, outermost first.
@@ -50,8 +52,9 @@ impl Flow {
         self.lists.len() > 1
     }
 
-    pub fn open_list(&mut self) {
-        let id = self.next_construct();
+    /// Opens a list, whose labels may count as those of an `outer` one.
+    pub fn open_list(&mut self, outer: Option<ConstructId>) {
+        let id = outer.unwrap_or_else(|| self.next_construct());
         self.lists.push(id);
     }
 
@@ -111,10 +114,18 @@ impl<'a> Checker<'a> {
         let mut checked = Vec::new();
         for arm in arms {
             let condition = self.condition(arm.test);
-            let (condition, body) = (self.report(condition), self.block(&arm.body));
+            let (condition, body) = (self.report(condition), self.branch(&arm.body));
             checked.extend(condition.map(|condition| (condition, body)));
         }
-        StmtKind::If { arms: checked, otherwise: self.block(otherwise.unwrap_or_default()) }
+        StmtKind::If { arms: checked, otherwise: self.branch(otherwise.unwrap_or_default()) }
+    }
+
+    /// A branch of an `if`. Old host code jumps into one from wherever it could jump to the `if`.
+    fn branch(&mut self, sources: &'a [ast::Stmt]) -> Vec<Stmt> {
+        let flow = &self.frame().flow;
+        let is_named = flow.constructs.last().is_some_and(|it| it.2 == Leaving::Block);
+        let outer = flow.lists.last().copied().filter(|_| self.is_host() && !is_named);
+        self.block_within(outer, sources)
     }
 
     pub fn select_case(
@@ -370,10 +381,11 @@ impl<'a> Checker<'a> {
         {
             let diagnostic = match self.frame().flow.labels.get(&value) {
                 Some((Some(list), _)) if lists.contains(list) => continue,
-                Some((_, target)) if self.is_host() => {
-                    Diagnostic::unsupported(span, "a jump into a construct")
-                        .label(*target, "to here")
-                }
+                Some((_, target)) if self.is_host() => Diagnostic::unsupported(
+                    span,
+                    "a jump into a loop or any construct but a plain `if`",
+                )
+                .label(*target, "to here"),
                 Some((_, target)) => Diagnostic::error(
                     span,
                     format!("label {value} is inside a construct that this jump is outside of"),

@@ -11,6 +11,9 @@ use crate::typed::{
 };
 use crate::types::{INTEGER, describe, dim3, kind_of, shape_of, short_name, trip_count};
 
+/// The objects of a namelist group, with their names.
+type Members = Vec<(String, ExprId)>;
+
 impl<'a> Checker<'a> {
     /// A name on its own.
     pub fn name(&mut self, name: &'a ast::Name) -> Checked<ExprId> {
@@ -90,16 +93,17 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// The objects of the namelist group with this name, if it is one.
-    pub fn namelist(&mut self, name: &'a ast::Name) -> Checked<Option<Vec<(String, ExprId)>>> {
-        let Some(Found { entity: Entity::Namelist(members), span, module }) = self.lookup(name)?
+    /// The declared name and the objects of the namelist group with this name, if it is one.
+    pub fn namelist(&mut self, name: &'a ast::Name) -> Checked<Option<(String, Members)>> {
+        let Some(Found { entity: Entity::Namelist(group, members), span, module }) =
+            self.lookup(name)?
         else {
             return Ok(None);
         };
         let member = |(member, entity)| {
             Ok((member, self.entity_value(name, &Found { entity, span, module: module.clone() })?))
         };
-        members.into_iter().map(member).collect::<Checked<_>>().map(Some)
+        Ok(Some((group, members.into_iter().map(member).collect::<Checked<_>>()?)))
     }
 
     /// Whether `args` after this entity are subscripts or a substring range.

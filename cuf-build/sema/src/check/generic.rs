@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use cuf_syntax::{Diagnostic, Span, ast};
 
-use super::call::Actual;
-use super::scope::{ScopeId, State};
+use super::call::{Actual, Called};
+use super::scope::{Found, ScopeId, State};
 use super::{Checked, Checker, error, unsupported};
 use crate::interface::{Callee, Entity, Formal, Memory};
 use crate::typed::{Dispatch, ExprId, ExprKind, Storage, Target};
@@ -43,7 +43,11 @@ impl<'a> Checker<'a> {
                 imported.specifics.iter().try_for_each(|callee| self.adopt_callee(callee, span))?;
                 let specifics =
                     self.own_specifics(id, name).into_iter().chain(imported.specifics.clone());
-                generic.push(specifics.map(Invocation::from).collect());
+                let mut specifics: Vec<_> = specifics.map(Invocation::from).collect();
+                for name in self.scope_at(id).generics.get(name).cloned().unwrap_or_default() {
+                    specifics.extend(self.indirect_specific(id, name)?);
+                }
+                generic.push(specifics);
             } else if declared || imported.has_entity() {
                 break;
             }
@@ -67,6 +71,27 @@ impl<'a> Checker<'a> {
         names.into_iter().filter_map(specific).collect()
     }
 
+    /// A specific of a generic of the scope `id`, if it is a dummy procedure or a local pointer there.
+    fn indirect_specific(
+        &mut self,
+        id: ScopeId,
+        name: &'a ast::Name,
+    ) -> Checked<Option<Invocation>> {
+        let symbol = self.scope_at(id).symbols.get(name.as_str());
+        if symbol.is_none_or(|it| matches!(it.state, State::Resolving)) {
+            return Ok(None);
+        }
+        let entity @ Entity::Local(_) = self.resolve(id, name.as_str(), name.span)? else {
+            return Ok(None);
+        };
+        let found = Found { entity: self.as_seen(entity, id, name)?, span: None, module: None };
+        let pointer = self.entity_value(name, &found)?;
+        Ok(match self.indirect(pointer, name, false)? {
+            Called::Procedure(invocation) => Some(invocation),
+            _ => None,
+        })
+    }
+
     pub fn specific(&mut self, name: &'a ast::Name) -> Checked<Arc<Callee>> {
         match self.lookup(name)? {
             Some(found) => match &found.entity {
@@ -74,7 +99,7 @@ impl<'a> Checker<'a> {
                 Entity::Local(var) if self.frame().variable_protocols.contains_key(var) => {
                     unsupported(
                         name.span,
-                        "a dummy procedure or a pointer as a specific of a generic",
+                        "a dummy procedure or a pointer of another scope as a specific of a generic",
                     )
                 }
                 _ => Err(self.misused(name, &found, "a procedure with an interface")),
@@ -90,7 +115,10 @@ impl<'a> Checker<'a> {
     pub fn check_generics(&mut self) {
         for (generic, names) in self.here().generics.clone() {
             for name in names {
-                let checked = self.specific(name).and_then(|callee| {
+                let callee = self.indirect_specific(self.scope, name).and_then(|indirect| {
+                    indirect.map_or_else(|| self.specific(name), |it| Ok(it.callee))
+                });
+                let checked = callee.and_then(|callee| {
                     let (suits, wanted) = match (generic.split_once('('), callee.formals.len()) {
                         (Some(("operator", _)), count) => (
                             callee.function && (1..=2).contains(&count),

@@ -41,29 +41,29 @@ pub fn applied_names(file: &ast::File) -> HashMap<&str, Vec<Span>> {
     applied
 }
 
-/// Adds what each `call` among these statements names, at any depth.
-fn callees(stmts: &[ast::Stmt], found: &mut Vec<ast::ExprId>) {
+/// Adds these statements, and those within them at any depth.
+pub fn flatten<'s>(stmts: &'s [ast::Stmt], found: &mut Vec<&'s ast::Stmt>) {
     use ast::StmtKind as Source;
     for stmt in stmts {
+        found.push(stmt);
         match &stmt.kind {
-            Source::Call { callee, .. } => found.push(*callee),
             Source::If { arms, otherwise } => arms
                 .iter()
                 .map(|arm| &arm.body)
                 .chain(otherwise)
-                .for_each(|body| callees(body, found)),
+                .for_each(|body| flatten(body, found)),
             Source::SelectCase { arms, .. } => {
-                arms.iter().for_each(|arm| callees(&arm.body, found))
+                arms.iter().for_each(|arm| flatten(&arm.body, found))
             }
             Source::SelectType { arms, .. } => {
-                arms.iter().for_each(|arm| callees(&arm.body, found))
+                arms.iter().for_each(|arm| flatten(&arm.body, found))
             }
             Source::SelectRank { arms, .. } => {
-                arms.iter().for_each(|arm| callees(&arm.body, found))
+                arms.iter().for_each(|arm| flatten(&arm.body, found))
             }
             Source::Do { body, .. }
             | Source::Associate { body, .. }
-            | Source::Block { body, .. } => callees(body, found),
+            | Source::Block { body, .. } => flatten(body, found),
             _ => {}
         }
     }
@@ -93,8 +93,12 @@ fn renamed(callee: &Callee, name: Name, linkage: Linkage) -> Arc<Callee> {
 impl<'a> Checker<'a> {
     /// Marks the dummies that only their use shows to be procedures.
     pub fn mark_called_dummies(&mut self, source: &'a ast::Procedure) {
-        let mut called = Vec::new();
-        callees(&source.scope.body, &mut called);
+        let mut stmts = Vec::new();
+        flatten(&source.scope.body, &mut stmts);
+        let callee = |stmt: &ast::Stmt| {
+            if let ast::StmtKind::Call { callee, .. } = stmt.kind { Some(callee) } else { None }
+        };
+        let called: Vec<_> = stmts.into_iter().filter_map(callee).collect();
         let (start, end) =
             (source.span, source.scope.contains.first().map_or(source.scope.end, |it| it.span));
         for name in self.here().order.clone() {

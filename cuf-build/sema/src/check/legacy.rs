@@ -1,15 +1,19 @@
-//! What old host code brings along: statement functions, `entry`, alternate returns and real loops.
+//! What old host code brings along: statement functions, `entry`, alternate returns, assigned labels
+//! and real loops.
 
 use cuf_syntax::{Diagnostic, Span, ast};
 
 use super::assign::Change;
 use super::call::Actual;
 use super::control::Leaving;
+use super::indirect::flatten;
 use super::scope::{Facts, ScopeId, ScopeKind};
 use super::{Checked, Checker, error, unsupported};
+use crate::fold::unit_dims;
 use crate::interface::Entity;
 use crate::typed::{
-    BinaryOp, ExprId, ExprKind, LabelId, LoopControl, Stmt, StmtKind, Storage, Type,
+    BinaryOp, Constant, ExprId, ExprKind, LabelId, LoopControl, Scalar, Stmt, StmtKind, Storage,
+    Subscript, Type,
 };
 use crate::types::{INTEGER, describe};
 
@@ -194,6 +198,83 @@ impl<'a> Checker<'a> {
                 .map(|kind| Stmt { kind, span })
                 .into())
         })
+    }
+
+    pub fn collect_assigned_labels(&mut self, body: &[ast::Stmt]) {
+        let (mut stmts, assigned) = (Vec::new(), &mut self.frame_mut().flow.assigned);
+        flatten(body, &mut stmts);
+        for stmt in stmts {
+            if let ast::StmtKind::AssignLabel { label, .. } = stmt.kind
+                && assigned.iter().all(|it| it.value != label.value)
+            {
+                assigned.push(label);
+            }
+        }
+    }
+
+    fn label_holder(&mut self, variable: &'a ast::Name) -> Checked<ExprId> {
+        let holder = self.name(variable)?;
+        self.expect(
+            holder,
+            matches!(self.ty(holder), Type::Integer(4 | 8)),
+            "an integer of kind 4 or 8",
+        )?;
+        self.expect_scalar(holder)
+    }
+
+    pub fn assign_label(
+        &mut self,
+        label: ast::Label,
+        variable: &'a ast::Name,
+    ) -> Checked<StmtKind> {
+        let before = self.frame().flow.assigned.iter().take_while(|it| it.value != label.value);
+        let position = before.count() as i64 + 1;
+        let (holder, position) =
+            (self.label_holder(variable)?, self.integer_node(&INTEGER, position, label.span));
+        self.assign(holder, position)
+    }
+
+    pub fn assigned_goto(
+        &mut self,
+        variable: &'a ast::Name,
+        listed: &[ast::Label],
+        span: Span,
+    ) -> Checked<StmtKind> {
+        let (selector, mut cases) = (self.label_holder(variable)?, Vec::new());
+        for (position, label) in (1..).zip(self.frame().flow.assigned.clone()) {
+            let allowed = listed.is_empty() || listed.iter().any(|it| it.value == label.value);
+            if allowed && !self.frame().formats.contains_key(&label.value) {
+                cases.push((
+                    vec![(position, position)],
+                    vec![self.goto(ast::Label { span, ..label })],
+                ));
+            }
+        }
+        let message = format!("`{variable}` holds no label that this `go to` can reach");
+        let code = Some(self.string_node(message.into_bytes(), span)?);
+        let default = vec![Stmt { kind: StmtKind::Stop { error: true, code, quiet: None }, span }];
+        Ok(StmtKind::Select { selector, cases, default })
+    }
+
+    /// The text of the format whose label an integer holds, if any `assign` names a format.
+    pub fn assigned_format(&mut self, holder: ExprId) -> Option<ExprId> {
+        let (frame, span) = (self.frame(), self.span(holder));
+        let texts: Vec<_> =
+            frame.flow.assigned.iter().map(|it| frame.formats.get(&it.value)).collect();
+        let longest = texts.iter().flatten().map(|text| text.len()).max()?;
+        if !matches!(self.ty(holder), Type::Integer(_)) || self.rank(holder) > 0 {
+            return None;
+        }
+        let padded = |text: &Option<&String>| {
+            let mut text = text.cloned().unwrap_or_default().into_bytes();
+            text.resize(longest, b' ');
+            Scalar::Character(text)
+        };
+        let (ty, dims) = (Type::Character(Some(longest as u32)), unit_dims(&[texts.len() as u64]));
+        let all = Constant { ty: ty.clone(), dims, elements: texts.iter().map(padded).collect() };
+        let base = self.constant_node(all, Some("assign".to_owned()), span);
+        let one = ExprKind::Index { base, subscripts: vec![Subscript::Element(holder)] };
+        Some(self.leaf(one, ty, Vec::new(), span))
     }
 
     /// A loop with a real index. Its passes are counted beforehand, and each adds the step.

@@ -12,7 +12,7 @@ use super::type_spec::written_length;
 use super::{Checked, Checker, error, intrinsics, unsupported};
 use crate::interface::{Entity, Memory, Protocol};
 use crate::typed::{Deferred, ExprId, Origin, Type};
-use crate::types::describe;
+use crate::types::{describe, short_name};
 
 /// A variable whose type and memory are known, and whose bounds and storage are not yet.
 pub struct Typed<'o, 'a> {
@@ -74,7 +74,7 @@ impl<'a> Checker<'a> {
         }
         check_supported(object)?;
         if !object.members.is_empty() {
-            return self.namelist_group(&object.members);
+            return self.namelist_group(name, &object.members);
         }
         if object.procedure || object.body.is_some() || object.has(&AttrKind::External) {
             return self.declared_procedure(name, span, origin, object);
@@ -91,9 +91,20 @@ impl<'a> Checker<'a> {
         }
         if let Some(result) = object.result_of_entry
             && let Entity::Local(var) = self.resolve(self.scope, result.as_str(), span)?
-            && self.frame().body.vars[var].ty == ty
         {
-            return Ok(Entity::Local(var));
+            match (&self.frame().body.vars[var].ty, &ty) {
+                (Type::Character(_), Type::Character(_)) => return Ok(Entity::Local(var)),
+                (own, other) if own == other => return Ok(Entity::Local(var)),
+                (_, Type::Character(None)) if length.is_none() => {
+                    return error(
+                        span,
+                        format!(
+                            "`{name}` is text of assumed length, so the result of every entry must be text"
+                        ),
+                    );
+                }
+                _ => {}
+            }
         }
         let written = written_length(object.ty, object.length);
         let deferred = deferred(name, span, object.attrs.iter().copied(), object.shape, written)?;
@@ -139,15 +150,16 @@ impl<'a> Checker<'a> {
         Ok((ty.ok_or_else(untyped)?, None))
     }
 
-    fn namelist_group(&mut self, members: &[&'a ast::Name]) -> Checked<Entity> {
+    fn namelist_group(&mut self, group: &str, members: &[&'a ast::Name]) -> Checked<Entity> {
         let member = |name: &&'a ast::Name| {
             let found = self.declared(name)?;
-            match found.entity {
-                Entity::Local(_) | Entity::Global { .. } => Ok((name.text.clone(), found.entity)),
+            match &found.entity {
+                Entity::Local(_) => Ok((name.text.clone(), found.entity)),
+                Entity::Global { name, .. } => Ok((short_name(name).to_owned(), found.entity)),
                 _ => Err(self.misused(name, &found, "a variable")),
             }
         };
-        members.iter().map(member).collect::<Checked<_>>().map(Entity::Namelist)
+        Ok(Entity::Namelist(group.to_owned(), members.iter().map(member).collect::<Checked<_>>()?))
     }
 
     fn check_attributes(&self, name: &str, span: Span, object: &Object<'a>) -> Checked<()> {
@@ -202,13 +214,9 @@ fn check_supported(object: &Object<'_>) -> Checked<()> {
     if let Some((span, feature)) = object.obstacle {
         return unsupported(span, feature);
     }
-    object.attrs.iter().try_for_each(|attr| match attr.kind {
-        AttrKind::Codimension(_) => unsupported(attr.span, "coarrays"),
-        AttrKind::Value if object.shape.is_some() => {
-            unsupported(attr.span, "arrays with the `value` attribute")
-        }
-        _ => Ok(()),
-    })
+    let codimension =
+        object.attrs.iter().find(|attr| matches!(attr.kind, AttrKind::Codimension(_)));
+    codimension.map_or(Ok(()), |attr| unsupported(attr.span, "coarrays"))
 }
 
 /// Checks that a variable whose type gives it no size gets one from elsewhere.
@@ -216,15 +224,10 @@ fn check_type(variable: &Typed<'_, '_>) -> Checked<()> {
     let Typed { name, span, ty, length, deferred, object, .. } = variable;
     let dummy = object.dummy.is_some() || object.foreign;
     let mistake = match ty {
-        Type::Class(_) if object.has(&AttrKind::Value) => {
-            return unsupported(*span, "polymorphic arguments with the `value` attribute");
-        }
         Type::Class(_) | Type::Assumed if object.foreign && deferred.is_none() => {
             return unsupported(*span, "polymorphic arguments that only some entries have");
         }
-        Type::Character(None) if object.has(&AttrKind::Value) => {
-            return unsupported(*span, "`value` arguments whose length is not constant");
-        }
+
         Type::Class(_) if !dummy && deferred.is_none() => {
             "a dummy argument, allocatable or a pointer"
         }

@@ -8,7 +8,8 @@ use cuf_syntax::ast::{self, AttrKind, DeclKind};
 use super::{Checked, Checker, Failure, error, unsupported};
 use crate::interface::Entity;
 use crate::limits;
-use crate::typed::{BlockName, ExprId, ExprKind, Home, Name, Subscript};
+use crate::typed::{BlockName, Constant, Dim, ExprId, ExprKind, Home, Name, Subscript, Type};
+use crate::types::element_count;
 
 /// The block of each variable, and its offset there, which may be negative until all are placed.
 type Places = BTreeMap<Name, (BlockName, i64)>;
@@ -59,10 +60,33 @@ impl<'a> Checker<'a> {
                 ));
                 continue;
             };
+            let global = &self.declarations.globals[&name];
+            let defaults = match (&initial, &block) {
+                (None, BlockName::Equivalence(_)) => self.default_parts(&global.ty, &dims, offset),
+                _ => Vec::new(),
+            };
             let shared = self.blocks.entry(block).or_default();
+            shared.initial.extend(defaults);
             shared.bytes = shared.bytes.max(offset + bytes);
             shared.initial.extend(initial.map(|value| (offset, value)));
         }
+    }
+
+    /// The values that default initialization gives an object at `start`, and where each is.
+    fn default_parts(&self, ty: &Type, dims: &[Dim], start: u64) -> Vec<(u64, Constant)> {
+        let Type::Derived(name) = ty else { return Vec::new() };
+        let (layout, mut one) = (&self.types.get(name).layout, Vec::new());
+        for part in layout.components.iter().filter(|part| part.deferred.is_none()) {
+            match &part.initial {
+                Some(value) => one.push((part.offset, value.clone())),
+                None => one.extend(self.default_parts(&part.ty, &part.dims, part.offset)),
+            }
+        }
+        let each = |(offset, value): (u64, Constant)| {
+            (0..element_count(dims))
+                .map(move |at| (start + at * layout.size + offset, value.clone()))
+        };
+        one.into_iter().flat_map(each).collect()
     }
 
     fn common_symbol(&mut self, name: Option<&ast::Name>, decls: &[&ast::Decl]) -> Checked<String> {

@@ -3,12 +3,13 @@
 use cuf_syntax::{Span, ast};
 
 use super::assign::Change;
-use super::{Checked, Checker, error, unsupported};
+use super::{Checked, Checker, error, intrinsics, unsupported};
+use crate::interface::Entity;
 use crate::typed::{
-    Bounds, Constant, Deferred, ExprId, ExprKind, Linkage, Scalar, Shape, Stmt, StmtKind, Storage,
-    Subscript, Type,
+    Bounds, Constant, Deferred, Dim, ExprId, ExprKind, Linkage, Pointee, Scalar, Shape, Stmt,
+    StmtKind, Storage, Subscript, Type,
 };
-use crate::types::{describe, describe_rank, shape_of};
+use crate::types::{describe, describe_rank, shape_of, trip_count};
 
 impl<'a> Checker<'a> {
     /// Whether it is `null()` with no mold, which is `type(*)` until its context gives it a type.
@@ -118,7 +119,17 @@ impl<'a> Checker<'a> {
                 ),
             );
         }
-        let target = self.operand(target)?;
+        let target = match &self.file[target].kind {
+            // Other compilers let the `intrinsic` statement be left out here.
+            ast::ExprKind::Name(name)
+                if self.is_procedure(pointer)
+                    && intrinsics::is_global(name.as_str())
+                    && self.lookup(name)?.is_none() =>
+            {
+                self.procedure_value(name, &Entity::Intrinsic(name.text.clone()))?
+            }
+            _ => self.operand(target)?,
+        };
         let protocols = &self.frame().protocols;
         if protocols
             .get(&pointer)
@@ -181,36 +192,110 @@ impl<'a> Checker<'a> {
                 return unsupported(span, "pointer initialization to an internal procedure");
             }
             ExprKind::Procedure(signature) => Scalar::Procedure(signature.clone()),
-            ExprKind::Global(name)
-                if self.deferred(target).is_none() && !self.is_procedure(target) =>
-            {
-                Scalar::Target(name.clone())
-            }
-            _ if self.root(target) != target => {
-                return unsupported(span, "pointer initialization to a part of a variable");
-            }
-            _ => {
-                return error(
-                    span,
-                    "a pointer's initial target must be saved, and neither allocatable nor a pointer",
-                );
-            }
+            _ => Scalar::Target(self.pointee(target)?.into()),
         };
         Ok(Constant::scalar(ty.clone(), value))
     }
 
+    /// Where a designator with constant subscripts lies in a saved variable.
+    fn pointee(&self, id: ExprId) -> Checked<Pointee> {
+        let integer = |given: Option<ExprId>, default| {
+            given.map_or(Ok(default), |it| self.constant(it).map(|it| it.at(0).integer()))
+        };
+        let packed = |ty: &Type, dims: &[Dim]| -> Vec<_> {
+            let stride = |at| self.types.bytes(ty, &dims[..at]) as i64;
+            dims.iter().enumerate().map(|(at, dim)| (*dim, stride(at))).collect()
+        };
+        let (ty, span) = (self.ty(id).clone(), self.span(id));
+        let unsaved = || {
+            error(
+                span,
+                "a pointer's initial target must be saved, and neither allocatable nor a pointer",
+            )
+        };
+        let outside = || error(span, format!("`{}` is out of bounds", self.text(id)));
+        let mut part = match self.kind(id) {
+            _ if self.deferred(id).is_some() || self.is_procedure(id) => return unsaved(),
+            ExprKind::Global(name) => {
+                let dims = packed(&ty, &self.declarations.globals[name].dims);
+                return Ok(Pointee { variable: name.clone(), whole: true, ty, offset: 0, dims });
+            }
+            ExprKind::Component { base, .. }
+            | ExprKind::ComplexPart { base, .. }
+            | ExprKind::Substring { base, .. }
+            | ExprKind::Index { base, .. } => self.pointee(*base)?,
+            _ => return unsaved(),
+        };
+        // The subscripts that follow a component are those of its own dimensions, which come last.
+        let mut own = Vec::new();
+        match (self.kind(id), self.named_component(id)) {
+            (_, Some(component)) => {
+                part.offset += component.offset;
+                own = packed(&ty, &component.dims);
+            }
+            (ExprKind::ComplexPart { imaginary: true, .. }, _) => {
+                part.offset += self.types.size_of(&ty)
+            }
+            (ExprKind::Substring { first, last, .. }, _) => {
+                let length = self.types.size_of(&part.ty) as i64;
+                let (first, last) = (integer(*first, 1)?, integer(*last, length)?);
+                if first <= last && (first < 1 || last > length) {
+                    return outside();
+                }
+                part.offset += if first <= last { first as u64 - 1 } else { 0 };
+            }
+            (ExprKind::Index { subscripts, .. }, _) => {
+                let dims = part.dims.split_off(part.dims.len() - subscripts.len());
+                for (subscript, (dim, stride)) in subscripts.iter().zip(dims) {
+                    let [first, last, step] = match *subscript {
+                        Subscript::Range(first, last, step) => [first, last, step],
+                        Subscript::Element(at) | Subscript::Vector(at) => {
+                            [Some(at), Some(at), None]
+                        }
+                    };
+                    let (first, step) = (integer(first, dim.lower)?, integer(step, 1)?);
+                    let extent = trip_count(first, integer(last, dim.upper())?, step).unwrap_or(0);
+                    let last = first.saturating_add(step.saturating_mul(extent as i64 - 1));
+                    if extent > 0 {
+                        if ![first, last].iter().all(|at| (dim.lower..=dim.upper()).contains(at)) {
+                            return outside();
+                        }
+                        part.offset += (first - dim.lower) as u64 * stride as u64;
+                    }
+                    if let Subscript::Range(..) = subscript {
+                        part.dims.push((Dim { lower: 1, extent }, stride.wrapping_mul(step)));
+                    }
+                }
+            }
+            _ => {}
+        }
+        part.dims.iter_mut().for_each(|(dim, _)| dim.lower = 1);
+        part.dims.extend(own);
+        Ok(Pointee { whole: false, ty, ..part })
+    }
+
     /// An initial target as an expression, for a pointer of this shape.
-    pub fn target_node(&mut self, initial: &Constant, shape: Shape, span: Span) -> ExprId {
+    pub fn target_node(&mut self, initial: &Constant, shape: Shape, span: Span) -> Checked<ExprId> {
         let (kind, ty, shape) = match initial.at(0) {
-            Scalar::Target(name) => {
-                let global = &self.declarations.globals[name];
-                (ExprKind::Global(name.clone()), global.ty.clone(), shape_of(&global.dims))
+            Scalar::Target(target) if !target.whole => {
+                return unsupported(
+                    span,
+                    "leaving out a pointer component whose initial target is part of a variable",
+                );
+            }
+            Scalar::Target(target) => {
+                let global = &self.declarations.globals[&target.variable];
+                (
+                    ExprKind::Global(target.variable.clone()),
+                    global.ty.clone(),
+                    shape_of(&global.dims),
+                )
             }
             Scalar::Procedure(signature) => {
                 (ExprKind::Procedure(signature.clone()), Type::Procedure, shape)
             }
             _ => (ExprKind::Null, initial.ty.clone(), shape),
         };
-        self.leaf(kind, ty, shape, span)
+        Ok(self.leaf(kind, ty, shape, span))
     }
 }

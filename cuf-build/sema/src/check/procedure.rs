@@ -143,7 +143,7 @@ impl<'a> Checker<'a> {
                 (Name { module: None, name: heading.name.as_str().into() }, linkage)
             }
             () => (
-                self.qualify(heading.name.as_str()),
+                self.qualify(&format!("{}{}", self.frame().entry, heading.name)),
                 if internal { Linkage::Internal } else { Linkage::Module },
             ),
         };
@@ -166,6 +166,7 @@ impl<'a> Checker<'a> {
             device,
             held: (!device || self.frame().held.is_some()).then(Held::default),
             recursive: has_prefix(declaring, &PrefixKind::Recursive),
+            entry: heading.entry.map_or(String::new(), |_| format!("{}.", heading.name)),
             ..Frame::default()
         };
         let scope = self.add_scope(scope, frame);

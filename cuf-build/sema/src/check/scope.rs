@@ -117,6 +117,9 @@ pub struct Frame {
     pub references: Vec<(Name, Span)>,
     pub is_program: bool,
     pub recursive: bool,
+    /// The name of the `entry` that it is for and a dot, or nothing. Each has internal procedures of its
+    /// own, which share their saved variables.
+    pub entry: String,
     /// The result that says which alternate return a subroutine takes.
     pub alternate: Option<VarId>,
     /// The variable here for each of the host's, by its frame.
@@ -410,6 +413,7 @@ impl<'a> Checker<'a> {
             target: false,
             storage,
             volatile: false,
+            copied: false,
         }
     }
 
@@ -456,7 +460,7 @@ impl<'a> Checker<'a> {
             Entity::Constant(_) => "a constant",
             Entity::Global { .. } | Entity::Opaque { .. } | Entity::Local(_) => "a variable",
             Entity::Type(_) => "a type",
-            Entity::Namelist(_) => "a namelist group",
+            Entity::Namelist(..) => "a namelist group",
             Entity::Intrinsic(text) if intrinsics::is_variable(text) => "a variable",
             Entity::Procedure(_)
             | Entity::External(..)

@@ -7,11 +7,20 @@ use super::collect::declared_twice;
 use super::control::Leaving;
 use super::{Checked, Checker, Failure, error, unsupported};
 use crate::interface::Entity;
-use crate::typed::{ExprId, Io, Scalar, Scope, Stmt, StmtKind, Storage, Type};
+use crate::typed::{ConstructId, ExprId, Io, Scalar, Scope, Stmt, StmtKind, Storage, Type};
 
 impl<'a> Checker<'a> {
     pub fn block(&mut self, sources: &'a [ast::Stmt]) -> Vec<Stmt> {
-        self.frame_mut().flow.open_list();
+        self.block_within(None, sources)
+    }
+
+    /// Statements that a jump may enter from wherever it may enter the list `outer`.
+    pub fn block_within(
+        &mut self,
+        outer: Option<ConstructId>,
+        sources: &'a [ast::Stmt],
+    ) -> Vec<Stmt> {
+        self.frame_mut().flow.open_list(outer);
         let mut stmts = Vec::new();
         for source in sources {
             let span = source.span;
@@ -56,6 +65,13 @@ impl<'a> Checker<'a> {
             }
             Source::Pause(_) if host => unsupported(span, "`pause`"),
             Source::Entry { .. } if host => self.entry_point(span),
+            Source::AssignLabel { label, variable } if host => self.assign_label(*label, variable),
+            Source::AssignedGoto { variable, labels } if host => {
+                self.assigned_goto(variable, labels, span)
+            }
+            Source::AssignLabel { .. } | Source::AssignedGoto { .. } => {
+                unsupported(span, "assigned labels in device code")
+            }
             Source::PointerAssign { pointer, target } => self.pointer_assignment(*pointer, *target),
             Source::Nullify(objects) => self.scoped(None, |this| this.nullify(objects, span)),
             Source::Allocate { ty, objects, specs } => self.allocate(ty.as_ref(), objects, specs),

@@ -221,11 +221,24 @@ impl<'a> Checker<'a> {
         };
         let Typed { ty, protocol, .. } = variable;
         let dummy_procedure = protocol.is_some() && !object.has(&AttrKind::Pointer);
+        let copied = object.has(&AttrKind::Value)
+            && !object.foreign
+            && (!dims.is_empty() || matches!(ty, Type::Class(_) | Type::Character(None)));
+        if copied && !self.is_host() {
+            let what = if dims.is_empty() { "polymorphic arguments" } else { "arrays" };
+            return unsupported(span, format!("{what} with the `value` attribute"));
+        }
+        if object.has(&AttrKind::Value) && (assumed_size || assumed_rank || deferred.is_some()) {
+            return error(
+                span,
+                format!("`{name}` cannot be `value`, since it has no size of its own"),
+            );
+        }
         let facts = Facts {
             scope: self.scope,
             intent: intent.filter(|_| !object.foreign),
             optional: object.has(&AttrKind::Optional) && !object.foreign,
-            by_value: object.has(&AttrKind::Value) || dummy_procedure,
+            by_value: object.has(&AttrKind::Value) && !copied || dummy_procedure,
             foreign: object.foreign,
             assumed_size,
             assumed_rank,
@@ -241,6 +254,7 @@ impl<'a> Checker<'a> {
             memory: memory.unwrap_or(self.implied_memory(object)),
             target: object.has(&AttrKind::Target),
             volatile: object.has(&AttrKind::Volatile),
+            copied,
             ..self.scalar_variable(name, span, ty, storage)
         };
         let var = match storage {

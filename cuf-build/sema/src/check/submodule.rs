@@ -83,8 +83,11 @@ impl<'a> Checker<'a> {
             }
         };
         let outlined = |var: &VarId| {
-            let Variable { name, length, dims, target, volatile, .. } =
-                &self.frame().body.vars[*var];
+            let Variable { name, length, dims, target, volatile, copied: false, .. } =
+                &self.frame().body.vars[*var]
+            else {
+                return None;
+            };
             let dims = dims
                 .iter()
                 .map(|dim| Some([extent(dim.lower)?, extent(dim.upper)?]))

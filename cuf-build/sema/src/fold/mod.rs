@@ -107,7 +107,14 @@ impl<'a> Folder<'a> {
                 Ok(Constant { dims: unit_dims(&value.extents()), ..value })
             }
             ExprKind::Convert(operand) => {
-                self.map(&[*operand], ty, |args| number::convert(args[0], ty))?
+                let value = self.map(&[*operand], ty, |args| number::convert(args[0], ty))?;
+                match &self.body.exprs[*operand].kind {
+                    // An allocatable takes the bounds of a named constant, whatever its type.
+                    ExprKind::Constant(whole, _) => {
+                        value.map(|it| Constant { dims: whole.dims.clone(), ..it })
+                    }
+                    _ => value,
+                }
             }
             ExprKind::Negate(operand) => {
                 self.map(&[*operand], ty, |args| number::negate(args[0], kind))?

@@ -118,6 +118,8 @@ pub struct Variable {
     pub storage: Storage,
     /// Whether it is `volatile`.
     pub volatile: bool,
+    /// Whether it is a dummy with `value` that is not passed as one, so that the procedure makes the copy.
+    pub copied: bool,
 }
 
 /// Where a variable lives.
@@ -153,7 +155,7 @@ pub struct Bounds {
 pub struct ConstructId(pub u32);
 
 /// The target of a `goto`. Unique in its procedure, and never inside a construct that the `goto`
-/// is outside of.
+/// is outside of, other than an `If` of host code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LabelId(pub u32);
 

@@ -167,10 +167,25 @@ pub enum Scalar {
     Derived(Vec<Constant>),
     /// No allocation or target. It is the one element of a scalar constant, whatever the rank.
     Null,
-    /// A data pointer's target: all of a variable of `Declarations::globals`, likewise.
-    Target(Name),
+    /// A data pointer's target, likewise.
+    Target(Arc<Pointee>),
     /// A procedure pointer's target.
     Procedure(Arc<Signature>),
+}
+
+/// What a data pointer points at to begin with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pointee {
+    /// The variable of `Declarations::globals` that it is all or part of.
+    pub variable: Name,
+    /// Whether it is all of that.
+    pub whole: bool,
+    /// The type of its elements.
+    pub ty: Type,
+    /// How many bytes into the variable its first element is.
+    pub offset: u64,
+    /// Each dimension, and its stride in bytes.
+    pub dims: Vec<(Dim, i64)>,
 }
 
 /// A variable with static storage: of a module, saved, in `common` or in an `equivalence`.

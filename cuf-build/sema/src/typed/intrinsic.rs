@@ -212,7 +212,7 @@ pub enum ArrayOp {
     MatMul,
     /// `(matrix)`.
     Transpose,
-    /// `(source, shape, [pad], [order])`. `order` is a `Constant`.
+    /// `(source, shape, [pad], [order])`.
     Reshape,
     /// `(source, ncopies)`.
     Spread(usize),

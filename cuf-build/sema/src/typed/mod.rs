@@ -192,7 +192,7 @@ pub struct Dummy {
 /// How a dummy argument is passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Passing {
-    /// A scalar with `value` that is not polymorphic, or a dummy procedure.
+    /// A scalar with `value` whose size is constant, or a dummy procedure.
     Value,
     /// Any other scalar, or a procedure pointer.
     Reference,
@@ -217,6 +217,18 @@ pub enum Passing {
         /// Whether it is allocatable or a pointer. The rank there is 0.
         deferred: Option<Deferred>,
     },
+}
+
+impl Passing {
+    /// Whether an actual with gaps must be copied for it.
+    pub fn is_contiguous(self) -> bool {
+        matches!(
+            self,
+            Passing::Sequence { .. }
+                | Passing::AssumedShape { contiguous: true, .. }
+                | Passing::AssumedRank { contiguous: true, .. }
+        )
+    }
 }
 
 /// A declared intent.

@@ -150,6 +150,20 @@ pub enum StmtKind {
         /// Which to take, from 1.
         index: ExprId,
     },
+    /// `assign label to variable`.
+    AssignLabel {
+        /// That of a statement to jump to, or of a format.
+        label: Label,
+        /// The integer that holds it.
+        variable: Name,
+    },
+    /// `go to variable [(labels)]`.
+    AssignedGoto {
+        /// The integer that holds the label.
+        variable: Name,
+        /// The labels that it may hold, if they are listed.
+        labels: Vec<Label>,
+    },
     /// `if (value) 10, 20, 30`.
     ArithmeticIf {
         /// The value.

@@ -13,6 +13,11 @@ impl Parser<'_> {
     pub(super) fn action(&mut self, head: Head) -> Outcome<StmtKind> {
         Ok(match head {
             Head::Allocate => self.parenthesized(Self::allocate)?,
+            Head::AssignLabel => {
+                let label = self.cursor.label()?;
+                self.cursor.expect("to")?;
+                StmtKind::AssignLabel { label, variable: self.cursor.name()? }
+            }
             Head::Assignment => self.assignment()?,
             Head::Call => self.call()?,
             Head::Continue => StmtKind::Continue,
@@ -150,14 +155,15 @@ impl Parser<'_> {
     }
 
     fn goto(&mut self) -> Outcome<StmtKind> {
-        if self.cursor.is_at_name() {
-            return Err(Diagnostic::unsupported(self.span, "the assigned `go to`").into());
+        let variable = self.cursor.eat_name();
+        if variable.is_some() {
+            self.cursor.eat(",");
         }
-        let Some(labels) =
-            self.if_at("(", |p| p.parenthesized(|p| p.list(|p| p.cursor.label())))?
-        else {
-            return self.cursor.label().map(StmtKind::Goto);
-        };
+        let labels = self.if_at("(", |p| p.parenthesized(|p| p.list(|p| p.cursor.label())))?;
+        if let Some(variable) = variable {
+            return Ok(StmtKind::AssignedGoto { variable, labels: labels.unwrap_or_default() });
+        }
+        let Some(labels) = labels else { return self.cursor.label().map(StmtKind::Goto) };
         self.cursor.eat(",");
         Ok(StmtKind::ComputedGoto { labels, index: self.expr()? })
     }

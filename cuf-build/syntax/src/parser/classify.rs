@@ -99,7 +99,7 @@ pub(super) fn keywords(initial: Option<u8>) -> &'static [(&'static str, Head)] {
         b'a' => &[
             ("abstract interface", Head::AbstractInterface),
             ("allocate", Head::Allocate),
-            ("assign", Unsupported("the `assign` statement")),
+            ("assign", Head::AssignLabel),
             ("associate", Open(C::Associate)),
             ("attributes", Head::Spec(Spec::CudaAttribute)),
         ],

@@ -92,6 +92,7 @@ enum Head {
     Unsupported(&'static str),
     AbstractInterface,
     Allocate,
+    AssignLabel,
     Assignment,
     Call,
     Case,

@@ -112,7 +112,9 @@ impl RealField {
         };
         let top = powers().nth(self.decimals)?;
         let (shrink, magnitude) = (narrow(1.0 - narrow(slack / top)), value.abs());
-        if magnitude < narrow(0.1 * shrink) || slack >= narrow(top - magnitude) {
+        // Rounding away from zero leaves a whole number as it is.
+        let overflows = slack >= narrow(top - magnitude) && (slack < 1.0 || top - magnitude < 1.0);
+        if magnitude < narrow(0.1 * shrink) || overflows {
             return None;
         }
         let whole =

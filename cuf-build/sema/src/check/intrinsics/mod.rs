@@ -287,9 +287,11 @@ impl<'a> Checker<'a> {
                 &ty,
                 span,
             ),
-            // A conversion that changes nothing still makes a value of a variable.
+            // Even a conversion that changes nothing makes a value of a variable, with bounds from 1.
             Op::Convert => match self.convert(values[0], &ty)? {
-                same if same == values[0] => self.parenthesize(same, span),
+                value if value == values[0] || self.rank(value) > 0 => {
+                    self.parenthesize(value, span)
+                }
                 converted => {
                     self.frame_mut().body.exprs[converted].span = span;
                     Ok(converted)

@@ -56,8 +56,8 @@ pub fn associated(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<Expr
     } else {
         let is_target = checker.is_target(target) && !checker.is_procedure(target);
         checker.require(is_target, target, call, "a pointer or a target")?;
-        let (rank, is_any) =
-            (checker.rank(pointer), call.values.iter().any(|it| checker.is_assumed_rank(*it)));
+        checker.check_ranked(target)?;
+        let (rank, is_any) = (checker.rank(pointer), checker.is_assumed_rank(pointer));
         checker.require(
             is_any || checker.rank(target) == rank,
             target,

@@ -295,8 +295,8 @@ pub fn transfer(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId
             vec![known.map(|((count, from), each)| count.saturating_mul(from).div_ceil(each))]
         }
     };
-    if matches!(call.ty, Type::Class(_) | Type::Assumed) {
-        return unsupported(checker.span(mold), "a polymorphic `mold`");
+    if call.ty == Type::Assumed {
+        return error(checker.span(mold), "`mold` cannot be `type(*)`");
     }
     let args =
         [Some(source), size].into_iter().chain(each.is_none().then_some(Some(mold))).collect();

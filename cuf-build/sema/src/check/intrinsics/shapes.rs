@@ -1,7 +1,7 @@
 //! The shape of each transformational function's result, and what its arguments' shapes must be.
 
 use super::row::Matched;
-use crate::check::{Checked, Checker, error, unsupported};
+use crate::check::{Checked, Checker, error};
 use crate::limits;
 use crate::typed::{ArrayOp, ExprId, ExprKind, Intrinsic, Item, Shape, Type};
 use crate::types::shape_count;
@@ -116,10 +116,8 @@ impl Checker<'_> {
         if known.iter().flatten().any(|extent| *extent < 0) {
             return error(self.span(extents), "an extent cannot be negative");
         }
-        if let Some(order) = call.args[3] {
-            let Some(dims) = self.known(order) else {
-                return unsupported(self.span(order), "an `order=` that is not constant");
-            };
+        call.args[3].map_or(Ok(()), |order| self.check_shape(order, &[Some(rank)]))?;
+        if let Some((order, dims)) = call.args[3].and_then(|it| Some((it, self.known(it)?))) {
             let mut dims: Vec<_> = dims.elements.iter().map(|dim| dim.integer()).collect();
             dims.sort_unstable();
             if !dims.into_iter().eq(1..=rank as i64) {

@@ -134,10 +134,10 @@ impl<'a> Checker<'a> {
     ) -> Checked<(&'static str, ExprId)> {
         let span = self.file[source].span;
         if let ast::ExprKind::Name(name) = &self.file[source].kind
-            && let Some(objects) = self.namelist(name)?
+            && let Some((group, objects)) = self.namelist(name)?
         {
             io.namelist = objects;
-            return Ok(("nml", self.string_node(name.text.clone().into_bytes(), span)?));
+            return Ok(("nml", self.string_node(group.into_bytes(), span)?));
         }
         if keyword == "nml" {
             return error(span, "expected the name of a namelist group");
@@ -149,6 +149,7 @@ impl<'a> Checker<'a> {
             },
             None => self.expr(source)?,
         };
+        let text = self.assigned_format(text).unwrap_or(text);
         if matches!(self.ty(text), Type::Integer(_) | Type::Real(_)) && self.is_variable(text) {
             return unsupported(
                 span,
