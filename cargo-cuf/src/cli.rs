@@ -93,6 +93,8 @@ pub enum Template {
     Bin,
     /// A library that wraps a kernel
     Lib,
+    /// A program that drives a conjugate-gradient solver whose state stays on the device
+    Solver,
 }
 
 #[derive(Args)]

@@ -29,6 +29,7 @@ pub fn run(args: &New) -> Result<ExitCode> {
     let (kind, files): (_, &[_]) = match args.template {
         Template::Bin => ("--bin", files!("bin": "fortran/heat.cuf", "src/main.rs")),
         Template::Lib => ("--lib", files!("lib": "fortran/blas.cuf", "src/lib.rs")),
+        Template::Solver => ("--bin", files!("solver": "fortran/poisson.cuf", "src/main.rs")),
     };
     let source = Source::of_this_tool()?;
     let shown = args.path.display();

@@ -11,8 +11,9 @@ use smallvec::smallvec;
 
 use self::sealed::{Rank, Readable, Writable};
 use crate::buffer::{Access, Buffer, Owner};
+use crate::error::bail;
 use crate::layout::{Dim, Region};
-use crate::{Array, Element, ManagedArray, PinnedArray, View, ViewMut};
+use crate::{Array, Device, Element, ManagedArray, PinnedArray, Result, View, ViewMut};
 
 /// What an `intent(in)` assumed-shape argument such as `a(:,:)` takes: any array or view of rank
 /// `N`. cudarc's slices and views have rank 1.
@@ -70,7 +71,32 @@ pub struct Operand<'a> {
     pub(crate) region: Region,
 }
 
+/// How an array argument travels.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    /// With its extents and strides.
+    Strided,
+    /// The same, to a `contiguous` dummy.
+    ContiguousStrided,
+    /// With its length.
+    Sequence,
+    /// As the address of one element.
+    Scalar,
+}
+
 impl<'a> Operand<'a> {
+    /// Fails unless it can travel in this form to work on `device`.
+    pub(crate) fn expect(&self, form: Form, device: Device) -> Result<()> {
+        self.access.expect_device(device)?;
+        if form != Form::Strided && !self.region.is_contiguous() {
+            bail!(Shape, "the view is not contiguous");
+        }
+        if form == Form::Scalar && self.region.len() == 0 {
+            bail!(Shape, "it is a scalar, but the array is empty");
+        }
+        Ok(())
+    }
+
     pub(crate) fn of_buffer(buffer: &'a Buffer, region: Region, writes: bool) -> Self {
         Self::new(Owner::Buffer(buffer), region, writes)
     }

@@ -144,7 +144,7 @@ macro_rules! host_visible {
 host_visible!(PinnedArray, ManagedArray);
 
 impl Storage {
-    fn settle<T>(&self, writes: bool) -> Result<*mut T> {
+    pub(crate) fn settle<T>(&self, writes: bool) -> Result<*mut T> {
         self.buffer.whole(writes).settle(&self.home)?;
         self.home.synchronize()?;
         Ok(self.buffer.memory.host())

@@ -10,12 +10,13 @@ use cudarc::driver::{CudaStream, SyncOnDrop};
 use smallvec::SmallVec;
 
 use crate::error::bail;
-use crate::memory::{Memory, Space};
+use crate::memory::{Heap, Memory, Space};
 use crate::queue::Queue;
 use crate::{Device, Result, lock};
 
 pub(crate) struct Buffer {
     pub device: Device,
+    pub space: Space,
     pub memory: Memory,
     /// At most one reader and one writer for each stream. Disjoint views allow several writers.
     uses: Mutex<SmallVec<[Use; 2]>>,
@@ -50,7 +51,17 @@ pub(crate) enum Owner<'a> {
 impl Buffer {
     /// A buffer whose contents must be written before they are read.
     pub(crate) fn unset(device: Device, space: Space, bytes: usize) -> Result<Self> {
-        Ok(Self { device, memory: Memory::new(device, space, bytes)?, uses: Mutex::default() })
+        Ok(Self {
+            device,
+            space,
+            memory: Memory::new(device, space, bytes)?,
+            uses: Mutex::default(),
+        })
+    }
+
+    /// A buffer of no bytes, which remembers the uses of memory that Fortran owns.
+    pub(crate) fn stand_in(device: Device, space: Space) -> Result<Self> {
+        Ok(Self { device, space, memory: Memory::Heap(Heap::zeroed(0)?), uses: Mutex::default() })
     }
 
     pub(crate) fn zeroed(queue: &Arc<Queue>, space: Space, bytes: usize) -> Result<Self> {
@@ -83,6 +94,13 @@ impl Buffer {
         conflicts.map(|earlier| (Arc::clone(&earlier.queue), earlier.sequence)).collect()
     }
 
+    /// Waits for all work on it, and leaves any fault for that work's stream to return.
+    pub(crate) fn wait_quietly(&self) {
+        for last in lock(&self.uses).iter() {
+            last.queue.wait_quietly(last.sequence);
+        }
+    }
+
     /// Lets go of the streams that it no longer needs to wait for.
     pub(crate) fn forget_settled(&self) {
         lock(&self.uses).retain(|earlier| !earlier.is_settled());
@@ -107,9 +125,7 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        for last in lock(&self.uses).iter() {
-            last.queue.wait_quietly(last.sequence);
-        }
+        self.wait_quietly();
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cuf_abi::{CufBlock, CufHeader, CufRecord};
 use smallvec::{SmallVec, smallvec};
 
-use crate::argument::Operand;
+use crate::argument::{Form, Operand};
 use crate::buffer::Access;
 use crate::error::bail;
 use crate::image::Kernel;
@@ -15,8 +15,7 @@ use crate::memory::{address_of, pointer_to};
 use crate::program::Program;
 use crate::queue::Queue;
 use crate::{
-    Contiguous, ContiguousMut, Element, Error, ErrorKind, Fault, Launch, Result, Strided,
-    StridedMut, cpu,
+    Contiguous, ContiguousMut, Element, Error, Fault, Launch, Result, Strided, StridedMut, cpu,
 };
 
 /// A launch whose arguments are being given, in order. Each integer, address or value goes at the
@@ -46,15 +45,6 @@ pub(crate) struct Packed {
     /// The packed parameters, which start with a `CufHeader`.
     pub params: *mut u8,
     pub unit_strides: bool,
-}
-
-/// How an array argument travels.
-#[derive(Clone, Copy, PartialEq)]
-enum Form {
-    Strided,
-    ContiguousStrided,
-    Sequence,
-    Scalar,
 }
 
 macro_rules! array_arguments {
@@ -142,7 +132,7 @@ impl<'a> Call<'a> {
         rank: usize,
         operand: Option<Operand<'a>>,
     ) -> Result<()> {
-        let Some(Operand { access, region }) = operand else {
+        let Some(operand) = operand else {
             let words = match form {
                 Form::Strided | Form::ContiguousStrided => 1 + 2 * rank,
                 Form::Sequence => 2,
@@ -154,16 +144,8 @@ impl<'a> Call<'a> {
         let kernel = &self.kernel.name;
         let refuse =
             |e: Error| e.context(format_args!("cannot launch `{kernel}`: argument `{name}`"));
-        access.expect_device(self.launch.stream.device()).map_err(refuse)?;
-        if form != Form::Strided && !region.is_contiguous() {
-            return Err(refuse(Error::new(ErrorKind::Shape, "the view is not contiguous")));
-        }
-        if form == Form::Scalar && region.len() == 0 {
-            return Err(refuse(Error::new(
-                ErrorKind::Shape,
-                "it is a scalar, but the array is empty",
-            )));
-        }
+        operand.expect(form, self.launch.stream.device()).map_err(refuse)?;
+        let Operand { access, region } = operand;
         self.push(Some(region.address));
         match form {
             Form::Strided | Form::ContiguousStrided => {

@@ -131,13 +131,13 @@ impl Fault {
         HostFault { kind: kind as CufFaultKind, file, line, variable, message, values }
     }
 
-    pub(crate) fn unallocated_result(function: &str) -> Self {
+    pub(crate) fn unallocated(name: &str, message: String) -> Self {
         Self::in_host(HostFault {
             kind: CUF_FAULT_ALLOCATION,
             file: String::new(),
             line: 0,
-            variable: function.to_owned(),
-            message: format!("`{function}` did not allocate its result"),
+            variable: name.to_owned(),
+            message,
             values: [0; 3],
         })
     }

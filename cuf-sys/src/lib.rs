@@ -23,8 +23,9 @@
 //! Arrays order the work that uses them, across streams and threads, so nothing is read or freed
 //! too early. A check that fails in a kernel is a [`Fault`], from the next wait or read.
 //!
-//! Host procedures need no device. They take slices and [`HostView`]s, and return their [`Fault`] at
-//! once. The feature `ndarray` lets that crate's arrays stand for views.
+//! Host procedures take slices and [`HostView`]s, and return their [`Fault`] at once. The feature
+//! `ndarray` lets that crate's arrays stand for views. One that uses a device also takes a [`Stream`],
+//! and arrays for its `device` arguments.
 //!
 //! # Environment variables
 //!
@@ -96,7 +97,7 @@ pub mod __private {
     pub use cuf_fortran as fortran;
 
     pub use crate::call::Call;
-    pub use crate::host::call as host;
+    pub use crate::host::call::{self as host, Table};
     pub use crate::image::*;
     pub use crate::variable::module_variable;
 }

@@ -51,6 +51,15 @@ fn the_lib_template_passes_on_the_cpu_and_the_simulator() {
     racy.exits(101).says("fortran/blas.cuf:13: race on global memory");
 }
 
+/// `examples/solver` is made of the same files, and is what builds and tests them.
+#[test]
+fn the_solver_template_is_the_example() {
+    let made = Folder::new().new_crate("cg", "solver");
+    assert_eq!(made.read("src/main.rs"), include_str!("../../templates/solver/src/main.rs"));
+    assert!(made.read("fortran/poisson.cuf").contains("!$cuf kernel do"));
+    made.run("cargo fmt --check").exits(0);
+}
+
 #[test]
 fn a_workspace_works_with_cargos_flags_and_exit_codes() {
     let _turn = turn();

@@ -105,7 +105,7 @@ fn bad_usage_is_named() {
         ("emit ptx --arch sm_35 scale.cuf", 2, "choose from sm_70"),
         ("check -DN=3", 2, "<FILE>"),
         ("run -lblas", 2, "<FILE>"),
-        ("new x --template gui", 2, "possible values: bin, lib"),
+        ("new x --template gui", 2, "possible values: bin, lib, solver"),
         ("check --fast scale.cuf", 1, "unexpected argument `--fast`"),
         ("build --fast", 1, "unexpected argument '--fast'"),
         ("test --fast", 1, "unexpected argument '--fast'"),

@@ -17,7 +17,7 @@ pub(crate) fn structure(types: &Types<'_>, name: &Name, definition: &DerivedType
         let doc = docs::comment(&docs::prose(&component.origin.doc));
         fields += &crate::indent(&format!(
             "{doc}pub {field}: {},\n",
-            array_type(field_type(types, here, &component.ty), &component.dims)
+            component_type(types, here, component)
         ));
         _ = writeln!(defaults, "            {field}: {},", default(types, here, component));
     }
@@ -93,15 +93,7 @@ pub(crate) fn variable(
 
 /// Whether a type's values are just their bytes, which Rust may copy and make up.
 pub(crate) fn is_plain(declarations: &Declarations, ty: &Type) -> bool {
-    match ty {
-        Type::Derived(name) => {
-            let DerivedType { components, finals, assignment, .. } = &declarations.types[name];
-            let is_inline =
-                |it: &Component| it.deferred.is_none() && is_plain(declarations, &it.ty);
-            finals.is_empty() && assignment.is_none() && components.iter().all(is_inline)
-        }
-        ty => !matches!(ty, Type::Class(_) | Type::Assumed | Type::Procedure),
-    }
+    cuf_sema::typed::is_plain(ty, &|name| &declarations.types[name])
 }
 
 /// Whether a plain type has a `real(2)` in it.
@@ -114,11 +106,17 @@ pub(crate) fn has_half(declarations: &Declarations, ty: &Type) -> bool {
     }
 }
 
-fn field_type(types: &Types<'_>, here: Option<&str>, ty: &Type) -> String {
-    match ty {
+/// The Rust type of a plain component.
+pub(crate) fn component_type(
+    types: &Types<'_>,
+    here: Option<&str>,
+    component: &Component,
+) -> String {
+    let element = match &component.ty {
         Type::Character(length) => format!("[u8; {}]", length.unwrap_or(0)),
-        _ => types.spell(ty, here),
-    }
+        ty => types.spell(ty, here),
+    };
+    array_type(element, &component.dims)
 }
 
 fn field_names(definition: &DerivedType) -> Vec<String> {

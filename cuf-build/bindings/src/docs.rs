@@ -25,6 +25,11 @@ pub(crate) fn arguments(procedure: &Kernel) -> String {
     comment(&procedure.dummies.iter().map(entry).collect::<String>())
 }
 
+/// An entry in the list of what has no binding.
+pub(crate) fn unbound(name: &str, why: &str) -> String {
+    comment(&format!("- {} has no binding: {why}.", code(name)))
+}
+
 pub(crate) fn comment(text: &str) -> String {
     text.lines().map(|line| format!("/// {line}").trim_end().to_owned() + "\n").collect()
 }

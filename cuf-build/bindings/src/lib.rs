@@ -6,6 +6,7 @@
 
 mod data;
 mod docs;
+mod handle;
 mod kernel;
 mod names;
 mod procedure;
@@ -16,6 +17,7 @@ use std::collections::BTreeMap;
 
 use cuf_sema::typed::{Declarations, DerivedType, Kernel, Name, Type};
 
+use handle::Handles;
 use names::Names;
 use safety::Safety;
 pub use safety::Summary;
@@ -60,6 +62,9 @@ pub fn generate(library: &Library<'_>, files: &[File<'_>]) -> String {
     for (name, definition) in writer.types.definitions.clone() {
         let item = data::structure(&writer.types, name, definition);
         writer.module(name.module.as_deref()).items.push(item);
+    }
+    for (name, rust) in writer.types.classes.clone() {
+        writer.module(name.module.as_deref()).items.push(handle::class(&rust, name));
     }
     for file in files {
         writer.file(file.declarations);
@@ -108,7 +113,7 @@ struct RustModule {
 
 impl RustModule {
     fn leave_unbound(&mut self, name: &str, why: &str) {
-        self.unbound += &docs::comment(&format!("- {} has no binding: {why}.", docs::code(name)));
+        self.unbound += &docs::unbound(name, why);
     }
 }
 
@@ -146,6 +151,13 @@ impl<'a> Writer<'a> {
             }
             self.kernels(here, declarations, &module.kernels);
             self.procedures(here, declarations, &module.procedures);
+            for handle in &module.handles {
+                let (table, Writer { types, safety, prefix, .. }) =
+                    (self.tables.handle(&handle.name), &*self);
+                let item = procedure::Binder { types, declarations, safety, prefix, here }
+                    .handle(handle, &table);
+                self.module(here).items.push(item);
+            }
         }
     }
 
@@ -160,11 +172,10 @@ impl<'a> Writer<'a> {
         for procedure in procedures {
             let module = modules.entry(here).or_default();
             let name = cuf_sema::short_name(&procedure.signature.name);
-            let item = match procedure::obstacle(declarations, &procedure.signature) {
+            let item = match procedure::obstacle(&types.handles, declarations, &procedure.signature)
+            {
                 Some(obstacle) => Err(obstacle),
-                None => binder
-                    .binding(&module.values.value(name), procedure)
-                    .ok_or_else(|| "no file defines it".to_owned()),
+                None => binder.binding(&module.values.value(name), procedure, None),
             };
             match item {
                 Ok(item) => module.items.push(item),
@@ -198,24 +209,47 @@ impl<'a> Writer<'a> {
 /// The derived types that the bindings mention, and the Rust names of those and of the modules.
 struct Types<'a> {
     definitions: BTreeMap<&'a Name, &'a DerivedType>,
+    handles: Handles<'a>,
+    /// Of those, and of the handles.
     names: BTreeMap<&'a Name, String>,
+    /// The trait for each type that is that of a `class` dummy.
+    classes: BTreeMap<&'a Name, String>,
     module_names: BTreeMap<&'a str, String>,
 }
 
 impl<'a> Types<'a> {
     /// The public types, and any other that something public is made of.
     fn collect(files: &[File<'a>]) -> Types<'a> {
-        let mut definitions = BTreeMap::new();
+        let (mut definitions, mut classes) = (BTreeMap::new(), BTreeMap::new());
+        let handles = Handles::collect(files);
         let derived = |ty: &'a Type| if let Type::Derived(name) = ty { Some(name) } else { None };
         for declarations in files.iter().map(|file| file.declarations) {
             let modules = || declarations.modules.iter();
             let kernels =
                 modules().flat_map(|module| &module.kernels).chain(&declarations.external_kernels);
+            let own_handles = || modules().flat_map(|module| &module.handles);
             let procedures = modules()
                 .flat_map(|module| &module.procedures)
-                .chain(&declarations.external_procedures);
-            let bound =
-                procedures.filter(|it| procedure::obstacle(declarations, &it.signature).is_none());
+                .chain(&declarations.external_procedures)
+                .map(|procedure| (None, procedure));
+            let methods =
+                own_handles().flat_map(|it| &it.methods).map(|(_, passed, it)| (*passed, it));
+            let bound: Vec<_> = procedures
+                .chain(methods)
+                .filter(|(_, it)| {
+                    procedure::obstacle(&handles, declarations, &it.signature).is_none()
+                })
+                .collect();
+            for &(passed, procedure) in &bound {
+                for (position, dummy) in procedure.signature.dummies.iter().enumerate() {
+                    if let (Type::Class(Some(name)), false) = (&dummy.ty, passed == Some(position))
+                    {
+                        classes.insert(name, String::new());
+                    }
+                }
+            }
+            let components = own_handles().flat_map(|it| &it.components).map(|it| &it.ty);
+            let bound = bound.iter().map(|&(_, procedure)| procedure);
             let arguments = kernels.chain(bound).flat_map(|Kernel { signature, .. }| {
                 let result = signature.result.iter().map(|(ty, _)| ty);
                 signature.dummies.iter().map(|dummy| &dummy.ty).chain(result)
@@ -225,8 +259,12 @@ impl<'a> Types<'a> {
             let variables = modules()
                 .flat_map(|module| &module.globals)
                 .map(|name| &declarations.globals[name].ty);
-            let mut work: Vec<_> =
-                arguments.chain(constants).chain(variables).filter_map(derived).collect();
+            let mut work: Vec<_> = arguments
+                .chain(constants)
+                .chain(variables)
+                .chain(components)
+                .filter_map(derived)
+                .collect();
             work.extend(modules().flat_map(|module| &module.types));
             work.retain(|&name| data::is_plain(declarations, &Type::Derived(name.clone())));
             while let Some(name) = work.pop() {
@@ -245,8 +283,13 @@ impl<'a> Types<'a> {
         let mut scopes = BTreeMap::<_, Names>::new();
         let names = definitions
             .keys()
+            .chain(handles.all.keys())
             .map(|&name| (name, scopes.entry(&name.module).or_default().structure(&name.name)))
             .collect();
+        for (name, rust) in &mut classes {
+            *rust =
+                scopes.entry(&name.module).or_default().structure(&format!("any_{}", name.name));
+        }
         let mut top = Names::default();
         top.value(tables::MODULE);
         let mut module_names = BTreeMap::new();
@@ -254,13 +297,14 @@ impl<'a> Types<'a> {
             .iter()
             .flat_map(|file| &file.declarations.modules)
             .map(|module| module.name.as_str());
-        for module in declared.chain(definitions.keys().filter_map(|name| name.module.as_deref())) {
+        let mentioned = definitions.keys().chain(classes.keys());
+        for module in declared.chain(mentioned.filter_map(|name| name.module.as_deref())) {
             module_names.entry(module).or_insert_with(|| top.value(module));
         }
-        Types { definitions, names, module_names }
+        Types { definitions, handles, names, classes, module_names }
     }
 
-    /// A type as the Rust module for `here` spells it.
+    /// A type as the Rust module for `here` spells it. A `class` is its trait.
     fn spell(&self, ty: &Type, here: Option<&str>) -> String {
         match ty {
             Type::Integer(kind) => format!("i{}", 8 * kind),
@@ -270,16 +314,20 @@ impl<'a> Types<'a> {
             Type::Logical(4) => "::cuf_sys::Logical".to_owned(),
             Type::Logical(kind) => format!("::cuf_sys::Logical{kind}"),
             Type::Character(_) => "&str".to_owned(),
-            Type::Class(_) | Type::Assumed | Type::Procedure => {
-                unreachable!("only plain data is bound")
+            Type::Class(None) | Type::Assumed | Type::Procedure => {
+                unreachable!("only plain data and handles are bound")
             }
-            Type::Derived(name) => match name.module.as_deref() {
-                module if module == here => self.names[name].clone(),
-                Some(module) => {
-                    format!("{}{}::{}", root(here), self.module_names[module], self.names[name])
-                }
-                None => format!("{}{}", root(here), self.names[name]),
-            },
+            Type::Derived(name) => self.path(name, &self.names[name], here),
+            Type::Class(Some(name)) => self.path(name, &self.classes[name], here),
+        }
+    }
+
+    /// The path of an item that lies beside a type.
+    fn path(&self, ty: &Name, item: &str, here: Option<&str>) -> String {
+        match ty.module.as_deref() {
+            module if module == here => item.to_owned(),
+            Some(module) => format!("{}{}::{item}", root(here), self.module_names[module]),
+            None => format!("{}{item}", root(here)),
         }
     }
 }

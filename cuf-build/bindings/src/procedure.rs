@@ -3,30 +3,47 @@
 use std::fmt::Write;
 
 use cuf_lower::convention::{Carried, Entry, Returned, Role, carried, convention, type_code};
-use cuf_sema::typed::{Declarations, Dummy, Intent, Kernel, Memory, Passing, Signature, Type};
+use cuf_sema::typed::{
+    Declarations, Dummy, Intent, Kernel, Memory, Passing, Signature, Target, Type,
+};
 
+use crate::handle::Handles;
 use crate::names::Names;
-use crate::safety::Safety;
-use crate::{Types, data, docs};
+use crate::safety::{Facts, Safety, owns_memory};
+use crate::{Types, data, docs, root, tables};
 
-const HOST: &str = "::cuf_sys::__private::host";
+pub(crate) const HOST: &str = "::cuf_sys::__private::host";
 const ADDRESS: &str = "*mut ::core::ffi::c_void";
 
 /// Why a procedure can have no binding, if that is so.
-pub(crate) fn obstacle(declarations: &Declarations, signature: &Signature) -> Option<String> {
+pub(crate) fn obstacle(
+    handles: &Handles<'_>,
+    declarations: &Declarations,
+    signature: &Signature,
+) -> Option<String> {
     let of_type = |ty: &Type, by_value: bool| match ty {
-        Type::Class(_) | Type::Assumed => Some("is polymorphic"),
+        _ if handles.fits(ty) => {
+            Some("has a handle, which cannot be in an array, a `value` or allocatable")
+        }
+        Type::Class(_) | Type::Assumed => Some("is polymorphic, and no handle has its type"),
         _ if !data::is_plain(declarations, ty) && matches!(ty, Type::Derived(_)) => {
-            Some("has allocatable or pointer components, or is finalized")
+            Some("is not plain data, and its type has no handle")
         }
         // Rust's `f16` is an integer to C.
         _ if by_value && data::has_half(declarations, ty) => Some("is a `real(2)` value"),
         _ => None,
     };
     let of_dummy = |dummy: &Dummy| match (dummy.passing, &dummy.ty, carried(signature, dummy)) {
-        _ if !matches!(dummy.memory, Memory::Host | Memory::Pinned) => {
+        // Its host side would read the device's memory.
+        _ if is_on_device(dummy) && signature.target == Target::HostDevice => {
             Some("is in a device's memory")
         }
+        (_, ty, _)
+            if is_on_device(dummy) && (matches!(ty, Type::Character(_)) || handles.fits(ty)) =>
+        {
+            Some("is text or a handle in a device's memory")
+        }
+        (Passing::Reference, ty, _) if handles.fits(ty) => None,
         (Passing::Deferred(_), ..) | (Passing::Reference, Type::Procedure, _) => {
             Some("is allocatable or a pointer")
         }
@@ -44,10 +61,33 @@ pub(crate) fn obstacle(declarations: &Declarations, signature: &Signature) -> Op
             (Type::Procedure, _) => "is a pointer",
             _ if signature.deferred_result.is_some_and(|result| result.pointer) => "is a pointer",
             (Type::Character(_), shape) if !shape.is_empty() => "is an array of text",
+            (ty @ Type::Derived(name), shape)
+                if handles.fits(ty) && shape.is_empty() && signature.deferred_result.is_none() =>
+            {
+                // C may return anything else in registers, by rules that need all its parts.
+                let in_memory = owns_memory(declarations, ty) || declarations.types[name].size > 32;
+                (!in_memory).then_some("is finalized, and small enough for registers")?
+            }
             (ty, shape) => of_type(ty, shape.is_empty())?,
         };
         Some(format!("its result {why}"))
     })
+}
+
+fn is_on_device(dummy: &Dummy) -> bool {
+    !matches!(dummy.memory, Memory::Host | Memory::Pinned)
+}
+
+/// The expression for the runtime's `Needs`. `home` is the path of the library's static.
+pub(crate) fn needs(facts: &Facts, home: &str) -> String {
+    let home = match facts.uses_device && facts.has_allocated_state {
+        true => format!("Some(&{home})"),
+        false => "None".to_owned(),
+    };
+    format!(
+        "{HOST}::Needs {{ state: {}, managed: {}, home: {home} }}",
+        facts.has_state, facts.uses_managed
+    )
 }
 
 /// Writes the bindings of one file's host procedures.
@@ -68,19 +108,58 @@ struct Argument {
     by_value: Option<String>,
 }
 
+impl Argument {
+    fn lent(ty: String, prepared: String) -> Argument {
+        Argument { ty, prepared, by_value: None }
+    }
+}
+
+/// The expression that lends a call the handle in an `Option`.
+fn lend_handle(dummy: &Dummy, call: &str, given: &str, mutable: bool) -> String {
+    let method = if matches!(dummy.ty, Type::Class(_)) { "class" } else { "object" };
+    let end = if mutable { "_mut" } else { "" };
+    format!("{call}.{method}({:?}, {given}.map({HOST}::Object::__lend{end}))?", dummy.name)
+}
+
 impl Binder<'_> {
-    /// The binding of a procedure that has no [`obstacle`], if some file defines it.
-    pub fn binding(&self, rust: &str, procedure: &Kernel) -> Option<String> {
+    /// The binding of a procedure that has no [`obstacle`], or why there is none. A method's
+    /// `receiver` is the dummy that takes `self`.
+    pub fn binding(
+        &self,
+        rust: &str,
+        procedure: &Kernel,
+        receiver: Option<usize>,
+    ) -> Result<String, String> {
         let signature = &*procedure.signature;
-        let (facts, written) = self.safety.of(self.declarations, signature)?;
+        let (facts, written) =
+            self.safety.of(self.declarations, signature).ok_or("no file defines it")?;
         let convention = convention(self.declarations, signature, Entry::Full);
         let mut names = Names::default();
         let own: Vec<_> = signature.dummies.iter().map(|dummy| names.value(&dummy.name)).collect();
-        let (entry, result) = (names.value("entry"), names.value("result"));
-        let (mut params, mut body, mut arguments) = (String::new(), String::new(), Vec::new());
-        for ((dummy, name), written) in signature.dummies.iter().zip(&own).zip(written) {
-            let argument = self.argument(signature, dummy, name, written);
-            _ = writeln!(params, "    {name}: {},", argument.ty);
+        let [entry, result, call, stream] =
+            ["entry", "result", "call", "stream"].map(|it| names.value(it));
+        let (mut params, mut given) = (String::new(), "None".to_owned());
+        if facts.uses_device {
+            params = format!("    {stream}: &::cuf_sys::Stream,\n");
+            given = format!("Some({stream})");
+        }
+        let needs = needs(facts, &format!("{}{}", root(self.here), tables::home()));
+        let mut body = format!("    let mut {call} = {HOST}::Call::new({given}, {needs});\n");
+        let mut arguments = Vec::new();
+        for (position, (dummy, name)) in signature.dummies.iter().zip(&own).enumerate() {
+            // A declared intent is not enough: a callee that declares none may write all the same.
+            let mutable = dummy.intent != Some(Intent::In) || written[position];
+            let argument = if receiver == Some(position) {
+                params.insert_str(0, if mutable { "    &mut self,\n" } else { "    &self,\n" });
+                Argument::lent(String::new(), lend_handle(dummy, &call, "Some(self)", mutable))
+            } else {
+                let argument = match self.cuda_or_handle(dummy, name, &call, mutable) {
+                    Some(argument) => argument,
+                    None => self.argument(signature, dummy, name, mutable),
+                };
+                _ = writeln!(params, "    {name}: {},", argument.ty);
+                argument
+            };
             _ = writeln!(body, "    let mut {name} = {};", argument.prepared);
             arguments.push(argument);
         }
@@ -104,11 +183,13 @@ impl Binder<'_> {
         };
         let (types, values): (Vec<_>, Vec<_>) = convention.roles.iter().map(pass).unzip();
         let types: Vec<_> = types.iter().map(|ty| format!("_: {ty}")).collect();
-        let call = format!(
-            "{HOST}::call({}, || unsafe {{ {entry}({}) }})",
-            facts.has_state,
-            values.join(", ")
-        );
+        let run = format!("|| {entry}({})", values.join(", "));
+        let call = match &signature.result {
+            Some((ty, _)) if self.types.handles.fits(ty) => {
+                format!("unsafe {{ {HOST}::Value::result_of({call}, {run}) }}")
+            }
+            _ => format!("unsafe {{ {call}.run({run}) }}"),
+        };
         let Outcome { ty, from_c, room, finish } =
             self.outcome(signature, convention.returned, &result);
         let finish = match room {
@@ -131,12 +212,17 @@ impl Binder<'_> {
             ""
         };
         let lifetime = if params.contains("<'a") { "<'a>" } else { "" };
-        Some(format!(
+        let queued = if facts.uses_device && !facts.has_state {
+            "/// Its work on the stream may not have finished, and then a kernel's fault comes from the next wait or read.\n"
+        } else {
+            ""
+        };
+        Ok(format!(
             "{doc}{list}{lock}///
 /// # Errors
 ///
 /// Fails with a fault if a check fails, or if it runs `stop` or `error stop`.
-{safety}pub {qualifier}fn {rust}{lifetime}(
+{queued}{safety}pub {qualifier}fn {rust}{lifetime}(
 {params}) -> ::cuf_sys::Result<{ty}> {{
     unsafe extern \"C\" {{
         #[link_name = {:?}]
@@ -152,18 +238,60 @@ impl Binder<'_> {
         ))
     }
 
+    /// An argument that the call must know of: a device's array, or a handle.
+    fn cuda_or_handle(
+        &self,
+        dummy: &Dummy,
+        name: &str,
+        call: &str,
+        mutable: bool,
+    ) -> Option<Argument> {
+        let given = if dummy.optional { name.to_owned() } else { format!("Some({name})") };
+        let (borrow, kind, end) = if mutable { ("&mut ", "Mut", "_mut") } else { ("&", "", "") };
+        let (target, is_trait, prepared) = if self.types.handles.fits(&dummy.ty) {
+            let is_class = matches!(dummy.ty, Type::Class(_));
+            (self.element(&dummy.ty), is_class, lend_handle(dummy, call, &given, mutable))
+        } else if is_on_device(dummy) {
+            let (form, rank) = match dummy.passing {
+                Passing::AssumedShape { rank, contiguous: false } => ("Strided", rank),
+                Passing::AssumedShape { rank, contiguous: true } => ("ContiguousStrided", rank),
+                Passing::Sequence { rank } => ("Sequence", rank),
+                _ => ("Scalar", 0),
+            };
+            let (bound, method, code) = match dummy.passing {
+                Passing::AssumedShape { .. } => {
+                    ("Strided", "shaped", format!(", {}", type_code(&dummy.ty)))
+                }
+                _ => ("Contiguous", "flat", String::new()),
+            };
+            let (label, managed) = (&dummy.name, !dummy.memory.is_device());
+            let declared = format!(
+                "{HOST}::Dummy {{ name: {label:?}, form: {HOST}::Form::{form}, managed: {managed} }}"
+            );
+            let bound = format!("::cuf_sys::{bound}{kind}<{}, {rank}>", self.element(&dummy.ty));
+            (bound, true, format!("{call}.{method}{end}({declared}, {given}{code})?"))
+        } else {
+            return None;
+        };
+        let ty = match (is_trait, dummy.optional) {
+            (true, true) => format!("Option<{borrow}dyn {target}>"),
+            (true, false) => format!("{borrow}impl {target}"),
+            (false, true) => format!("Option<{borrow}{target}>"),
+            (false, false) => format!("{borrow}{target}"),
+        };
+        Some(Argument::lent(ty, prepared))
+    }
+
     fn argument(
         &self,
         signature: &Signature,
         dummy: &Dummy,
         name: &str,
-        written: bool,
+        mutable: bool,
     ) -> Argument {
         let label = &dummy.name;
         let is_input = dummy.intent == Some(Intent::In) || dummy.passing == Passing::Value;
-        // A declared intent is not enough: a callee that declares none may write all the same.
-        let (borrow, kind, method) =
-            if is_input && !written { ("&", "", "") } else { ("&mut ", "Mut", "_mut") };
+        let (borrow, kind, method) = if mutable { ("&mut ", "Mut", "_mut") } else { ("&", "", "") };
         let element = self.element(&dummy.ty);
         let scalar = if matches!(dummy.ty, Type::Logical(_)) { "bool" } else { &element };
         let given = if dummy.optional { name.to_owned() } else { format!("Some({name})") };
@@ -216,6 +344,11 @@ impl Binder<'_> {
             _ => (element.clone(), ""),
         };
         let (rust, method) = match (ty, rank) {
+            (Type::Derived(name), _) if self.types.handles.fits(ty) => {
+                let words = self.declarations.types[name].size.div_ceil(8);
+                let from_c = format!(" -> {HOST}::Returned<{words}>");
+                return Outcome { ty: element, from_c, ..Outcome::default() };
+            }
             _ if returned == Returned::Value => {
                 let from_c = format!(" -> {element}");
                 return Outcome { ty: scalar, from_c, room: None, finish: convert.to_owned() };
@@ -249,7 +382,7 @@ impl Binder<'_> {
         }
     }
 
-    fn element(&self, ty: &Type) -> String {
+    pub fn element(&self, ty: &Type) -> String {
         match ty {
             Type::Character(_) => "u8".to_owned(),
             Type::Procedure => "*const ()".to_owned(),

@@ -5,11 +5,17 @@ use std::fmt::Write;
 
 use cuf_codegen::{CompiledKernel, link_name};
 use cuf_ir::Symbol;
+use cuf_sema::typed::Name;
 
 use crate::{File, Library, indent};
 
 /// The private Rust module that declares them.
 pub(crate) const MODULE: &str = "__cuf";
+
+/// The path of the static that remembers the device of the library's allocatable variables.
+pub(crate) fn home() -> String {
+    format!("{MODULE}::HOME")
+}
 
 pub(crate) struct Tables<'a> {
     prefix: &'a str,
@@ -35,13 +41,19 @@ impl<'a> Tables<'a> {
         self.declare(&cuf_ir::variable_table(symbol), "Variable")
     }
 
+    /// The path of a handle's table.
+    pub fn handle(&mut self, name: &Name) -> String {
+        self.declare(&cuf_lower::convention::handle_symbol(name), "Table")
+    }
+
     pub fn finish(self, library: &Library<'_>) -> String {
         if !library.has_objects {
             return String::new();
         }
         let (name, externs) = (library.name, indent(&self.externs));
         format!(
-            "#[link(name = {name:?}, kind = \"static\")]\nunsafe extern \"C\" {{\n{externs}}}\n"
+            "#[link(name = {name:?}, kind = \"static\")]\nunsafe extern \"C\" {{\n{externs}}}\n\
+             pub static HOME: ::std::sync::OnceLock<::cuf_sys::Device> = ::std::sync::OnceLock::new();\n"
         )
     }
 

@@ -109,6 +109,11 @@ pub fn type_code(ty: &Type) -> i64 {
     data::code(ty)
 }
 
+/// The variable that holds the address of a handle's `CufType`, and so keeps that in the library.
+pub fn handle_symbol(ty: &Name) -> Symbol {
+    format!("{}.handle.", crate::symbol(ty)).into()
+}
+
 fn plain_symbol(signature: &Signature) -> Symbol {
     let name = &signature.name;
     match &signature.linkage {

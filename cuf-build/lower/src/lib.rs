@@ -97,6 +97,7 @@ pub fn lower(typed: &typed::Unit, sources: &SourceMap, options: Options<'_>) -> 
     host.loops = Loops::new(device.unit, options);
     typed.host_procedures.iter().for_each(|procedure| host.host_procedure(procedure, None));
     host.define_globals(typed);
+    host.define_handles();
     host.define_wanted();
     Lowered { device: host.loops.into_device(), host: host.unit }
 }

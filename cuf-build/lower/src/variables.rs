@@ -311,7 +311,10 @@ impl<'a> Lowerer<'a> {
                 // A host function's result in its caller's memory has its value already.
                 Storage::Local
                     if Some(id) == self.procedure.result
-                        && self.roles.contains(&crate::convention::Role::Result) => {}
+                        && self.roles.contains(&crate::convention::Role::Result) =>
+                {
+                    self.free_result_on_fault(id)
+                }
                 Storage::Local if var.deferred.is_none() => {
                     self.locate(var.span);
                     let (place, finalize) = (self.places[&id].clone(), self.finalizes_locals(id));

@@ -89,9 +89,8 @@ typedef struct CufType {
   void (*initialize)(void *value);
   /** Gives a copy of a value's bytes its own copy of each allocatable component. */
   void (*detach)(void *value);
-  /** Frees the allocatable components of `count` adjacent values. Unless `rank` is -1, it first
-   * finalizes them as an array of that rank. */
-  void (*destroy)(void *values, int64_t count, int64_t rank);
+  /** Frees the allocatable components of some values, having finalized them unless `finalize` is 0. */
+  void (*destroy)(CufDescriptor *values, int32_t finalize);
 } CufType;
 
 /** Ends the descriptor of anything whose declared type is derived, `class(*)` or `type(*)`. */

@@ -324,10 +324,9 @@ pub struct CufType {
     pub detach: ::core::option::Option<
         unsafe extern "C" fn(value: *mut ::core::ffi::c_void),
     >,
-    /** Frees the allocatable components of `count` adjacent values. Unless `rank` is -1, it first
- finalizes them as an array of that rank.*/
+    /// Frees the allocatable components of some values, having finalized them unless `finalize` is 0.
     pub destroy: ::core::option::Option<
-        unsafe extern "C" fn(values: *mut ::core::ffi::c_void, count: i64, rank: i64),
+        unsafe extern "C" fn(values: *mut CufDescriptor, finalize: i32),
     >,
 }
 impl Default for CufType {

@@ -1,51 +1,23 @@
-//! What the binding of a host procedure is made of: its arguments, its result, and the call itself.
+//! What the binding of a host procedure is made of: its arguments in host memory, and its result. The call itself is in `run`.
 //!
 //! An absent argument is `None`, and has a null address.
 
-use std::cell::Cell;
 use std::ffi::c_void;
 use std::marker::PhantomData;
-use std::sync::{Arc, Mutex};
 use std::{iter, ptr};
 
 use cuf_abi::*;
 
+pub use super::handle::{Kind, Object, Owner, Part, Returned, Table, Value};
+pub use super::run::{Call, Dummy, Lend, Needs};
 use super::{HostArray, HostView, HostViewMut};
-use crate::buffer::Access;
+pub use crate::argument::Form;
 use crate::error::bail;
 use crate::layout::Layout;
-use crate::queue::Queue;
-use crate::{Element, Error, ErrorKind, Fault, Result, cuda, lock};
+use crate::{Element, Error, ErrorKind, Fault, Result};
 
 unsafe extern "C" {
     fn free(memory: *mut c_void);
-}
-
-/// Runs a procedure. One that `has_state` waits until no other thread is in such a procedure.
-/// Any work that it gives a device has finished when it returns.
-pub fn call<T>(has_state: bool, entry: impl FnOnce() -> T) -> Result<T> {
-    call_on(None, &[], has_state, entry)
-}
-
-/// The same, with its work ordered on the caller's stream if there is one. `accesses` are the device
-/// arrays that it is lent.
-pub(crate) fn call_on<T>(
-    queue: Option<&Arc<Queue>>,
-    accesses: &[Access<'_>],
-    has_state: bool,
-    entry: impl FnOnce() -> T,
-) -> Result<T> {
-    /// One for all libraries, so that callbacks from one into another cannot deadlock.
-    static STATE: Mutex<()> = Mutex::new(());
-    thread_local!(static HOLDS_STATE: Cell<bool> = const { Cell::new(false) });
-
-    let turn = (has_state && !HOLDS_STATE.replace(true)).then(|| lock(&STATE));
-    // Nothing unwinds out of Fortran, or out of an `extern "C"` callback.
-    let result = cuda::within_call(queue, accesses, entry);
-    if turn.is_some() {
-        HOLDS_STATE.set(false);
-    }
-    result
 }
 
 /// The binding's own copy of a scalar.
@@ -66,6 +38,10 @@ pub struct Lent<'a> {
 }
 
 impl Lent<'_> {
+    pub(super) fn new(address: *mut c_void, bytes: usize) -> Self {
+        Self { address, bytes, borrow: PhantomData }
+    }
+
     /// Where it starts.
     pub fn address(&mut self) -> *mut c_void {
         self.address
@@ -80,14 +56,14 @@ impl Lent<'_> {
 /// An explicit-shape or assumed-size array that is only read.
 pub fn slice<T>(given: Option<&[T]>) -> Lent<'_> {
     let (address, bytes) = given.map_or((ptr::null(), 0), |it| (it.as_ptr(), size_of_val(it)));
-    Lent { address: address.cast_mut().cast(), bytes, borrow: PhantomData }
+    Lent::new(address.cast_mut().cast(), bytes)
 }
 
 /// The same, or a scalar, that may be written.
 pub fn slice_mut<T>(given: Option<&mut [T]>) -> Lent<'_> {
     let (bytes, address) =
         given.map_or((0, ptr::null_mut()), |it| (size_of_val(it), it.as_mut_ptr()));
-    Lent { address: address.cast(), bytes, borrow: PhantomData }
+    Lent::new(address.cast(), bytes)
 }
 
 /// The binding's own copy of text.
@@ -138,7 +114,7 @@ pub struct Described<const N: usize> {
 }
 
 impl<const N: usize> Described<N> {
-    fn new(layout: &Layout<N>, code: i8, attribute: CufAttribute) -> Self {
+    pub(super) fn new(layout: &Layout<N>, code: i8) -> Self {
         let region = layout.region();
         let mut dims = region.normal_dims().map(|dim| (dim.extent as i64, dim.stride as i64));
         let bounds = |_| {
@@ -153,12 +129,22 @@ impl<const N: usize> Described<N> {
                 version: CUF_DESCRIPTOR_VERSION as i32,
                 rank: N as u8,
                 code,
-                attribute: attribute as u8,
+                attribute: CUF_ATTRIBUTE_OTHER as u8,
                 extra: if is_derived { CUF_HAS_ADDENDUM as u8 } else { 0 },
             },
             dims: std::array::from_fn(bounds),
             addendum: CufAddendum { dynamic: ptr::null(), reserved: 0 },
         }
+    }
+
+    pub(super) fn allocated_by(mut self, allocator: CufAllocator) -> Self {
+        self.head.extra |= (allocator << CUF_ALLOCATOR_SHIFT) as u8;
+        self
+    }
+
+    pub(super) fn of_type(mut self, table: &'static CufType) -> Self {
+        self.addendum.dynamic = table;
+        self
     }
 
     fn argument(
@@ -173,7 +159,7 @@ impl<const N: usize> Described<N> {
                 "`{name}` is declared `contiguous`, but the view is not, in column-major order"
             );
         }
-        Ok(Scalar(given.map(|layout| Self::new(&layout, code, CUF_ATTRIBUTE_OTHER))))
+        Ok(Scalar(given.map(|layout| Self::new(&layout, code))))
     }
 }
 
@@ -243,7 +229,8 @@ impl<T: Copy, const N: usize> Allocated<T, N> {
     /// One that is unallocated.
     pub fn new(function: &'static str, code: i8) -> Self {
         let layout = Layout::of_memory(0, size_of::<T>(), [0; N]);
-        let described = Described::new(&layout, code, CUF_ATTRIBUTE_ALLOCATABLE);
+        let mut described = Described::new(&layout, code);
+        described.head.attribute = CUF_ATTRIBUTE_ALLOCATABLE as u8;
         Self { described, function, element: PhantomData }
     }
 
@@ -257,7 +244,8 @@ impl<T: Copy, const N: usize> Allocated<T, N> {
     unsafe fn elements(&self, len: usize) -> Result<&[T]> {
         let first = self.described.head.base;
         if first.is_null() {
-            return Err(Fault::unallocated_result(self.function).into());
+            let message = format!("`{}` did not allocate its result", self.function);
+            return Err(Fault::unallocated(self.function, message).into());
         }
         // SAFETY: as the caller promised; and the memory is from `malloc`, and lasts as long as `self`.
         Ok(unsafe { std::slice::from_raw_parts(first.cast(), len) })

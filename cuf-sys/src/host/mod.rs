@@ -1,8 +1,10 @@
-//! Rust's calls of host procedures, and the arrays in ordinary memory that they take and give.
+//! Rust's calls of host procedures, the handles that own their values, and arrays in ordinary memory.
 
 pub mod call;
+mod handle;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+mod run;
 mod view;
 
 pub use view::{HostArray, HostView, HostViewMut};

@@ -1,4 +1,13 @@
 //! The bindings that the tests call.
+//!
+//! Fortran cannot reallocate a component while Rust has a view of it:
+//!
+//! ```compile_fail,E0502
+//! let mut table = cuf_host_tests::handles::filled(2).unwrap();
+//! let list = table.list().unwrap();
+//! cuf_host_tests::handles::fill(&mut table, 3).unwrap();
+//! assert_eq!(list, [1, 2]);
+//! ```
 
 cuf_sys::include_cuf!("host");
 

@@ -3,22 +3,20 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use cuf_host_tests::{counted, own};
-use cuf_sys::Result;
+use cuf_sys::{Device, Result};
 
 const LAUNCHES: i32 = 1500;
 
 #[test]
 fn an_allocator_in_rust_serves_every_launch() -> Result<()> {
-    // SAFETY: it touches only its own array.
-    assert_eq!(unsafe { counted::launches::total(LAUNCHES) }?, 5 * LAUNCHES);
+    assert_eq!(counted::launches::total(&Device::best()?.stream()?, LAUNCHES)?, 5 * LAUNCHES);
     assert_eq!(counted::CALLS.each_ref().map(|calls| calls.load(Relaxed) as i32), [LAUNCHES; 2]);
     Ok(())
 }
 
 #[test]
 fn an_allocator_in_fortran_may_call_the_runtime() -> Result<()> {
-    // SAFETY: it touches only its own array.
-    assert_eq!(unsafe { own::launches::total(LAUNCHES) }?, 5 * LAUNCHES);
+    assert_eq!(own::launches::total(&Device::best()?.stream()?, LAUNCHES)?, 5 * LAUNCHES);
     assert_eq!(own::own::counts()?, [LAUNCHES; 2]);
     Ok(())
 }

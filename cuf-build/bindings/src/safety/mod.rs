@@ -1,9 +1,11 @@
 //! Finds what a call of each procedure may do, over the whole call graph: which arguments it
-//! writes, whether it reaches static variables, and whether checks cover all that it does.
+//! writes, whether it reaches static variables or a device, and whether checks cover all that it does.
 //!
 //! Each file is summed up alone, and the summaries are then solved together. Declared intents are
 //! trusted only of procedures that we did not compile.
 
+mod calls;
+mod cuda;
 mod parts;
 mod types;
 mod walk;
@@ -12,9 +14,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cuf_ir::Symbol;
 use cuf_lower::convention::{Entry, convention};
-use cuf_sema::typed::{Declarations, Name, Signature, Unit};
+use cuf_sema::typed::{Declarations, Name, Signature, Type, Unit};
 use cuf_syntax::SourceMap;
 use serde::{Deserialize, Serialize};
+
+pub(crate) use types::owns_memory;
 
 /// What the procedures of one file do themselves, and what they call.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -33,6 +37,17 @@ pub(crate) struct Facts {
     pub hazard: Option<Hazard>,
     /// Whether it uses a variable with static storage.
     pub has_state: bool,
+    /// Whether such a variable is allocatable, or has a part that is.
+    pub has_allocated_state: bool,
+    /// Whether it gives a device work, or names data with a CUDA attribute.
+    pub uses_device: bool,
+    /// Whether its host code names managed data.
+    pub uses_managed: bool,
+    /// What is a hazard without the lock that host procedures take, as for a kernel that Rust launches.
+    unless_locked: Option<Hazard>,
+    /// The variables of which device code uses an allocatable part that has no attribute, and what that
+    /// means if the host allocated it.
+    follows: BTreeMap<Root, Hazard>,
     writes: BTreeSet<Root>,
     /// The variables of which it may free or move an allocatable part.
     frees: BTreeSet<Root>,
@@ -62,6 +77,8 @@ struct Edge {
     /// Allocated memory that is in use during the call, the argument that uses it if one does, and
     /// what it would mean for the callee to free it.
     held: Vec<(Root, Option<usize>, Hazard)>,
+    /// For the edge from host code to device code, what it means if that frees what it is given.
+    if_freed_by_threads: Option<Hazard>,
     /// What it means if no file defines the callee.
     if_missing: Option<Hazard>,
 }
@@ -86,9 +103,11 @@ pub(crate) struct Safety(BTreeMap<Symbol, Facts>);
 impl Safety {
     pub fn solve<'a>(summaries: impl Iterator<Item = &'a Summary>) -> Safety {
         let nodes: Vec<_> = summaries.flat_map(|summary| &summary.0).collect();
-        // Only stand-ins come in several parts, and they do nothing themselves.
-        let mut all: BTreeMap<_, _> =
-            nodes.iter().map(|(key, node)| (key.clone(), node.facts.clone())).collect();
+        // Stand-ins come in several parts.
+        let mut all = BTreeMap::<_, Facts>::new();
+        for (key, node) in &nodes {
+            all.entry(key.clone()).or_insert_with(|| node.facts.clone()).include(&node.facts);
+        }
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for (key, node) in &nodes {
@@ -105,7 +124,13 @@ impl Safety {
 
     /// The first thing that a kernel reaches which checks cannot cover.
     pub fn of_kernel(&self, signature: &Signature) -> Option<&Hazard> {
-        self.0.get(&device_key(signature))?.hazard.as_ref()
+        let facts = self.0.get(&device_key(signature))?;
+        facts.hazard.as_ref().or(facts.unless_locked.as_ref())
+    }
+
+    /// What making, copying and ending a value of a type may do.
+    pub fn of_type(&self, ty: &Type) -> Facts {
+        types::implied(ty).and_then(|key| self.0.get(&key)).cloned().unwrap_or_default()
     }
 
     /// A procedure's facts, and whether it may write each argument, if some file defines it.
@@ -116,7 +141,8 @@ impl Safety {
     ) -> Option<(&Facts, Vec<bool>)> {
         let key = key(declarations, signature);
         let facts = self.0.get(&key)?;
-        let written = |position| facts.writes.contains(&Root::Dummy(key.clone(), position));
+        let changed = |root| facts.writes.contains(&root) || facts.frees.contains(&root);
+        let written = |position| changed(Root::Dummy(key.clone(), position));
         Some((facts, (0..signature.dummies.len()).map(written).collect()))
     }
 }
@@ -124,14 +150,21 @@ impl Safety {
 impl Edge {
     fn apply(&self, callee: Option<&Facts>, caller: &mut Facts) {
         let Some(callee) = callee else { return caller.risk(self.if_missing.as_ref()) };
-        caller.risk(callee.hazard.as_ref());
-        caller.has_state |= callee.has_state;
+        caller.include(callee);
+        for (root, hazard) in &callee.follows {
+            match self.outside(root) {
+                Some(_) if self.if_freed_by_threads.is_some() => caller.risk(Some(hazard)),
+                Some((root, _)) => _ = caller.follows.entry(root).or_insert_with(|| hazard.clone()),
+                None => {}
+            }
+        }
         caller.writes.extend(callee.writes.iter().filter_map(|root| Some(self.outside(root)?.0)));
         for (root, through) in callee.frees.iter().filter_map(|root| self.outside(root)) {
             let mut held = self.held.iter();
             let dangling =
                 held.find(|(other, by, _)| *other == root && (by.is_none() || *by != through));
             caller.risk(dangling.map(|(_, _, hazard)| hazard));
+            caller.risk(self.if_freed_by_threads.as_ref());
             caller.frees.insert(root);
         }
     }
@@ -149,6 +182,18 @@ impl Edge {
 }
 
 impl Facts {
+    /// Adds what holds of a callee whatever its arguments.
+    fn include(&mut self, other: &Facts) {
+        self.risk(other.hazard.as_ref());
+        self.has_state |= other.has_state;
+        self.has_allocated_state |= other.has_allocated_state;
+        self.uses_device |= other.uses_device;
+        self.uses_managed |= other.uses_managed;
+        if self.unless_locked.is_none() {
+            self.unless_locked.clone_from(&other.unless_locked);
+        }
+    }
+
     fn risk(&mut self, hazard: Option<&Hazard>) {
         if self.hazard.is_none() {
             self.hazard = hazard.cloned();

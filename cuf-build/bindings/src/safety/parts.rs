@@ -40,6 +40,14 @@ impl<'a> Walker<'a> {
         }
     }
 
+    /// The declaration of a root that is a dummy.
+    pub(super) fn declared(&self, root: &Root) -> Option<(&'a Dummy, &'a Variable)> {
+        let Root::Dummy(owner, position) = root else { return None };
+        let Procedure { signature, body, dummies, .. } =
+            self.host.filter(|host| host.key == *owner).unwrap_or(self).procedure;
+        Some((&signature.dummies[*position], &body.vars[dummies[*position]]))
+    }
+
     /// The root of a designator that lies in allocated memory, or leads to some.
     pub(super) fn allocated_root(&self, id: ExprId) -> Option<Root> {
         let mut path = std::iter::successors(Some(id), |&part| self.base(part));

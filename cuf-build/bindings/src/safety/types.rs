@@ -22,7 +22,7 @@ pub(super) fn binding(name: &Name, index: usize) -> Symbol {
 }
 
 /// Whether a value has allocatable parts, or may have.
-pub(super) fn owns_memory(declarations: &Declarations, ty: &Type) -> bool {
+pub(crate) fn owns_memory(declarations: &Declarations, ty: &Type) -> bool {
     match ty {
         Type::Derived(name) => declarations.types[name].components.iter().any(|component| {
             component
@@ -65,6 +65,16 @@ pub(super) fn nodes(declarations: &Declarations) -> Vec<(Symbol, Node)> {
             add(Some(binding(name, index)), specific.as_deref().and_then(procedure), arguments);
             add(parent.map(|parent| binding(parent, index)), Some(binding(name, index)), arguments);
         }
+    }
+    // Copying or ending a value allocates or frees its components.
+    for (name, definition) in &declarations.types {
+        let mut node = Node::default();
+        definition
+            .components
+            .iter()
+            .filter_map(|it| it.own_memory())
+            .for_each(|it| node.facts.uses(it));
+        nodes.extend(implied(&Type::Derived(name.clone())).map(|key| (key, node)));
     }
     nodes
 }

@@ -25,6 +25,7 @@ pub(super) fn procedure(
         procedure,
         host,
         on_device,
+        in_loop: false,
         key: if on_device {
             device_key(&procedure.signature)
         } else {
@@ -47,22 +48,30 @@ pub(super) struct Walker<'a> {
     sources: &'a SourceMap,
     pub procedure: &'a Procedure,
     pub host: Option<&'a Walker<'a>>,
-    on_device: bool,
+    /// Whether the code at hand is device code, and whether that is the body of a `!$cuf` loop.
+    pub on_device: bool,
+    pub in_loop: bool,
     pub key: Symbol,
-    node: Node,
+    pub node: Node,
     /// Of the statement or declaration at hand.
     span: Span,
     /// The variables whose allocated memory the enclosing constructs and expressions have addresses in.
-    held: Vec<Root>,
+    pub held: Vec<Root>,
 }
 
 impl Walker<'_> {
     /// What follows from a variable or an expression wherever it stands.
     fn variables_and_values(&mut self) {
         let Procedure { body, signature, .. } = self.procedure;
-        for (_, var) in body.vars.iter() {
+        for (id, var) in body.vars.iter() {
             self.span = var.span;
-            self.object(&var.name, &var.ty, var.deferred, var.memory);
+            let is_host = self.variable(id).is_some_and(|root| self.is_only_assumed_managed(&root));
+            self.object(
+                &var.name,
+                &var.ty,
+                var.deferred,
+                if is_host { Memory::Host } else { var.memory },
+            );
             if let Storage::Pointee(_) = var.storage {
                 self.risk(&format!("uses the Cray pointee `{}`", var.name));
             } else if var.storage == Storage::Shared && self.owns(&var.ty) {
@@ -93,12 +102,13 @@ impl Walker<'_> {
             self.risk(&format!("uses the procedure pointer or dummy procedure `{name}`"));
         } else if deferred.is_some_and(|deferred| deferred.pointer) {
             self.risk(&format!("uses the pointer `{name}`"));
-        } else if memory != Memory::Host && !self.on_device {
-            self.risk(&format!("uses `{name}`, whose memory is CUDA's"));
+        }
+        if !self.on_device {
+            self.node.facts.uses(memory);
         }
     }
 
-    fn scope(&mut self, scope: &Scope) {
+    pub fn scope(&mut self, scope: &Scope) {
         let outer = self.held.len();
         for &var in &scope.vars {
             let var = &self.procedure.body.vars[var];
@@ -133,6 +143,10 @@ impl Walker<'_> {
             StmtKind::Allocate(allocate) => {
                 let Allocate { objects, ty, source, mold: _, status, pinned, stream } = &**allocate;
                 for (object, dims) in objects {
+                    if self.on_device {
+                        // Threads that share a descriptor may each allocate it.
+                        self.free(*object);
+                    }
                     self.write(*object);
                     self.reads(bounds(dims).chain([*object]));
                 }
@@ -153,20 +167,23 @@ impl Walker<'_> {
             }
             StmtKind::Io(io) => self.io(io),
             StmtKind::Call(call) => self.call(call),
-            StmtKind::Launch(launch) => {
-                let Launch { call, grid, block, shared_bytes, stream } = &**launch;
-                self.reads([*grid, Some(*block), *shared_bytes, *stream].into_iter().flatten());
-                self.call(call);
-            }
+            StmtKind::Launch(launch) => self.launch(launch),
             StmtKind::KernelLoop(kernel) => self.kernel_loop(kernel),
             StmtKind::Intrinsic { op, args } => {
                 match op {
-                    Subroutine::MoveAlloc => args.iter().for_each(|&arg| self.free(arg)),
+                    Subroutine::MoveAlloc => {
+                        args.iter().for_each(|&arg| self.free(arg));
+                        if !self.on_device && self.memory(args[0]) != self.memory(args[1]) {
+                            self.risk("moves an allocation between kinds of memory");
+                        }
+                    }
                     Subroutine::PointAt => self.risk("makes a pointer of a C address"),
                     _ if self.on_device => {}
                     _ => self.risk("works with a device"),
                 }
-                self.outputs(args.iter().copied());
+                let written = if let Subroutine::Store(_) = op { 1 } else { args.len() };
+                self.outputs(args[..written].iter().copied());
+                self.reads(args[written..].iter().copied());
             }
             StmtKind::If { arms, otherwise } => {
                 self.reads(arms.iter().map(|(condition, _)| *condition));
@@ -198,14 +215,6 @@ impl Walker<'_> {
             | StmtKind::Goto(_)
             | StmtKind::Return => {}
         }
-    }
-
-    fn kernel_loop(&mut self, kernel: &KernelLoop) {
-        kernel.counters.iter().for_each(|counter| self.counter(counter));
-        self.reads(kernel.grid.into_iter().chain(kernel.block).chain([kernel.stream]).flatten());
-        self.reads(kernel.captures.iter().map(|capture| capture.selector));
-        self.outputs(kernel.reductions.iter().map(|reduction| reduction.target));
-        self.scope(&kernel.body);
     }
 
     fn io(&mut self, io: &Io) {
@@ -244,12 +253,12 @@ impl Walker<'_> {
         }
     }
 
-    fn counter(&mut self, counter: &Counter) {
+    pub fn counter(&mut self, counter: &Counter) {
         self.outputs([counter.var]);
         self.reads([counter.first, counter.last].into_iter().chain(counter.step));
     }
 
-    fn outputs(&mut self, variables: impl IntoIterator<Item = ExprId>) {
+    pub fn outputs(&mut self, variables: impl IntoIterator<Item = ExprId>) {
         for variable in variables {
             self.write(variable);
             self.expr(variable);
@@ -257,7 +266,7 @@ impl Walker<'_> {
     }
 
     /// Operands, in any order: each may be evaluated while the address of another is in use.
-    fn reads(&mut self, operands: impl IntoIterator<Item = ExprId>) {
+    pub fn reads(&mut self, operands: impl IntoIterator<Item = ExprId>) {
         let operands: Vec<_> = operands.into_iter().collect();
         let outer = self.held.len();
         operands.iter().for_each(|&operand| self.hold(operand));
@@ -275,7 +284,7 @@ impl Walker<'_> {
         }
     }
 
-    fn expr(&mut self, id: ExprId) {
+    pub fn expr(&mut self, id: ExprId) {
         let expr = self.at(id);
         match &expr.kind {
             ExprKind::Global(name) => {
@@ -283,8 +292,11 @@ impl Walker<'_> {
                 let name = cuf_sema::short_name(name);
                 self.node.facts.has_state = true;
                 self.object(name, &global.ty, global.deferred, global.memory);
-                if self.on_device && (global.deferred.is_some() || self.owns(&global.ty)) {
-                    self.risk(&format!("uses `{name}`, which other code may free meanwhile"));
+                if global.deferred.is_some() || self.owns(&global.ty) {
+                    self.node.facts.has_allocated_state = true;
+                    let hazard =
+                        self.hazard(&format!("uses `{name}`, which other code may free meanwhile"));
+                    self.node.facts.unless_locked.get_or_insert(hazard);
                 }
                 match &global.home {
                     Home::Own => {}
@@ -305,12 +317,27 @@ impl Walker<'_> {
                         component.deferred,
                         component.memory,
                     );
+                    let in_host_memory =
+                        matches!(component.own_memory(), Some(Memory::Host | Memory::Pinned));
+                    if self.on_device && in_host_memory {
+                        self.follows_plain_component(base, &component.name);
+                    }
                 }
             }
             ExprKind::Call(call) => return self.call(call),
             ExprKind::Array(items) => return self.items(items, false),
             ExprKind::Procedure(_) => self.risk("takes the address of a procedure"),
-            ExprKind::Intrinsic { op, .. } => match op {
+            ExprKind::DeviceReduction(reduction) => {
+                let arrays = [Some(reduction.array), reduction.mask].into_iter().flatten();
+                arrays.for_each(|array| self.give_to_device(array));
+            }
+            ExprKind::Intrinsic { op, args } => match op {
+                Intrinsic::Device(DeviceOp::Atomic(_) | DeviceOp::CompareAndSwap) => {
+                    args[0].into_iter().for_each(|memory| self.write(memory))
+                }
+                Intrinsic::Device(DeviceOp::MatchAll) => {
+                    args[2].into_iter().for_each(|result| self.write(result))
+                }
                 Intrinsic::Inquiry(Inquiry::Address) => self.risk("takes a C address"),
                 Intrinsic::Inquiry(Inquiry::IsAssumedSize) => {
                     self.risk("has a `rank(*)`, whose size is unknown")
@@ -325,126 +352,7 @@ impl Walker<'_> {
         self.reads(operands(expr));
     }
 
-    fn call(&mut self, call: &Call) {
-        let Call { callee, args, dispatch } = call;
-        let name = cuf_sema::short_name(&callee.name);
-        let given = || {
-            let pairs = callee.dummies.iter().zip(args).enumerate();
-            pairs.filter_map(|(position, (dummy, arg))| Some((position, dummy, (*arg)?)))
-        };
-        let mut to = key(self.declarations, callee);
-        // Only an intrinsic that the C library computes can be both elemental and C's.
-        let is_runtime = matches!(callee.linkage, Linkage::Runtime { .. })
-            || (callee.elemental && matches!(callee.linkage, Linkage::C(_)));
-        let mut unknown = None;
-        match (*dispatch, &callee.linkage) {
-            _ if self.on_device => to = device_key(callee),
-            (Dispatch::Pointer(pointer), _) => {
-                self.expr(pointer);
-                unknown = Some("calls a procedure through a pointer".to_owned());
-            }
-            (Dispatch::Binding(object, index), _) => {
-                self.expr(object);
-                if let Type::Class(Some(ty)) | Type::Derived(ty) = &self.at(object).ty {
-                    to = types::binding(ty, index);
-                }
-                let is_unsized = |dummy: &Dummy| matches!(dummy.passing, Passing::Sequence { .. });
-                if callee.dummies.iter().any(is_unsized) || args.len() > types::MOST_ARGUMENTS {
-                    self.risk(&format!("calls `{name}` through a binding, which cannot tell it the size of its arrays"));
-                }
-            }
-            _ if callee.target == Target::Global => unknown = Some(format!("launches `{name}`")),
-            (_, Linkage::External) => {
-                unknown = Some(format!("calls the external procedure `{name}`"))
-            }
-            (_, Linkage::C(_)) if !is_runtime => {
-                unknown = Some(format!("calls the `bind(c)` procedure `{name}`"))
-            }
-            _ if is_runtime && name == "free" => unknown = Some("frees a C address".to_owned()),
-            _ if callee.name.module.as_deref() == Some("cudafor") => {
-                unknown = Some(format!("calls CUDA's `{name}`"))
-            }
-            _ => {}
-        }
-        for (_, dummy, arg) in given() {
-            let may_write = !matches!(callee.linkage, Linkage::Runtime { pure: true })
-                && dummy.passing != Passing::Value
-                && dummy.intent != Some(Intent::In);
-            if may_write && (is_runtime || unknown.is_some() && !self.is_input(arg)) {
-                self.write(arg);
-            }
-            if !is_runtime && !self.agrees(arg, dummy, callee.elemental) {
-                self.risk(&format!(
-                    "gives `{name}` an argument of another type or rank than `{}`",
-                    dummy.name
-                ));
-            }
-        }
-        if callee.deferred_result.is_some_and(|result| result.pointer) {
-            self.risk(&format!("takes a pointer from `{name}`"));
-        }
-        unknown.inspect(|what| self.risk(what));
-
-        let dangling = self
-            .hazard(&format!("calls `{name}`, which may free an allocatable that is still in use"));
-        let by_address = given().filter(|(_, dummy, _)| dummy.passing != Passing::Value);
-        let lent =
-            by_address.filter_map(|(at, _, arg)| Some((self.allocated_root(arg)?, Some(at))));
-        let through =
-            |root| given().find(|&(_, _, arg)| self.is_innermost(arg, root)).map(|it| it.0);
-        let held = lent.chain(self.held.iter().map(|root| (root.clone(), through(root))));
-        let actual = |(dummy, arg): (&Dummy, &Option<ExprId>)| {
-            arg.filter(|_| dummy.passing != Passing::Value).and_then(|arg| self.root(arg))
-        };
-        let is_named = *dispatch == Dispatch::Direct && !is_runtime;
-        let edge = Edge {
-            to,
-            args: callee.dummies.iter().zip(args).map(actual).collect(),
-            held: held.map(|(root, by)| (root, by, dangling.clone())).collect(),
-            if_missing: is_named.then(|| {
-                self.hazard(&format!("calls `{name}`, which is in no file of this library"))
-            }),
-        };
-        self.node.calls.push(edge);
-        self.reads(given().map(|(_, _, arg)| arg));
-    }
-
-    /// Whether it is part of an `intent(in)` dummy. An unsafe binding asks that nobody write those.
-    fn is_input(&self, arg: ExprId) -> bool {
-        let Some(Root::Dummy(owner, position)) = self.root(arg) else { return false };
-        let owner = self.host.filter(|host| host.key == owner).unwrap_or(self);
-        owner.procedure.signature.dummies[position].intent == Some(Intent::In)
-    }
-
-    /// Whether an actual has the type and rank that its dummy says, as without `ignore_tkr`.
-    fn agrees(&self, arg: ExprId, dummy: &Dummy, elemental: bool) -> bool {
-        let Expr { ty, shape, .. } = self.at(arg);
-        let same_type = match (ty, &dummy.ty) {
-            (Type::Character(_), Type::Character(_)) | (_, Type::Class(None)) => true,
-            (Type::Derived(own) | Type::Class(Some(own)), Type::Class(Some(wanted))) => {
-                self.extends(own, wanted)
-            }
-            (Type::Class(Some(own)), Type::Derived(wanted)) => own == wanted,
-            (own, wanted) => own == wanted,
-        };
-        same_type
-            && match dummy.passing {
-                Passing::Value | Passing::Reference => elemental || shape.is_empty(),
-                Passing::AssumedShape { rank, .. } | Passing::Deferred(Deferred { rank, .. }) => {
-                    shape.len() == usize::from(rank)
-                }
-                Passing::Sequence { .. } | Passing::AssumedRank { .. } => true,
-            }
-    }
-
-    fn extends(&self, name: &Name, ancestor: &Name) -> bool {
-        let definition = &self.declarations.types[name];
-        let parent = definition.components.first().filter(|_| definition.extends);
-        name == ancestor
-            || matches!(parent, Some(Component { ty: Type::Derived(parent), .. }) if self.extends(parent, ancestor))
-    }
-
-    fn write(&mut self, variable: ExprId) {
+    pub fn write(&mut self, variable: ExprId) {
         let root = self.root(variable).filter(|root| matches!(root, Root::Dummy(..)));
         self.node.facts.writes.extend(root);
     }
@@ -454,17 +362,34 @@ impl Walker<'_> {
         if !self.is_innermost(variable, &root) {
             self.risk("may free an allocatable that an associate name stands for");
         }
+        if self.in_loop {
+            self.risk("may change an allocation in a `!$cuf` loop");
+        }
         self.node.facts.frees.insert(root);
+    }
+
+    /// Device code allocates such a component of its own locals. Anything else may be the host's.
+    fn follows_plain_component(&mut self, base: ExprId, name: &str) {
+        let what =
+            format!("uses the component `{name}`, which the host allocates in its own memory");
+        match self.root(base) {
+            _ if self.in_loop => self.risk(&what),
+            Some(root @ (Root::Dummy(..) | Root::Global(_))) => {
+                let hazard = self.hazard(&what);
+                self.node.facts.follows.entry(root).or_insert(hazard);
+            }
+            _ => {}
+        }
     }
 
     /// Whether a designator is part of `root`, and reached through all that holds that. It can then
     /// free only what lies deeper than they do.
-    fn is_innermost(&self, id: ExprId, root: &Root) -> bool {
+    pub fn is_innermost(&self, id: ExprId, root: &Root) -> bool {
         let holders = self.held.iter().filter(|held| *held == root).count();
         self.root(id).as_ref() == Some(root) && holders <= self.associations(id)
     }
 
-    fn hazard(&self, what: &str) -> Hazard {
+    pub fn hazard(&self, what: &str) -> Hazard {
         let position = self.sources.position(self.span);
         Hazard {
             what: format!("`{}` {what}", cuf_sema::short_name(&self.procedure.signature.name)),
@@ -472,7 +397,7 @@ impl Walker<'_> {
         }
     }
 
-    fn risk(&mut self, what: &str) {
+    pub fn risk(&mut self, what: &str) {
         let hazard = self.hazard(what);
         self.node.facts.risk(Some(&hazard));
     }

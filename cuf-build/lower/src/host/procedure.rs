@@ -301,6 +301,21 @@ impl<'a> Lowerer<'a> {
         true
     }
 
+    /// A caller takes over a result only if the call did not fault. A descriptor is its own from the start.
+    pub fn free_result_on_fault(&mut self, id: VarId) {
+        let is_callers = self.returned == Returned::Descriptor;
+        if self.file.options.whole_program || is_callers || !self.types.owns(&self.body.vars[id].ty)
+        {
+            return;
+        }
+        let place = self.places[&id].clone();
+        self.defer(move |l| {
+            let faulted = l.external("cuf_faulted", &[], Ty::I32, Behavior::Any);
+            let (faulted, finalize) = (l.b.compare_const(Compare::Ne, faulted, 0), l.b.flag(false));
+            l.when(faulted, |l| l.destroy(&place, finalize));
+        });
+    }
+
     /// The value of a procedure as an argument or a target.
     pub fn procedure_address(&mut self, signature: &Signature) -> Scalar {
         let symbol = self.types.convention(signature, Entry::Plain).symbol;

@@ -11,7 +11,7 @@ use cuf_ir::{
 use cuf_sema::typed::{self, Type};
 
 use super::plain_abi;
-use crate::convention::Entry;
+use crate::convention::{Entry, handle_symbol};
 use crate::lifetime::Routine;
 use crate::{Lowerer, data};
 
@@ -61,6 +61,24 @@ impl Lowerer<'_> {
     /// The procedure that a dynamic type binds in a slot.
     pub fn bound_procedure(&mut self, class: Value, slot: usize) -> Value {
         self.get(class, (size_of::<CufType>() + 8 * slot) as u64, Ty::Ptr)
+    }
+
+    /// Gives bindings the table of each type that has a handle.
+    pub fn define_handles(&mut self) {
+        let crate::File { declarations, options, .. } = self.file;
+        let handles = declarations.modules.iter().flat_map(|module| &module.handles);
+        for handle in handles.filter(|_| !options.whole_program && !options.built_in) {
+            let symbol = handle_symbol(&handle.name);
+            let global = Global {
+                name: symbol.to_string(),
+                space: Space::Table,
+                layout: Layout { size: 8, align: 8 },
+                initial: vec![0; 8],
+                links: vec![(0, self.type_symbol(&Type::Derived(handle.name.clone())), 0)],
+                linkage: Linkage::Public,
+            };
+            self.unit.globals.insert(symbol, global);
+        }
     }
 
     pub fn define_wanted(&mut self) {

@@ -35,7 +35,7 @@ fn pass(attrs: &[ast::Attr]) -> Pass {
 }
 
 /// The position of the dummy that takes the object.
-fn passed_position(method: &Method, callee: &Callee, span: Span) -> Checked<Option<usize>> {
+pub fn passed_position(method: &Method, callee: &Callee, span: Span) -> Checked<Option<usize>> {
     let position = match &method.pass {
         Pass::Nothing => return Ok(None),
         Pass::First => (!callee.formals.is_empty()).then_some(0),
@@ -316,7 +316,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The method that fills a slot of `ty`, which is the last to override it.
-    fn method_in(&self, ty: &Name, slot: usize) -> Option<(Name, usize)> {
+    pub fn method_in(&self, ty: &Name, slot: usize) -> Option<(Name, usize)> {
         self.types.lineage(ty).find_map(|ty| {
             Some((
                 ty.clone(),

@@ -25,6 +25,7 @@ mod designator;
 mod device;
 mod expr;
 mod generic;
+mod handle;
 mod indirect;
 mod intrinsics;
 mod io;

@@ -96,19 +96,25 @@ impl Checker<'_> {
         let body = &procedure.body;
         let variables = body.vars.values().map(|variable| (&variable.ty, variable.span));
         for (ty, span) in variables.chain(body.exprs.values().map(|expr| (&expr.ty, expr.span))) {
-            let mut pending: Vec<_> = declared_name(ty).into_iter().collect();
-            while let Some(name) = pending.pop() {
-                if !seen.contains(name) {
-                    seen.insert(name.clone());
-                    let info = self.types.get(name);
-                    references.extend(info.procedures.iter().map(|bound| (bound.clone(), span)));
-                    pending.extend(
-                        info.layout.components.iter().filter_map(|it| declared_name(&it.ty)),
-                    );
-                }
-            }
+            let bound = self.bound_within(declared_name(ty), seen);
+            references.extend(bound.into_iter().map(|name| (name, span)));
         }
         procedure.internals.iter().for_each(|internal| self.add_bound(internal, seen, references));
+    }
+
+    /// The procedures that a type and those of its parts bind, apart from the types in `seen`.
+    fn bound_within(&self, ty: Option<&Name>, seen: &mut HashSet<Name>) -> Vec<Name> {
+        let (mut pending, mut bound) = (Vec::from_iter(ty), Vec::new());
+        while let Some(name) = pending.pop() {
+            if !seen.contains(name) {
+                seen.insert(name.clone());
+                let info = self.types.get(name);
+                bound.extend(info.procedures.iter().cloned());
+                pending
+                    .extend(info.layout.components.iter().filter_map(|it| declared_name(&it.ty)));
+            }
+        }
+        bound
     }
 
     /// Refuses each procedure that needs a refused one, and gives those that remain.
@@ -139,6 +145,14 @@ impl Checker<'_> {
             }
         }
 
+        let mut modules = std::mem::take(&mut self.declarations.modules);
+        for module in &mut modules {
+            module.handles.retain(|handle| {
+                let bound = self.bound_within(Some(&handle.name), &mut HashSet::new());
+                !bound.iter().any(|name| self.refused.contains_key(name))
+            });
+        }
+        self.declarations.modules = modules;
         let has_code = |signature: &Arc<Signature>| !self.refused.contains_key(&signature.name);
         for info in self.types.table.values_mut().filter(|_| !self.refused.is_empty()) {
             let layout = &mut Arc::make_mut(info).layout;

@@ -252,6 +252,7 @@ impl<'a> Checker<'a> {
             origin: self.origin(source.span, source.doc.as_deref()),
             constants: Vec::new(),
             types: Vec::new(),
+            handles: Vec::new(),
             globals: Vec::new(),
             kernels: Vec::new(),
             procedures: Vec::new(),
@@ -261,6 +262,9 @@ impl<'a> Checker<'a> {
             let symbol = &self.here().symbols[name];
             let State::Resolved(entity) = &symbol.state else { continue };
             let public = interface.access.is_public(name);
+            if let (Entity::Type(ty), true) = (entity, public) {
+                module.handles.extend(self.handle(ty));
+            }
             match entity {
                 Entity::Procedure(callee)
                     if callee.name.module.is_some()

@@ -78,6 +78,18 @@ pub fn has_device_parts<'t>(ty: &Type, types: &impl Fn(&Name) -> &'t DerivedType
     })
 }
 
+/// Whether a type's values are just their bytes, which anyone may copy and make up.
+pub fn is_plain<'t>(ty: &Type, types: &impl Fn(&Name) -> &'t DerivedType) -> bool {
+    match ty {
+        Type::Derived(name) => {
+            let DerivedType { components, finals, assignment, .. } = types(name);
+            let is_inline = |it: &Component| it.deferred.is_none() && is_plain(&it.ty, types);
+            finals.is_empty() && assignment.is_none() && components.iter().all(is_inline)
+        }
+        ty => !matches!(ty, Type::Class(_) | Type::Assumed | Type::Procedure),
+    }
+}
+
 /// The extent of each dimension, where it is a constant. Empty for a scalar.
 pub type Shape = Vec<Option<u64>>;
 

@@ -64,12 +64,25 @@ pub struct Module {
     pub constants: Vec<NamedConstant>,
     /// Its derived types of plain data.
     pub types: Vec<Name>,
+    /// Its other derived types, unless they are abstract.
+    pub handles: Vec<Handle>,
     /// Its `device`, `managed` and `constant` variables of fixed size.
     pub globals: Vec<Name>,
     /// Its kernels. A private one is here only if it is a specific of a public generic.
     pub kernels: Vec<Kernel>,
     /// Its host procedures, likewise.
     pub procedures: Vec<Kernel>,
+}
+
+/// A type whose values are more than their bytes, as code outside its module sees it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Handle {
+    /// A key of `Declarations::types`.
+    pub name: Name,
+    /// Its public components, inherited ones included, with their offsets in the whole value.
+    pub components: Vec<Component>,
+    /// Its public specific bindings: the name, the dummy that takes the object, and the procedure.
+    pub methods: Vec<(String, Option<usize>, Kernel)>,
 }
 
 /// A `parameter`.
