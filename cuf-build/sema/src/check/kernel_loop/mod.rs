@@ -1,12 +1,13 @@
 //! `!$cuf kernel do`: which loops threads share, and the shape of the launch.
 //!
 //! The body is analyzed as device code that sees the host's names. Then `uses` lists what it does with
-//! them, and `roles` gives each a stand-in that lowering can place on the device.
+//! them, `roles` decides what becomes of each, and `stand_in` rewrites the body to match.
 
 mod designator;
 mod flow;
 mod intrinsic;
 mod roles;
+mod stand_in;
 mod update;
 mod uses;
 
@@ -67,7 +68,7 @@ impl<'a> Checker<'a> {
             let (mut kernel, declared) = this.loop_body(directive, &mapped, source.span)?;
             (kernel.grid, kernel.block, kernel.stream) = (grid, block, stream);
             let is_serial = this.is_serial(&kernel);
-            this.give_roles(&mut kernel, &declared, is_serial)?;
+            this.place_stand_ins(&mut kernel, &declared, is_serial)?;
             if mapped.concurrent.is_some() && chevrons.is_none_or(|it| it.block.values.len() == 1) {
                 this.order_by_subscripts(&mut kernel, &mapped);
             }

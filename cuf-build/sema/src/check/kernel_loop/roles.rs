@@ -1,4 +1,4 @@
-//! Gives each variable that a loop's body names its role, and puts a stand-in where the body names it.
+//! Gives each variable that a loop's body names its role.
 //!
 //! What is only updated is a reduction. Any other scalar that the body assigns is private to an iteration.
 //! Of the rest, device data is captured where it is, and host data by its value.
@@ -11,7 +11,6 @@ use super::flow::{Assigned, Effect, worst_read};
 use super::uses::{Access, Use, Uses};
 use super::{Declared, mistake};
 use crate::check::node::children;
-use crate::check::scope::Facts;
 use crate::check::{Checked, Checker, unsupported};
 use crate::typed::*;
 use crate::types::{describe, shape_count};
@@ -28,7 +27,7 @@ enum Outer {
 
 /// What an expression of the body gives way to.
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+pub(super) enum Role {
     Private,
     Reduction(Combine),
     Value,
@@ -45,119 +44,31 @@ struct Judge<'c, 'a> {
     is_serial: bool,
 }
 
-/// The roles of a body's expressions. Those that are written alike and have one role share a stand-in.
+/// The roles of a body's expressions.
 #[derive(Default)]
-struct Verdict {
+pub(super) struct Verdict {
     /// An expression, its role, and whether the body may change it there.
-    roles: Vec<(ExprId, Role, bool)>,
+    pub roles: Vec<(ExprId, Role, bool)>,
     /// The private variables that start with the host's value.
-    inherited: Vec<ExprId>,
+    pub inherited: Vec<ExprId>,
     /// What the host evaluates, as a part of something that has a role.
-    on_host: HashSet<ExprId>,
-    warnings: Vec<Diagnostic>,
+    pub on_host: HashSet<ExprId>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 impl Checker<'_> {
-    pub(super) fn give_roles(
-        &mut self,
-        kernel: &mut KernelLoop,
+    pub(super) fn roles(
+        &self,
+        uses: &Uses,
         declared: &[Declared],
         is_serial: bool,
-    ) -> Checked<()> {
-        let uses = self.uses_in(kernel)?;
+    ) -> Checked<Verdict> {
         let mut judge =
-            Judge { checker: self, uses: &uses, of_variable: HashMap::new(), declared, is_serial };
+            Judge { checker: self, uses, of_variable: HashMap::new(), declared, is_serial };
         for it in &uses.all {
             judge.of_variable.entry(judge.outer(it.path[0])).or_default().push(it);
         }
-        let Verdict { roles, inherited, on_host, warnings } = judge.decide()?;
-        warnings.into_iter().for_each(|warning| self.warn(warning));
-        (kernel.is_nested, kernel.calls) = (uses.is_nested, uses.calls);
-        kernel.follows_pointers = uses.pointers.iter().any(|pointer| !on_host.contains(pointer));
-
-        // Each stand-in, with a copy of the first expression that it stands for.
-        let mut stand_ins: Vec<(ExprId, Role, VarId)> = Vec::new();
-        let mut replaced = Vec::new();
-        for (id, role, changed) in roles {
-            let known = stand_ins.iter().find(|it| it.1 == role && self.is_same_expr(it.0, id));
-            let var = known.map(|it| it.2).unwrap_or_else(|| {
-                let original = self.copy_node(id);
-                let var = self.stand_in(kernel, original, role);
-                stand_ins.push((original, role, var));
-                var
-            });
-            kernel
-                .captures
-                .iter_mut()
-                .filter(|it| it.var == var)
-                .for_each(|it| it.changed |= changed);
-            replaced.push((id, var));
-        }
-        for (original, role, var) in stand_ins {
-            if role == Role::Private && inherited.iter().any(|&it| self.is_same_expr(it, original))
-            {
-                let (span, value) =
-                    (self.span(original), self.stand_in(kernel, original, Role::Value));
-                let [target, value] = [var, value].map(|var| self.variable_node(var, span));
-                kernel
-                    .body
-                    .stmts
-                    .insert(0, Stmt { kind: StmtKind::Assign { target, value }, span });
-            }
-        }
-        for (id, var) in replaced {
-            let body = &mut self.frame_mut().body;
-            (body.exprs[id].kind, body.exprs[id].ty) =
-                (ExprKind::Var(var), body.vars[var].ty.clone());
-        }
-        kernel.counters.iter_mut().for_each(|counter| {
-            kernel.body.vars.retain(
-                |&var| !matches!(self.kind(counter.var), ExprKind::Var(index) if *index == var),
-            );
-        });
-        Ok(())
-    }
-
-    /// Another node for a designator or an inquiry, with the same operands.
-    fn copy_node(&mut self, id: ExprId) -> ExprId {
-        let kind = match self.kind(id) {
-            ExprKind::Var(var) => ExprKind::Var(*var),
-            ExprKind::Global(name) => ExprKind::Global(name.clone()),
-            &ExprKind::Component { base, index } => ExprKind::Component { base, index },
-            &ExprKind::ComplexPart { base, imaginary } => ExprKind::ComplexPart { base, imaginary },
-            &ExprKind::Substring { base, first, last } => ExprKind::Substring { base, first, last },
-            ExprKind::Index { base, subscripts } => {
-                ExprKind::Index { base: *base, subscripts: subscripts.clone() }
-            }
-            ExprKind::Intrinsic { op, args } => ExprKind::Intrinsic { op: *op, args: args.clone() },
-            kind => unreachable!("{kind:?} has no role"),
-        };
-        self.leaf(kind, self.ty(id).clone(), self.shape(id).clone(), self.span(id))
-    }
-
-    fn stand_in(&mut self, kernel: &mut KernelLoop, original: ExprId, role: Role) -> VarId {
-        let ty = match self.ty(original) {
-            Type::Class(Some(name)) => Type::Derived(name.clone()),
-            ty => ty.clone(),
-        };
-        let is_capture = matches!(role, Role::Value | Role::Data);
-        let storage = if is_capture { Storage::Associate(original) } else { Storage::Local };
-        let variable = self.scalar_variable(&self.text(original), self.span(original), ty, storage);
-        let var =
-            self.add_unscoped(Variable { memory: Memory::Device, ..variable }, Facts::default());
-        match role {
-            Role::Private => kernel.body.vars.insert(0, var),
-            Role::Reduction(op) => {
-                kernel.reductions.push(LoopReduction { op, accumulator: var, target: original })
-            }
-            Role::Value | Role::Data => kernel.captures.push(Capture {
-                var,
-                selector: original,
-                by_value: role == Role::Value,
-                changed: false,
-            }),
-        }
-        var
+        judge.decide()
     }
 }
 
@@ -175,10 +86,10 @@ impl Verdict {
 impl<'c> Judge<'c, '_> {
     fn decide(&self) -> Checked<Verdict> {
         let (checker, mut verdict) = (self.checker, Verdict::default());
-        for &(var, _) in self.declared.iter().filter(|(var, _)| !self.is_fixed(*var)) {
+        if let Some(&(var, _)) = self.declared.iter().find(|(var, _)| !self.is_fixed(*var)) {
             let message =
                 format!("`{}` is not the same variable in every iteration", checker.text(var));
-            mistake(checker.span(var), message, "reduce into a scalar")?;
+            return mistake(checker.span(var), message, "reduce into a scalar");
         }
         for &inquiry in &self.uses.inquiries {
             if !verdict.on_host.contains(&inquiry) && self.is_invariant(inquiry) {
@@ -245,7 +156,13 @@ impl<'c> Judge<'c, '_> {
     fn changes(&self, it: &Use) -> bool {
         match it.access {
             Access::Name | Access::Read => false,
-            Access::Lend => self.can_be_private(it.path[0]),
+            // What may be absent goes on as it is, so that the callee can tell.
+            Access::Lend => {
+                let root = it.path[0];
+                self.can_be_private(root)
+                    && !self.checker.is_optional(root)
+                    && self.checker.deferred(root).is_none()
+            }
             Access::Write | Access::Count | Access::Modify | Access::Atomic => true,
         }
     }
