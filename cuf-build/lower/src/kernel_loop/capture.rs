@@ -171,12 +171,14 @@ impl<'a> Lowerer<'a> {
 
     /// For each capture, whether the kernel may reach its memory another way too, and change it by either.
     pub(super) fn overlapping(&self, source: &KernelLoop) -> Vec<bool> {
-        let data = || source.captures.iter().filter(|capture| !capture.by_value);
+        // A value may hold the descriptors of data, which the kernel can change through them.
+        let describes = |it: &Capture| self.types.has_device_parts(&self.body.vars[it.var].ty);
+        let data = || source.captures.iter().filter(|it| !it.by_value || describes(it));
         let overlaps = |one: &Capture| {
             let (id, pointed_at) = (one.selector, self.may_be_pointed_at(one.selector));
             let meets = |other: &Capture| {
                 other.var != one.var
-                    && (one.changed || other.changed)
+                    && (one.changed || other.changed || describes(other))
                     && self.may_share(id, other.selector)
                     && !self.are_distinct_parts(id, other.selector)
             };

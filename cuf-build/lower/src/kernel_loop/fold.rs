@@ -313,25 +313,7 @@ impl<'a> Lowerer<'a> {
             self.gather_in_first_warp(plan, folds, &states, in_first_warp);
         }
         self.when(in_first_warp, |l| {
-            let lanes = l.b.binary_const(Binary::Min, threads, WARP);
-            for distance in
-                [16, 8, 4, 2, 1].into_iter().filter(|&distance| distance < plan.most_threads)
-            {
-                let others: Vec<_> =
-                    states.iter().map(|state| l.shuffle_state(state, distance, lanes)).collect();
-                let source = l.b.binary_const(Binary::Add, thread, distance);
-                // What a lane beyond the first takes from nowhere never reaches the first of a full warp.
-                let exists = if l.b.known(lanes) == Some(WARP) {
-                    l.b.flag(true)
-                } else {
-                    l.b.compare(Compare::Below, source, lanes)
-                };
-                l.when(exists, |l| {
-                    for ((fold, state), other) in folds.iter().zip(&states).zip(others) {
-                        l.absorb(fold, state, other);
-                    }
-                });
-            }
+            l.gather_in_first_lane(folds, &states, thread, threads);
             let first = l.b.compare_const(Compare::Eq, thread, 0);
             l.when(first, |l| sink(l, &states));
         });
@@ -395,9 +377,38 @@ impl<'a> Lowerer<'a> {
         }
     }
 
+    /// Combines the states of the first warp. It is a loop, since on the CPU each shuffle saves every state.
+    fn gather_in_first_lane(
+        &mut self,
+        folds: &[Fold],
+        states: &[State<'a>],
+        thread: Value,
+        threads: Value,
+    ) {
+        let lanes = self.b.binary_const(Binary::Min, threads, WARP);
+        let [zero, one, half, steps] =
+            [0, 1, WARP / 2, WARP.ilog2().into()].map(|it| self.b.int(Ty::I32, it));
+        self.stride(zero, steps, one, |l, step| {
+            let distance = l.b.binary(Binary::LShr, half, step);
+            let others: Vec<_> =
+                states.iter().map(|state| l.shuffle_state(state, distance, lanes)).collect();
+            let source = l.b.binary(Binary::Add, thread, distance);
+            // In a full warp, what a lane takes from beyond the last never reaches the first.
+            let exists = match l.b.known(lanes) {
+                Some(WARP) => l.b.flag(true),
+                _ => l.b.compare(Compare::Below, source, lanes),
+            };
+            l.when(exists, |l| {
+                for ((fold, state), other) in folds.iter().zip(states).zip(others) {
+                    l.absorb(fold, state, other);
+                }
+            });
+        });
+    }
+
     /// The state of the lane `distance` above, among the first `lanes`.
-    fn shuffle_state(&mut self, state: &State<'a>, distance: i64, lanes: Value) -> Partial {
-        let [mask, distance] = [-1, distance].map(|value| self.b.int(Ty::I32, value));
+    fn shuffle_state(&mut self, state: &State<'a>, distance: Value, lanes: Value) -> Partial {
+        let mask = self.b.int(Ty::I32, -1);
         let last = self.b.binary_const(Binary::Sub, lanes, 1);
         let shuffle = |l: &mut Self, value: Value| {
             let ty = l.b.ty(value);

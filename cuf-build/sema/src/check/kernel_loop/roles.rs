@@ -358,6 +358,14 @@ impl<'c> Judge<'c, '_> {
             self.check_value(fixed)?;
             (last, Role::Value)
         };
+        let is_dynamic = |id: &&ExprId| {
+            checker.deferred(**id).is_some()
+                && matches!(checker.ty(**id), Type::Class(_) | Type::Character(_))
+        };
+        if let Some(&id) = it.path[fixed.len()..].iter().find(is_dynamic) {
+            let feature = "a polymorphic or character component that differs between the iterations of a `!$cuf` loop";
+            return unsupported(checker.span(id), feature);
+        }
         match checker.ty(part) {
             _ if checker.is_assumed_rank(part) => {
                 unsupported(checker.span(part), "an assumed rank in a `!$cuf` loop")

@@ -132,6 +132,12 @@ impl Walker<'_, '_> {
                         format!("`{}` cannot be `shared`, since it is in a `!$cuf` loop", var.name);
                     return mistake(var.span, message, "write a kernel");
                 }
+                _ if matches!(var.ty, Type::Class(_)) => {
+                    return unsupported(
+                        var.span,
+                        "a polymorphic name that is declared in a `!$cuf` loop",
+                    );
+                }
                 Storage::Associate(selector) => self.expr(selector, Access::Name)?,
                 _ => {}
             }
@@ -213,7 +219,9 @@ impl Walker<'_, '_> {
             StmtKind::Intrinsic { op: Subroutine::Store(_), args } => {
                 return self.assignment(args[0], &args[1..], None);
             }
-            StmtKind::Print { items, .. } => return self.items(items),
+            StmtKind::Print { format, items } => {
+                return self.reads(*format).and_then(|()| self.items(items));
+            }
             StmtKind::Cycle(id) if *id == self.iteration => Step::Stop,
             StmtKind::Exit(id) if self.open.contains(id) => Step::Leave(*id),
             StmtKind::Cycle(id) if self.open.contains(id) => Step::Cycle(*id),
@@ -282,6 +290,16 @@ impl Walker<'_, '_> {
                 span,
                 "a call through a pointer or a polymorphic object in a `!$cuf` loop",
             );
+        }
+        for (arg, dummy) in call.args.iter().zip(&call.callee.dummies) {
+            // The kernel has what a host variable holds, and not its descriptor.
+            if let Some(arg) = arg.filter(|&arg| self.checker.is_outer(self.checker.path(arg)[0]))
+                && matches!(dummy.passing, Passing::Deferred(it) if !it.pointer)
+            {
+                let feature =
+                    "passing a variable from outside a `!$cuf` loop to an allocatable dummy";
+                return unsupported(self.checker.span(arg), feature);
+            }
         }
         self.uses.calls = true;
         let access = |dummy: &Dummy| match (dummy.passing, dummy.intent) {
