@@ -121,7 +121,7 @@ impl<'a> Lowerer<'a> {
         let mut chosen = Array::new(Type::Logical(1), extents, move |l, index| match &within {
             Some(outer) => {
                 let outer = outer.at(l, index);
-                l.choose(outer.one(), &Type::Logical(1), |l| own.at(l, index), |_| outer)
+                l.choose(outer.one(), Type::Logical(1), |l| own.at(l, index), |_| outer)
             }
             None => own.at(l, index),
         });
@@ -130,7 +130,7 @@ impl<'a> Lowerer<'a> {
             chosen = self.snapshot(&chosen);
         }
         let rest = self.elementwise(
-            &Type::Logical(1),
+            Type::Logical(1),
             [chosen.clone()].into_iter().chain(outer.cloned()).collect(),
             |l, masks| {
                 let others = l.b.not(masks[0].one());

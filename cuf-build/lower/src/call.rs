@@ -486,7 +486,7 @@ impl<'a> Lowerer<'a> {
         if procedure::has_variable_shape(callee) {
             let out = self.b.slot(self.types.array_layout(&Type::Integer(8), shape.len() as u64));
             self.emit_call(callee, Part::Shape, &[&args[..], &[out]].concat());
-            let out = Place::scalar(out, &Type::Integer(8));
+            let out = Place::scalar(out, Type::Integer(8));
             extents = (0..shape.len() as u64)
                 .map(|index| self.load_leaf(&out, 8 * index, Ty::I64))
                 .collect();

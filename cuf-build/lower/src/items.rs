@@ -90,7 +90,7 @@ impl<'a> Lowerer<'a> {
     }
 
     pub fn tally(&mut self, start: i64) -> Tally {
-        let (address, start) = (self.temporary(&Type::Integer(8)).address, self.b.long(start));
+        let (address, start) = (self.temporary(Type::Integer(8)).address, self.b.long(start));
         self.b.store(address, start);
         Tally(address)
     }

@@ -94,7 +94,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn log_text(&mut self, line: Line, address: Value, length: u32) {
-        let text = Place::scalar(address, &Type::Character(Some(length)));
+        let text = Place::scalar(address, Type::Character(Some(length)));
         for start in (0..length.max(1)).step_by(8) {
             let size = (length - start).min(8);
             let mut bits = self.b.long(0);

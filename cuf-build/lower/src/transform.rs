@@ -313,8 +313,8 @@ impl<'a> Lowerer<'a> {
         let needed = self.bytes(mold, count);
         let (bytes, word) = (self.b.binary(Binary::Max, given, needed), self.b.long(8));
         let words = self.divide_up(bytes, word);
-        let address = self.allocate(&Type::Integer(8), words, "");
-        self.clear(address, &Type::Integer(8), words);
+        let address = self.allocate(Type::Integer(8), words, "");
+        self.clear(address, Type::Integer(8), words);
         let copy = self.one_based(address, source, &source.extents);
         self.for_each(&source.extents, &mut |l, index| {
             let (value, element) = (source.at(l, index), l.element(&copy, index));
