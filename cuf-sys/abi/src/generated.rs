@@ -81,6 +81,7 @@ pub struct CufLog {
 
  - `value`: the value; if `optional`, then a byte that is 1 when present
  - scalar by reference: its address
+ - allocatable or pointer: the address of its descriptor
  - explicit shape or assumed size: its address, then its length in elements (int64)
  - assumed shape: its address, then for each dimension the extent and the stride in bytes (int64)
 

@@ -279,8 +279,8 @@ fn a_block_gets_the_memory_and_stack_that_it_asks_for() -> Result<()> {
 /// Whether the wide entry runs, for a block's width and the step and length of a view.
 pub fn runs_wide(width: u32, step: usize, len: usize) -> Result<bool> {
     static BOTH: Kernel = Kernel {
-        offsets: List::new(&[0, 32, 40, 48, 56]),
-        param_bytes: 64,
+        offsets: List::new(&[0, 40, 48, 56, 64]),
+        param_bytes: 72,
         wide: Some(&EIGHT_LANES.narrow),
         ..scripted::<1>()
     };
