@@ -58,8 +58,8 @@ fn count(counter: CufCounter) -> i64 {
     unsafe { cuf_cuda_count(counter) }
 }
 
-const X: CufLoan = CufLoan { offset: 40, bytes: 4, kind: CUF_LOAN_DESCRIPTOR as i64 };
-const Y: CufLoan = CufLoan { offset: 64, bytes: 4, kind: CUF_LOAN_WRITTEN as i64 };
+const X: CufLoan = CufLoan { offset: 48, bytes: 4, kind: CUF_LOAN_DESCRIPTOR as i64 };
+const Y: CufLoan = CufLoan { offset: 72, bytes: 4, kind: CUF_LOAN_WRITTEN as i64 };
 
 #[test]
 fn a_replaced_allocator_serves_every_loan_and_none_piles_up() {
