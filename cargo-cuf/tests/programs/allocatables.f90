@@ -17,6 +17,12 @@ contains
     integer :: i
     r = [(i*i, i=1, n)]
   end function
+  function longer() result(r)
+    type(leaf), allocatable :: r(:)
+    integer, save :: calls = 0
+    calls = calls + 1
+    r = spread(leaf([calls], 'x'), 1, calls)
+  end function
   elemental function doubled(x) result(r)
     type(leaf), intent(in) :: x
     type(leaf) :: r
@@ -101,5 +107,7 @@ program allocatables
   leaves = doubled(t%rest)
   leaves = leaves(2:1:-1)
   if (leaves(1)%name /= 'dede' .or. leaves(2)%v(1) /= 6) error stop
+  leaves = [leaves(1), (longer(), status=1, 2)]
+  if (size(leaves) /= 4 .or. leaves(2)%v(1) /= 1 .or. leaves(4)%v(1) /= 2) error stop
   if (any([early(1), early(2), early(3)] /= [2000, -4000, -6000])) error stop
 end program

@@ -1,4 +1,4 @@
-//! A list on the heap, for what one pass over the indices of a `forall` leaves to later ones.
+//! A list on the heap, for what one pass over some indices leaves to later ones.
 
 use cuf_ir::{Binary, Compare, Ty, Value};
 

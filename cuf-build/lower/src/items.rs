@@ -1,7 +1,7 @@
 //! The lists of array constructors and output statements, which must be counted before they are used.
 
 use cuf_ir::{Binary, Compare, FaultKind, Ty, Value};
-use cuf_sema::typed::{Expr, Item, Type};
+use cuf_sema::typed::{Expr, ExprKind, Item, Type};
 
 use crate::Lowerer;
 use crate::array::{Array, Scalar};
@@ -115,17 +115,21 @@ impl<'a> Lowerer<'a> {
     /// An array constructor.
     pub fn construct(&mut self, items: &'a [Item], expr: &Expr) -> Array<'a> {
         let list = self.list(items);
-        let size = match expr.shape[0] {
-            Some(size) => self.b.long(size as i64),
-            None => {
-                let size = self.weigh(&list, &|_| 1);
-                self.b.binary_const(Binary::Max, size, 0)
-            }
-        };
+
         let mold = match list.values.first() {
             _ if !is_unsized(&expr.ty) => Mold::from(&expr.ty),
             Some(Some(first)) => self.recast(first, &expr.ty),
             _ => Mold::text(self.first_length(items)),
+        };
+        let size = match expr.shape[0] {
+            Some(size) => self.b.long(size as i64),
+            None if self.on_host && self.counting_calls(items, false) => {
+                return self.gather(&list, &mold);
+            }
+            None => {
+                let size = self.weigh(&list, &|_| 1);
+                self.b.binary_const(Binary::Max, size, 0)
+            }
         };
         let (place, filled) = (self.temporary_array(mold, &[size]), self.tally(0));
         self.each_element(&list, &mut |l, value, _| {
@@ -136,6 +140,43 @@ impl<'a> Lowerer<'a> {
             );
             let element = l.element(&place, &[position]);
             l.store(&element, value);
+        });
+        self.read_temporary(place)
+    }
+
+    /// Whether counting a list's elements would call a function, which might then give another answer.
+    fn counting_calls(&self, items: &[Item], in_loop: bool) -> bool {
+        let calls = |id| self.contains(id, &|part| matches!(self.kind(part), ExprKind::Call(_)));
+        items.iter().any(|item| match item {
+            Item::Value(id) => in_loop && self.body.exprs[*id].shape.contains(&None) && calls(*id),
+            Item::Loop(counter, items) => {
+                [counter.first, counter.last].into_iter().chain(counter.step).any(calls)
+                    || self.counting_calls(items, true)
+            }
+        })
+    }
+
+    /// The elements of a list, in one pass. Each entry waits in a chain, after its size in bytes.
+    fn gather(&mut self, list: &List<'a>, mold: &Mold) -> Array<'a> {
+        let (pieces, total, filled) = (self.chain(|_, _| {}), self.tally(0), self.tally(0));
+        self.each_entry(list, false, &mut |l, value| {
+            let count = l.product(&value.extents);
+            let bytes = l.bytes(mold, count);
+            let room = l.b.binary_const(Binary::Add, bytes, 8);
+            let piece = l.append(pieces, room);
+            l.b.store(piece, bytes);
+            let elements = l.b.field(piece, 8);
+            let place = l.one_based(elements, mold, &value.extents);
+            l.fill(&place, value);
+            l.count(total, count);
+        });
+        let size = self.b.load(total.0, Ty::I64);
+        let place = self.temporary_array(mold, &[size]);
+        self.each_in_chain(pieces, |l, piece| {
+            let (bytes, from) = (l.b.load(piece, Ty::I64), l.b.field(piece, 8));
+            let before = l.count(filled, bytes);
+            let to = l.b.offset(place.address, before);
+            l.copy_bytes(to, from, bytes, 1);
         });
         self.read_temporary(place)
     }
