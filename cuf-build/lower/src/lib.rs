@@ -15,6 +15,7 @@ pub mod convention;
 mod data;
 mod descriptor;
 mod device;
+mod device_call;
 mod elemental;
 mod expr;
 mod forall;

@@ -6,6 +6,7 @@
 
 use std::collections::VecDeque;
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::sync::Mutex;
 
 use cuf_abi::{
@@ -157,7 +158,7 @@ fn take_slot(bytes: usize) -> Result<u64> {
         Some(start) => start,
         None => {
             let bytes = size.max(BLOCK_BYTES);
-            let block = Box::leak(Box::new(Memory::new(card.device, Space::Managed, bytes)?));
+            let block = ManuallyDrop::new(Memory::new(card.device, Space::Managed, bytes)?);
             block.declare(Purpose::Fortran);
             count(CUF_COUNT_POOL_BLOCKS);
             let first = address_of(block.host::<u8>());
