@@ -35,7 +35,27 @@ program system_calls
   print *, y(1) == y(2), x >= 0 .and. x < 1
   call srand(7)
   print *, irand(), rand()
+  call declared_external()
   call flush(6)
+  call flush(77)
   call exit(0)
   print *, 'not reached'
 end program
+
+! Other compilers have these in a library.
+subroutine declared_external()
+  implicit none
+  integer, external :: iargc, getpid, hostnm, system
+  external :: getarg, getenv, sleep, flush, abort, exit
+  character(400) :: given, expected
+  call getarg(0, given)
+  call get_command_argument(0, expected)
+  if (given /= expected .or. iargc() /= 0) call abort()
+  call getenv('PATH', given)
+  call get_environment_variable('PATH', expected)
+  if (given /= expected .or. getpid() <= 0) call exit(3)
+  call sleep(0)
+  call flush(6)
+  if (hostnm(given) /= 0) error stop 'hostnm'
+  if (system('false') == 0) error stop 'system'
+end subroutine

@@ -1,9 +1,10 @@
 //! Takes each file alone to its interfaces and its IR, after the files that it uses.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use cuf_bindings::Summary;
+use cuf_ir::{FOREIGN, Linkage, Op};
 use cuf_lower::Lowered;
 use cuf_sema::typed::Declarations;
 use cuf_sema::{Interface, Modules};
@@ -77,8 +78,9 @@ impl<'a> Front<'a> {
         (0..sources.files.len()).for_each(|file| _ = self.visit(file, sources));
     }
 
-    /// Every file in module order, and the math library if any needs it, unless some file has errors.
+    /// Every file in module order, and the libraries that any needs, unless some file has errors.
     pub fn finish(mut self, sources: &mut Sources<'_>) -> Option<Vec<Compiled>> {
+        self.supply_externals(sources);
         let units = self.compiled.iter().flat_map(|file| [&file.code.device, &file.code.host]);
         if units
             .flat_map(|unit| &unit.imports)
@@ -88,6 +90,34 @@ impl<'a> Front<'a> {
             self.compile(sources);
         }
         (self.compiled.len() == sources.files.len()).then_some(self.compiled)
+    }
+
+    /// Adds those of our own external procedures that host code uses and no file defines.
+    fn supply_externals(&mut self, sources: &mut Sources<'_>) {
+        let functions = || self.compiled.iter().flat_map(|file| &file.code.host.functions);
+        let ours = cuf_sema::LIBRARY_PROCEDURES.iter().map(|name| format!("{FOREIGN}{name}_"));
+        let (mut absent, mut missing) = (ours.collect::<HashSet<_>>(), HashSet::new());
+        functions().for_each(|func| _ = absent.remove(&*func.header.symbol));
+        for func in functions() {
+            for &arg in func.code().flat_map(|inst| inst.args.iter()) {
+                if let Op::Global(symbol) = &func[arg].op {
+                    missing.extend(absent.take(&**symbol));
+                }
+            }
+        }
+        if missing.is_empty() {
+            return;
+        }
+        let first = self.compiled.len();
+        sources.load_built_in("library.cuf", cuf_sema::LIBRARY_SOURCE);
+        self.compile(sources);
+        for file in &mut self.compiled[first..] {
+            let functions = &mut file.code.host.functions;
+            functions.retain(|func| missing.contains(&*func.header.symbol));
+            // An object that the user links may define one too, and is then the one meant.
+            let headers = functions.iter_mut().filter_map(|func| func.header.host.as_mut());
+            headers.for_each(|header| header.linkage = Linkage::Merged);
+        }
     }
 
     fn visit(&mut self, file: usize, sources: &mut Sources<'_>) -> State {

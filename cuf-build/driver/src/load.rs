@@ -161,7 +161,7 @@ impl<'a> Sources<'a> {
         }
     }
 
-    fn load_built_in(&mut self, name: &str, text: &str) {
+    pub fn load_built_in(&mut self, name: &str, text: &str) {
         let file = self.map.add(Path::new("<built-in>").join(name), text.into());
         self.parse(file, true);
     }

@@ -64,7 +64,7 @@ impl Lowerer<'_> {
             Sync::MatchAny | Sync::MatchAll => {
                 vec![self.member_mask(args[0]), self.bits_of(given(1))]
             }
-            _ if sync.is_warp() => vec![self.member_mask(args[0]), self.scalar(given(1)).one()],
+            _ if sync.is_warp() => self.vote(sync, args[0], given(1)).into(),
             _ => vec![self.scalar(given(0)).one()],
         };
         let result = self.b.emit(Op::Sync(sync), &operands, Ty::I32);
@@ -93,9 +93,7 @@ impl Lowerer<'_> {
         let Some(mask) = mask else { return self.b.int(Ty::I32, 0) };
         let mask = self.scalar(mask).one();
         if self.b.known(mask) != Some(-1) {
-            let thread = self.flat_index(Special::ThreadIdx, Special::BlockDim);
-            let own = self.b.binary(Binary::LShr, mask, thread);
-            let named = self.b.cast(Cast::Unsigned, own, Ty::I1);
+            let named = self.names_caller(mask);
             self.check(
                 named,
                 FaultKind::Deadlock,
@@ -105,6 +103,28 @@ impl Lowerer<'_> {
             );
         }
         mask
+    }
+
+    fn names_caller(&mut self, mask: Value) -> Value {
+        let thread = self.flat_index(Special::ThreadIdx, Special::BlockDim);
+        let own = self.b.binary(Binary::LShr, mask, thread);
+        self.b.cast(Cast::Unsigned, own, Ty::I1)
+    }
+
+    /// A vote's mask and predicate. Programs also call it from lanes that the mask leaves out, which a GPU
+    /// does not define. Those join in, to learn the result, with a vote that changes nothing.
+    fn vote(&mut self, sync: Sync, mask: Option<ExprId>, predicate: ExprId) -> [Value; 2] {
+        let (maskless, predicate) = (self.member_mask(None), self.scalar(predicate).one());
+        let Some(mask) = mask else { return [maskless, predicate] };
+        let mask = self.scalar(mask).one();
+        if self.b.known(mask) == Some(-1) {
+            return [mask, predicate];
+        }
+        let named = self.names_caller(mask);
+        let left_out = self.b.compare_const(Compare::Eq, named, 0);
+        let guests = self.b.emit(Op::Sync(Sync::Ballot), &[maskless, left_out], Ty::I32);
+        let neutral = self.b.int(Ty::I1, (sync == Sync::All).into());
+        [self.b.binary(Binary::Or, mask, guests), self.b.select(named, predicate, neutral)]
     }
 
     /// A scalar's bits, as an integer.

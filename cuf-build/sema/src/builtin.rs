@@ -1,4 +1,4 @@
-//! The modules that come with the compiler, and the ones that users may expect to.
+//! The modules and external procedures that come with the compiler, and the modules that users may expect to.
 
 /// The Fortran source of the built-in module with this lower-case name.
 pub fn builtin_module(name: &str) -> Option<&'static str> {
@@ -14,15 +14,23 @@ pub fn builtin_module(name: &str) -> Option<&'static str> {
         "nvtx" => include_str!("../modules/nvtx.cuf"),
         "omp_lib" => include_str!("../modules/omp_lib.cuf"),
         "omp_lib_kinds" => include_str!("../modules/omp_lib_kinds.cuf"),
+        "wmma" => include_str!("../modules/wmma.cuf"),
         _ => return None,
     })
 }
+
+/// The source of the external procedures that a program may use without defining them.
+pub const LIBRARY_SOURCE: &str = include_str!("../modules/library.cuf");
+
+/// Their names.
+pub const LIBRARY_PROCEDURES: &[&str] =
+    &["abort", "exit", "flush", "getarg", "getenv", "getpid", "hostnm", "iargc", "sleep", "system"];
 
 /// Whether other CUDA Fortran compilers, or libraries often used with them, have this module.
 pub(crate) fn is_well_known(name: &str) -> bool {
     "cublas cublas_v2 cublasxt cudnn cufft curand curand_device cusolver cusolverdn \
      cusparse cutensor cutensorex libm mpi mpi_f08 nccl nvshmem \
-     openacc sort wmma"
+     openacc sort"
         .split(' ')
         .any(|known| known == name)
 }

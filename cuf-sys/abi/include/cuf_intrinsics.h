@@ -95,8 +95,8 @@ int64_t cuf_rename(CufArg path1, CufArg path2, CUF_PLACE);
 int64_t cuf_malloc(CufArg size, CUF_PLACE);
 void cuf_free(CufArg ptr, CUF_PLACE);
 void cuf_abort(CUF_PLACE);
-/** Flushes every unit. */
-void cuf_flush(CUF_PLACE);
+/** Flushes every unit if none is given. One that is not open is no error, as it is for the statement. */
+void cuf_flush(CufArg unit, CUF_PLACE);
 
 void cuf_cpu_time(CufArg time, CUF_PLACE);
 void cuf_system_clock(CufArg count, CufArg count_rate, CufArg count_max, CUF_PLACE);

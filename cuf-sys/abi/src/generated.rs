@@ -763,8 +763,8 @@ unsafe extern "C" {
     pub fn cuf_abort(file: *const ::core::ffi::c_char, line: u32);
 }
 unsafe extern "C" {
-    /// Flushes every unit.
-    pub fn cuf_flush(file: *const ::core::ffi::c_char, line: u32);
+    /// Flushes every unit if none is given. One that is not open is no error, as it is for the statement.
+    pub fn cuf_flush(unit: CufArg, file: *const ::core::ffi::c_char, line: u32);
 }
 unsafe extern "C" {
     pub fn cuf_cpu_time(time: CufArg, file: *const ::core::ffi::c_char, line: u32);

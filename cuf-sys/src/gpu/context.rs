@@ -78,6 +78,18 @@ impl Gpu {
         unsafe { call_by_name!(self, cuCtxSetCacheConfig(config)) }
     }
 
+    pub(crate) fn set_profiling(&self, on: bool) -> Result<()> {
+        self.bind()?;
+        // SAFETY: see above.
+        unsafe {
+            if on {
+                call_by_name!(self, cuProfilerStart())
+            } else {
+                call_by_name!(self, cuProfilerStop())
+            }
+        }
+    }
+
     /// The least and the greatest priority of a stream.
     pub(crate) fn priorities(&self) -> Result<[i32; 2]> {
         self.bind()?;

@@ -129,8 +129,11 @@ impl<'a> Checker<'a> {
                 Diagnostic::error(second.span, format!("`{name}` has two CUDA data attributes"));
             return Err(diagnostic.note("an object lives in one kind of memory").into());
         }
-        if written.any(|attr| matches!(attr.kind, AttrKind::Cuda(CudaAttr::Texture))) {
-            return unsupported(span, format!("`texture` variable `{name}`"));
+        // A texture is a device pointer that kernels only read, and today's cards cache such reads unasked.
+        if written.any(|attr| matches!(attr.kind, AttrKind::Cuda(CudaAttr::Texture)))
+            && !object.has(&AttrKind::Pointer)
+        {
+            return error(span, format!("`texture` variable `{name}` must be a pointer"));
         }
         let in_module = self.here().kind == ScopeKind::Module;
         let kernel_dummy = object.dummy.is_some() && self.frame().target == Some(Target::Global);

@@ -52,8 +52,11 @@ procedures! {
         if fault::catching() { Err("`abort` was called".to_owned()) } else { process::abort() }
     }
 
-    fn cuf_flush() -> () {
-        crate::io::flush_all()
+    fn cuf_flush(unit) -> () {
+        match unit.integer() {
+            Some(unit) => unit.try_into().map_or(Ok(()), crate::io::flush),
+            None => crate::io::flush_all(),
+        }
     }
 }
 

@@ -111,6 +111,14 @@ routines! {
         Code::InvalidValue.unless((0..=2).contains(&config))
     }
 
+    fn cuf_cudaprofilerstart() {
+        Card::current()?.device.as_gpu().map_or(Ok(()), |gpu| gpu.set_profiling(true))
+    }
+
+    fn cuf_cudaprofilerstop() {
+        Card::current()?.device.as_gpu().map_or(Ok(()), |gpu| gpu.set_profiling(false))
+    }
+
     fn cuf_cudadrivergetversion(version: &mut i32) {
         let gpu = Card::current()?.device.as_gpu();
         *version = gpu.map_or(VERSION, |gpu| gpu.driver_version() as i32);

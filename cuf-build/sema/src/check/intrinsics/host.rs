@@ -1,14 +1,12 @@
 //! The rows of the intrinsic procedures that device code can use only on constants, and a few of their kin.
 
-use cuf_syntax::ast::IoKind;
-
 use super::row::Op::{Function, Inquiry, Runtime, Statement, Status, Text};
 use super::row::*;
-use super::runtime::{PURE, described};
+use super::runtime::PURE;
 use super::standard::{I, KIND, X};
 use super::{objects, rewrite, text};
 use crate::check::{Checked, Checker};
-use crate::typed::{Io, Scalar, StmtKind, TextOp};
+use crate::typed::{Scalar, StmtKind, TextOp};
 
 const STRING: Arg = arg("string", CHARACTER);
 const BACK: Arg = arg("back", LOGICAL).optional();
@@ -76,7 +74,7 @@ pub static ROWS: &[Row] = &[
     row("free", &[given("ptr", INTEGER)], NOTHING, Runtime),
     row("abort", &[], NOTHING, Runtime),
     row("exit", &[given("status", INTEGER).optional()], NOTHING, Statement(exit)),
-    row("flush", &[given("unit", INTEGER).optional()], NOTHING, Statement(flush)),
+    row("flush", &[given("unit", INTEGER).optional()], NOTHING, Runtime),
 
     row("cpu_time", &[TIME], NOTHING, Runtime),
     row("system_clock", &[out("count", INTEGER), out("count_rate", ORDERED), out("count_max", INTEGER)], NOTHING, Runtime),
@@ -121,15 +119,4 @@ pub static SHARED_ROWS: &[Row] = &[
 fn exit(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<StmtKind> {
     let quiet = checker.scalar_node(checker.default_logical(), Scalar::Logical(true), call.span);
     Ok(StmtKind::Stop { error: false, code: call.args[0], quiet: Some(quiet) })
-}
-
-fn flush(_: &mut Checker<'_>, call: &Matched<'_>) -> Checked<StmtKind> {
-    let Some(unit) = call.args[0] else {
-        return Ok(StmtKind::Call(described(
-            &[],
-            &Matched { args: Vec::new(), ..call.clone() },
-            None,
-        )));
-    };
-    Ok(StmtKind::Io(Box::new(Io { specifiers: vec![("unit", unit)], ..Io::new(IoKind::Flush) })))
 }
