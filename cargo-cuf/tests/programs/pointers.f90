@@ -5,6 +5,8 @@ module links
     type(node), pointer :: next => null()
     procedure(step), pointer, nopass :: act => null()
   end type
+  integer :: overlaid(0:1, *)
+  pointer (overlaid_at, overlaid)
   abstract interface
     integer function step(i)
       integer, intent(in) :: i
@@ -65,6 +67,10 @@ program pointers
   if (any(p /= [2, 3])) error stop
   call c_f_pointer(c_loc(a), grid, [3, 2])
   if (grid(2, 2) /= 40) error stop
+  overlaid_at = loc(a(3))
+  if (overlaid(1, 1) /= a(4) .or. any(overlaid(:, 2) /= a(5:6))) error stop
+  overlaid(:, 1) = a(4:3:-1)
+  if (any(a(3:4) /= [3, 20])) error stop
   p => nodes%value
   p = [7, 8, 9]
   if (nodes(2)%value /= 8) error stop

@@ -129,4 +129,28 @@ program procedures
     dim = 7
   end block
   if (dim /= 7) error stop
+  call sort_in_c()
 end program
+
+! The renaming hides the module's own `bump`, and `ignore_tkr` makes addresses of an array and a procedure.
+subroutine sort_in_c()
+  use callers, bump => fallback
+  use iso_c_binding
+  interface
+    subroutine qsort(base, count, bytes, order) bind(c)
+      import
+      !dir$ ignore_tkr base, count, bytes, order
+      type(c_ptr), value :: base
+      integer(c_size_t), value :: count, bytes
+      type(c_funptr), value :: order
+    end subroutine
+    integer(c_int) function strcmp(a, b) bind(c)
+      import
+      type(c_ptr), value :: a, b
+    end function
+  end interface
+  character(2) :: words(3)
+  words = ['c', 'a', 'b']//c_null_char
+  call qsort(words, bump(3), 2, strcmp)
+  if (any(words(:)(1:1) /= ['a', 'b', 'c'])) error stop 'qsort'
+end subroutine

@@ -38,6 +38,7 @@ program system_calls
   call declared_external()
   call flush(6)
   call flush(77)
+  if (values(1) < 0) pause
   call exit(0)
   print *, 'not reached'
 end program

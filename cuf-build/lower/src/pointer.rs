@@ -1,6 +1,6 @@
 //! Pointer assignment, and what pointers are associated with.
 
-use cuf_ir::{Binary, Cast, Compare, FaultKind, Ty, Value};
+use cuf_ir::{Behavior, Binary, Cast, Compare, FaultKind, Ty, Value};
 use cuf_sema::typed::{Bounds, ExprId, Type};
 
 use crate::Lowerer;
@@ -105,6 +105,11 @@ impl<'a> Lowerer<'a> {
         };
         let extents: Vec<_> = (0..held.deferred.rank.into()).map(extent).collect();
         let own = self.contents(&held);
+        if !held.deferred.pointer {
+            self.external("cuf_cuda_share", &[address], Ty::Void, Behavior::Any);
+            let allocator = self.allocator_of(&held);
+            self.release(own.address, allocator);
+        }
         let place = self.one_based(address, &own, &extents);
         self.hold(&held, &place);
     }

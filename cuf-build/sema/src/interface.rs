@@ -90,6 +90,14 @@ pub(crate) enum Entity {
         dims: Vec<Dim>,
         host: bool,
     },
+    /// A module's Cray pointee. Each use makes a variable of it, at the address in the global `pointer`.
+    Pointee {
+        pointer: Name,
+        ty: Type,
+        memory: Memory,
+        /// Lower and upper. A last `*` has no upper bound.
+        bounds: Vec<(i64, Option<i64>)>,
+    },
     Type(Name),
     Procedure(Arc<Callee>),
     /// A procedure with no explicit interface, and the type that it is declared to give.

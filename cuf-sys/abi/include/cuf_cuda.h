@@ -103,6 +103,9 @@ void *cuf_cuda_allocate(int64_t bytes, uint32_t allocator);
 /** Waits for the device and frees. It ignores null, and memory that `cudaDeviceReset` has freed. */
 void cuf_cuda_free(void *address, uint32_t allocator);
 
+/** Lets one more allocatable hold an address that it did not allocate. One free of that address then does nothing. */
+void cuf_cuda_share(void *address);
+
 /** The address of a variable on the current device. A managed one has the same on all. Null after a fault. */
 void *cuf_cuda_variable(const CufVariable *variable);
 

@@ -97,6 +97,8 @@ void cuf_free(CufArg ptr, CUF_PLACE);
 void cuf_abort(CUF_PLACE);
 /** Flushes every unit if none is given. One that is not open is no error, as it is for the statement. */
 void cuf_flush(CufArg unit, CUF_PLACE);
+/** The `pause` statement. It waits for a line only if standard input is a terminal. */
+void cuf_pause(CufArg code, CUF_PLACE);
 
 void cuf_cpu_time(CufArg time, CUF_PLACE);
 void cuf_system_clock(CufArg count, CufArg count_rate, CufArg count_max, CUF_PLACE);

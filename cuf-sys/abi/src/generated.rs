@@ -767,6 +767,10 @@ unsafe extern "C" {
     pub fn cuf_flush(unit: CufArg, file: *const ::core::ffi::c_char, line: u32);
 }
 unsafe extern "C" {
+    /// The `pause` statement. It waits for a line only if standard input is a terminal.
+    pub fn cuf_pause(code: CufArg, file: *const ::core::ffi::c_char, line: u32);
+}
+unsafe extern "C" {
     pub fn cuf_cpu_time(time: CufArg, file: *const ::core::ffi::c_char, line: u32);
 }
 unsafe extern "C" {
@@ -994,6 +998,10 @@ unsafe extern "C" {
 unsafe extern "C" {
     /// Waits for the device and frees. It ignores null, and memory that `cudaDeviceReset` has freed.
     pub fn cuf_cuda_free(address: *mut ::core::ffi::c_void, allocator: u32);
+}
+unsafe extern "C" {
+    /// Lets one more allocatable hold an address that it did not allocate. One free of that address then does nothing.
+    pub fn cuf_cuda_share(address: *mut ::core::ffi::c_void);
 }
 unsafe extern "C" {
     /// The address of a variable on the current device. A managed one has the same on all. Null after a fault.

@@ -54,9 +54,12 @@ struct Table {
     /// By first address, with the memory of those that are allocated.
     live: BTreeMap<u64, (Known, Option<Memory>)>,
     dead: BTreeSet<u64>,
+    /// Each address once for every allocatable that `c_f_pointer` has given it to.
+    shared: Vec<u64>,
 }
 
-static TABLE: Mutex<Table> = Mutex::new(Table { live: BTreeMap::new(), dead: BTreeSet::new() });
+static TABLE: Mutex<Table> =
+    Mutex::new(Table { live: BTreeMap::new(), dead: BTreeSet::new(), shared: Vec::new() });
 static CPU_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 /// How many bytes are allocated on the CPU device.
@@ -106,9 +109,15 @@ pub(super) fn device_is_active(address: u64) -> bool {
     !lock(&TABLE).dead.contains(&address)
 }
 
-/// Frees an allocation, once no kernel can be using it.
+/// Drops one share in an address, if there is one.
+fn unshare(address: u64) -> bool {
+    let shared = &mut lock(&TABLE).shared;
+    shared.iter().position(|&it| it == address).map(|index| shared.swap_remove(index)).is_some()
+}
+
+/// Frees an allocation, once no other allocatable holds it and no kernel can be using it.
 pub(super) fn free(address: u64) -> Result<()> {
-    if address == 0 {
+    if address == 0 || unshare(address) {
         return Ok(());
     }
     if !device_is_active(address) {
@@ -138,7 +147,7 @@ pub(super) fn free(address: u64) -> Result<()> {
 
 /// Frees all that was allocated on an idle device.
 pub(super) fn reset(card: &Card) {
-    let Table { live, dead } = &mut *lock(&TABLE);
+    let Table { live, dead, shared: _ } = &mut *lock(&TABLE);
     live.retain(|&address, (known, _)| {
         if known.card.device != card.device {
             return true;
@@ -251,6 +260,11 @@ extern "C" fn cuf_cuda_allocate(bytes: i64, allocator: CufAllocator) -> *mut c_v
 #[unsafe(no_mangle)]
 extern "C" fn cuf_cuda_free(address: *mut c_void, _allocator: CufAllocator) {
     status::or_raise(free(address_of(address)), File::NONE, 0);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuf_cuda_share(address: *mut c_void) {
+    lock(&TABLE).shared.extend(Some(address_of(address)).filter(|&address| address != 0));
 }
 
 #[unsafe(no_mangle)]

@@ -145,6 +145,9 @@ impl<'a> Checker<'a> {
             _ if self.is_typeless(value) && matches!(dummy.ty, Type::Integer(_)) => {
                 self.convert(value, &dummy.ty)?
             }
+            Passing::Value if matches!(formal.accepts, Accepts::Anything) => {
+                self.as_address(value, &dummy.ty)
+            }
             Passing::Sequence { .. } => self.unfolded(value),
             _ => value,
         }))
@@ -156,6 +159,16 @@ impl<'a> Checker<'a> {
             Passing::AssumedRank { .. } => {}
             Passing::AssumedShape { rank, .. } if usize::from(rank) != self.rank(value) => {
                 return unsupported(span, "`ignore_tkr` of the rank of an assumed-shape array");
+            }
+            Passing::Value
+                if matches!(formal.accepts, Accepts::Anything | Accepts::AnyKind(_))
+                    && *self.ty(value) != dummy.ty
+                    && !matches!(
+                        (self.ty(value), &dummy.ty),
+                        (Type::Integer(_), Type::Integer(_))
+                    ) =>
+            {
+                return unsupported(span, "`ignore_tkr` of the type of a `value` argument");
             }
             Passing::Sequence { .. } => self.check_ranked(value)?,
             Passing::Reference if formal.rank.is_none() => self.check_ranked(value)?,

@@ -10,7 +10,8 @@ use super::scope::{Facts, ScopeId, ScopeKind};
 use super::{Checked, Checker, error, unsupported};
 use crate::interface::{Accepts, Callee, Entity, Memory, Protocol};
 use crate::typed::{
-    BlockName, Constant, Home, Name, Scalar, Signature, Storage, Type, VarId, Variable,
+    BlockName, Bounds, Constant, ExprKind, Home, Name, Scalar, Signature, Storage, Type, VarId,
+    Variable,
 };
 use crate::types::{declared_name, short_name};
 
@@ -31,6 +32,27 @@ impl Checker<'_> {
                 Err(in_host_memory(name).into())
             }
             entity if self.frame().device => Ok(self.on_device(entity)),
+            Entity::Pointee { pointer, ty, memory, bounds } => {
+                let mut bound = |value| self.integer_node(&Type::Integer(8), value, name.span);
+                let dims: Vec<_> = (bounds.into_iter())
+                    .map(|(lower, upper)| Bounds {
+                        lower: Some(bound(lower)),
+                        upper: upper.map(&mut bound),
+                    })
+                    .collect();
+                let assumed_size = dims.last().is_some_and(|dim| dim.upper.is_none());
+                let address =
+                    self.leaf(ExprKind::Global(pointer), Type::Integer(8), Vec::new(), name.span);
+                let scalar =
+                    self.scalar_variable(name.as_str(), name.span, ty, Storage::Pointee(address));
+                let facts = Facts {
+                    scope: self.scope,
+                    assumed_size,
+                    memory: Some(memory),
+                    ..Facts::default()
+                };
+                Ok(Entity::Local(self.add_unscoped(Variable { dims, memory, ..scalar }, facts)))
+            }
             Entity::Namelist(group, members) => {
                 let seen = |(member, entity)| Ok((member, self.as_seen(entity, owner, name)?));
                 Ok(Entity::Namelist(group, members.into_iter().map(seen).collect::<Checked<_>>()?))
@@ -93,6 +115,7 @@ impl Checker<'_> {
         let obstacle = match &entity {
             Entity::Constant(value) => self.host_only_type(&value.ty),
             Entity::Type(name) => self.types.get(name).host_only.clone(),
+            Entity::Pointee { .. } => Some("a module's Cray pointers in device code".to_owned()),
             Entity::Namelist(..) => Some("`namelist`".to_owned()),
             Entity::Global { name, .. } => self.device_obstacle(name),
             _ => None,
@@ -136,6 +159,10 @@ impl Checker<'_> {
             Entity::Global { name, protocol, .. } => {
                 protocol.iter().try_for_each(|protocol| self.adopt_protocol(protocol, span))?;
                 self.adopt_global(name, span)
+            }
+            Entity::Pointee { pointer, ty, .. } => {
+                self.adopt_type(ty, span)?;
+                self.adopt_global(pointer, span)
             }
             Entity::Namelist(_, members) => {
                 members.iter().try_for_each(|(_, member)| self.adopt(member, span))

@@ -120,11 +120,11 @@ impl<'a> Checker<'a> {
         if self.here().kind != ScopeKind::Module {
             return self.local(variable);
         }
-        if variable.object.pointed_at_by.is_some() {
-            return unsupported(variable.span, "Cray pointers in a module");
-        }
         if let Some(length) = variable.length {
             self.constant(length)?;
+        }
+        if let Some(pointer) = variable.object.pointed_at_by {
+            return self.module_pointee(variable, pointer);
         }
         let shape = variable.object.shape.filter(|_| variable.deferred.is_none());
         let dims = self.constant_dims(variable.name, shape)?;

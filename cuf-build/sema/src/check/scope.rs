@@ -458,7 +458,10 @@ impl<'a> Checker<'a> {
                 );
             }
             Entity::Constant(_) => "a constant",
-            Entity::Global { .. } | Entity::Opaque { .. } | Entity::Local(_) => "a variable",
+            Entity::Global { .. }
+            | Entity::Opaque { .. }
+            | Entity::Pointee { .. }
+            | Entity::Local(_) => "a variable",
             Entity::Type(_) => "a type",
             Entity::Namelist(..) => "a namelist group",
             Entity::Intrinsic(text) if intrinsics::is_variable(text) => "a variable",

@@ -63,7 +63,7 @@ impl<'a> Checker<'a> {
             Source::Io { kind, specs, items } if host => {
                 self.io_statement(*kind, specs, items, span)
             }
-            Source::Pause(_) if host => unsupported(span, "`pause`"),
+            Source::Pause(code) if host => self.stop_code(*code).map(|code| self.pause(code)),
             Source::Entry { .. } if host => self.entry_point(span),
             Source::AssignLabel { label, variable } if host => self.assign_label(*label, variable),
             Source::AssignedGoto { variable, labels } if host => {
@@ -228,12 +228,7 @@ impl<'a> Checker<'a> {
         })
     }
 
-    fn stop(
-        &mut self,
-        error: bool,
-        code: Option<ast::ExprId>,
-        quiet: Option<ast::ExprId>,
-    ) -> Checked<StmtKind> {
+    fn stop_code(&mut self, code: Option<ast::ExprId>) -> Checked<Option<ExprId>> {
         let code = code.map(|code| self.expr(code)).transpose()?;
         if let Some(code) = code {
             self.expect(
@@ -243,6 +238,16 @@ impl<'a> Checker<'a> {
             )?;
             self.expect_scalar(code)?;
         }
+        Ok(code)
+    }
+
+    fn stop(
+        &mut self,
+        error: bool,
+        code: Option<ast::ExprId>,
+        quiet: Option<ast::ExprId>,
+    ) -> Checked<StmtKind> {
+        let code = self.stop_code(code)?;
         Ok(StmtKind::Stop {
             error,
             code,

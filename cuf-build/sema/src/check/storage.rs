@@ -36,6 +36,36 @@ impl<'a> Checker<'a> {
         check_rank(shape)?.iter().map(dim).collect()
     }
 
+    pub fn module_pointee(
+        &mut self,
+        variable: Typed<'_, 'a>,
+        pointer: &'a ast::Name,
+    ) -> Checked<Entity> {
+        let Typed { name, span, ty, deferred, memory, object, .. } = variable;
+        if deferred.is_some() || object.is_saved() {
+            return error(
+                span,
+                format!("`{name}` is a Cray pointee, so it has no storage of its own"),
+            );
+        }
+        let address = self.name(pointer)?;
+        self.expect(address, *self.ty(address) == Type::Integer(8), "an `integer(8)`")?;
+        self.expect_scalar(address)?;
+        let ExprKind::Global(pointer) = self.kind(address) else {
+            return error(pointer.span, format!("`{pointer}` must be a variable of the module"));
+        };
+        let (pointer, mut bounds) = (pointer.clone(), Vec::new());
+        for dim in self.local_bounds(name, object, false)? {
+            match self.known_bounds(&dim) {
+                (Some(lower), upper) if upper.is_some() == dim.upper.is_some() => {
+                    bounds.push((lower, upper))
+                }
+                _ => return unsupported(span, "a module's Cray pointee whose bounds vary"),
+            }
+        }
+        Ok(Entity::Pointee { pointer, ty, memory: memory.unwrap_or(Memory::Host), bounds })
+    }
+
     pub fn global(&mut self, variable: Typed<'_, 'a>, dims: Vec<Dim>) -> Checked<Entity> {
         let Typed { name, span, origin, ty, length: _, deferred, memory, protocol, object } =
             variable;

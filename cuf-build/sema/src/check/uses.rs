@@ -252,11 +252,12 @@ type Source = (Option<String>, String, bool, bool);
 
 fn sources<'u>(uses: &'u [Use], name: &'u str, listed: bool) -> impl Iterator<Item = Source> + 'u {
     uses.iter().flat_map(move |statement| {
+        // As nvfortran has it, `a => a_d` also hides the same module's own `a`.
         let renamed = || {
             let same_module = uses.iter().filter(|other| other.module == statement.module);
             same_module
                 .flat_map(|other| &other.names)
-                .any(|(local, remote)| remote == name && local != name)
+                .any(|(local, remote)| (remote == name) != (local == name))
         };
         let whole = (!statement.only && !renamed())
             .then(|| (statement.module.clone(), name.to_owned(), listed, statement.private));

@@ -1,10 +1,11 @@
 //! The extensions that ask the operating system for something. A status is 0 or C's `errno`.
 
+use std::io::{IsTerminal, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::{env, fs, io, process};
 
 use super::Arg;
-use crate::fault;
+use crate::{Type, fault};
 
 procedures! {
     fn cuf_getpid() -> i64 {
@@ -57,6 +58,21 @@ procedures! {
             Some(unit) => unit.try_into().map_or(Ok(()), crate::io::flush),
             None => crate::io::flush_all(),
         }
+    }
+
+    fn cuf_pause(code) -> () {
+        crate::io::flush_all()?;
+        let code = match code.scalar() {
+            Some(number) if number.ty() == Type::Integer => number.integer().to_string(),
+            _ => code.name().to_string_lossy().into_owned(),
+        };
+        // Nobody is there to answer a batch job.
+        let waits = io::stdin().is_terminal();
+        _ = writeln!(io::stderr(), "PAUSE {code}{}", if waits { " (Enter goes on)" } else { "" });
+        if waits {
+            _ = io::stdin().read_line(&mut String::new());
+        }
+        Ok(())
     }
 }
 

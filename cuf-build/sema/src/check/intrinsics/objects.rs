@@ -1,5 +1,6 @@
 //! The intrinsic procedures on allocatables, pointers, dynamic types and C's addresses.
 
+use super::matching::is_handle;
 use super::row::Matched;
 use crate::check::assign::Change;
 use crate::check::{Checked, Checker, error};
@@ -15,6 +16,24 @@ impl Checker<'_> {
         let args = args.iter().copied().map(Some).collect();
         let kind = ExprKind::Intrinsic { op: Intrinsic::Inquiry(op), args };
         self.leaf(kind, call.ty.clone(), Shape::new(), call.span)
+    }
+
+    /// What a `value` dummy that ignores its type gets. If it is a C address, that of an array or a procedure.
+    pub fn as_address(&mut self, actual: ExprId, dummy: &Type) -> ExprId {
+        let is_sequence =
+            self.rank(actual) > 0 && self.is_variable(actual) && self.is_contiguous(actual);
+        if !is_handle(dummy, "c_ptr c_funptr") || !(is_sequence || self.is_procedure(actual)) {
+            return actual;
+        }
+        let op = Intrinsic::Inquiry(Inquiry::Address);
+        let kind = ExprKind::Intrinsic { op, args: [Some(actual)].into_iter().collect() };
+        let address = self.leaf(kind, ADDRESS, Shape::new(), self.span(actual));
+        self.leaf(
+            ExprKind::Structure(vec![address]),
+            dummy.clone(),
+            Shape::new(),
+            self.span(actual),
+        )
     }
 
     fn is_allocatable_object(&self, value: ExprId) -> bool {
@@ -154,7 +173,12 @@ pub fn point_at(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<StmtKi
         && checker.is_procedure(pointer) == wants_procedure
         && !matches!(checker.kind(pointer), ExprKind::Null | ExprKind::Call(_));
     let what = if wants_procedure { "a procedure pointer" } else { "a data pointer" };
-    checker.require(is_pointer, pointer, call, what)?;
+    // CUDA Fortran had no device pointers at first, so it also takes an allocatable.
+    let shares = !wants_procedure
+        && checker.is_host()
+        && checker.is_allocatable_object(pointer)
+        && checker.host_memory(pointer).is_device();
+    checker.require(is_pointer || shares, pointer, call, what)?;
     checker.check_definable(pointer, Change::Argument("fptr"))?;
     let rank = checker.rank(pointer) as u64;
     match call.values.get(2).map(|shape| checker.shape(*shape)[0]) {

@@ -84,6 +84,11 @@ impl Checker<'_> {
         }
     }
 
+    pub fn pause(&self, code: Option<ExprId>) -> StmtKind {
+        let callee = signature("pause", IMPURE, [any("code")].into_iter(), None);
+        StmtKind::Call(direct(callee, vec![code]))
+    }
+
     /// A statement that evaluates an integer of kind 4 for the effect of doing so.
     pub(super) fn discard(&mut self, value: ExprId) -> Checked<StmtKind> {
         let zero = self.integer_node(&INTEGER, 0, self.span(value));
@@ -106,13 +111,16 @@ impl Checker<'_> {
 
 /// A call that passes each argument as an optional `type(*), dimension(..)`.
 pub fn described(wanted: &[Arg], call: &Matched<'_>, result: Option<Type>) -> Call {
-    let passing = Passing::AssumedRank { contiguous: false, deferred: None };
     let dummies = wanted.iter().map(|arg| Dummy {
         intent: Some(if arg.role == Role::Changed { Intent::InOut } else { Intent::In }),
-        optional: true,
-        ..dummy(arg.keyword, Type::Assumed, passing)
+        ..any(arg.keyword)
     });
     direct(signature(call.name, IMPURE, dummies, result), call.args.clone())
+}
+
+fn any(name: &str) -> Dummy {
+    let passing = Passing::AssumedRank { contiguous: false, deferred: None };
+    Dummy { optional: true, ..dummy(name, Type::Assumed, passing) }
 }
 
 pub fn dummy(name: &str, ty: Type, passing: Passing) -> Dummy {

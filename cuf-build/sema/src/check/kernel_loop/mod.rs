@@ -199,6 +199,17 @@ impl<'a> Checker<'a> {
                 {
                     only
                 }
+                // nvfortran takes this, and real codes use it to compute an index's neighbours.
+                [
+                    ref before @ ..,
+                    ast::Stmt { kind: ast::StmtKind::Do { kernel: None, .. }, .. },
+                ] if concurrent.is_none() && before.iter().all(|it| self.sets_a_name(it)) => {
+                    let message =
+                        "this comes between the loops, so each thread runs all of the next";
+                    let help = "move it into the innermost loop, and threads will share them all";
+                    self.warn(Diagnostic::warning(before[0].span, message).help(help));
+                    return Ok(mapped);
+                }
                 _ => {
                     let message = format!(
                         "`!$cuf kernel do({depth})` needs {depth} tightly nested loops, but has {found}"
@@ -213,6 +224,16 @@ impl<'a> Checker<'a> {
                 }
             };
         }
+    }
+
+    /// Whether it computes a variable. A mere constant rather starts a sum, whose loop cannot be shared.
+    fn sets_a_name(&self, stmt: &ast::Stmt) -> bool {
+        let ast::StmtKind::Assign { target, value } = stmt.kind else { return false };
+        matches!(self.file[target].kind, ast::ExprKind::Name(_))
+            && !matches!(
+                self.file[value].kind,
+                ast::ExprKind::Int { .. } | ast::ExprKind::Real { .. }
+            )
     }
 
     fn mentions_index(&self, id: ExprId, counters: &[Counter]) -> bool {
