@@ -49,6 +49,8 @@ fn one_ranks_mistake_ends_the_job_with_its_message() {
             ("arguments", "m.cuf:21: `mpi_bcast` takes 6 arguments"),
             ("window", "m.cuf:23: not supported yet: device memory as `base` of `mpi_win_create`"),
             ("freed", "m.cuf:28: the device buffer of this request no longer exists"),
+            ("gaps", "m.cuf:30: `mpi_irecv` cannot take a section with gaps"),
+            ("tag", "m.cuf:32: `tag` of `mpi_send` must be host data"),
         ] {
             folder.run(&format!("{start} 2 {run} {mistake}")).fails().says(message);
         }

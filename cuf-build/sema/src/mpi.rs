@@ -48,6 +48,13 @@ pub struct Intercepted {
     pub arguments: Vec<&'static str>,
 }
 
+impl Intercepted {
+    /// Whether it goes on using its buffers after it has returned.
+    pub fn makes_request(&self) -> bool {
+        self.arguments.ends_with(&["request", "ierror"]) && self.arguments.len() > 2
+    }
+}
+
 /// The routine that an external procedure is, if it may touch device memory.
 pub fn intercepted(procedure: &str) -> Option<Intercepted> {
     let name = procedure.strip_prefix('p').unwrap_or(procedure).strip_prefix("mpi_")?;

@@ -41,6 +41,7 @@ impl<'a> Lowerer<'a> {
                     .unwrap_or_else(|| self.whole_actual(arg, dummy, &mut stand_ins))
             })
             .collect();
+        stand_ins.iter().for_each(|it| self.refuse_copy_for_mpi(&call.callee, it.copied));
         let function = self.dispatch(call, &actuals);
         // The only subroutine that a `forall` calls is a defined assignment.
         if let (None, Some(Actual::Place(target, _))) = (&call.callee.result, actuals.first_mut())

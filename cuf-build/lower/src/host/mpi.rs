@@ -2,12 +2,27 @@
 
 use cuf_ir::{FOREIGN, FaultKind, Layout, Op, Ty, Value};
 use cuf_sema::mpi;
-use cuf_sema::typed::Name;
+use cuf_sema::typed::{Linkage, Name, Signature};
 
 use crate::Lowerer;
 use crate::convention::{Convention, Returned, Role, own_symbol};
 
 impl Lowerer<'_> {
+    /// A copy of an argument is gone when the call returns, and a request would go on using it.
+    pub fn refuse_copy_for_mpi(&mut self, callee: &Signature, copied: Value) {
+        let name = &callee.name.name;
+        if self.file.options.mpi
+            && callee.linkage == Linkage::External
+            && mpi::intercepted(name).is_some_and(|routine| routine.makes_request())
+        {
+            let message = format!(
+                "`{name}` cannot take a section with gaps: pass its first element, and a datatype that has the gaps"
+            );
+            let ok = self.b.not(copied);
+            self.require(ok, FaultKind::NotContiguous, "", &message, &[]);
+        }
+    }
+
     /// Makes the call and gives true, if it is one of those. `values` are the function and its arguments.
     pub fn intercept_mpi(&mut self, convention: &Convention, values: &[Value]) -> bool {
         let routine = Some(&convention.symbol)

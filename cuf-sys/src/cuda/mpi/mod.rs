@@ -50,6 +50,12 @@ impl Call {
             // MPI ends the process without our exit, and has no way to report a failure here.
             _ = cuf_fortran::io::flush_all();
         }
+        // `mpif.h` has no interfaces to refuse this when the call is compiled.
+        let on_device = |address| memory::find(address).is_some_and(|it| it.space == Space::Device);
+        let mut arguments = self.names.split(' ').zip(self.words);
+        if let Some((name, _)) = arguments.find(|&(name, at)| !is_buffer(name) && on_device(at)) {
+            bail!(Shape, "`{name}` of `mpi_{}` must be host data, not `device`", self.name);
+        }
         let stages = self.stage_buffers()?;
         requests::run(&self, stages)
     }
@@ -58,10 +64,10 @@ impl Call {
     fn stage_buffers(&mut self) -> Result<Vec<Stage>> {
         let mut stages = Vec::new();
         for (index, name) in self.names.split(' ').enumerate() {
-            if !BUFFERS.split(' ').any(|buffer| buffer == name) {
+            let (address, routine) = (self.words[index], self.name);
+            if !is_buffer(name) {
                 continue;
             }
-            let (address, routine) = (self.words[index], self.name);
             let Some(allocation) = Allocation::holding(address) else { continue };
             stream::wait_for_all(|_| true)?;
             let direct = allocation.host_reaches || self.takes_device_memory()?;
@@ -153,6 +159,10 @@ impl Allocation {
         let gpu = thread::with(|thread| thread.card)?.device.as_gpu()?;
         gpu.allocation(address).map(|(range, host_reaches)| Allocation { range, host_reaches })
     }
+}
+
+fn is_buffer(argument: &str) -> bool {
+    BUFFERS.split(' ').any(|buffer| buffer == argument)
 }
 
 /// `CUF_MPI_CUDA_AWARE`, or else what MPI says. None can read the simulator's memory.

@@ -122,7 +122,7 @@ impl Stage {
             if allocation.as_ref().is_none_or(|it| first < it.range.start || end > it.range.end) {
                 bail!(
                     Shape,
-                    "the device buffer of this request no longer exists: it was deallocated, or was a section with gaps, which is passed as a copy"
+                    "the device buffer of this request no longer exists: it was deallocated too soon"
                 );
             }
             if self.written && !to_device {
