@@ -18,6 +18,8 @@ pub(crate) struct Cargo {
     pub out_dir: PathBuf,
     pub host: Host,
     pub jobs: usize,
+    /// Whether the crate is only being documented or checked, so that nothing will be linked.
+    pub for_docs: bool,
     package: String,
     version: String,
 }
@@ -37,6 +39,7 @@ impl Cargo {
                 ..tool::portable_host(&text("TARGET")?)?
             },
             jobs: optional("NUM_JOBS").parse().unwrap_or(1),
+            for_docs: env::var_os("DOCS_RS").is_some(),
             package: text("CARGO_PKG_NAME")?,
             version: text("CARGO_PKG_VERSION")?,
         })
@@ -71,6 +74,7 @@ pub(crate) fn link(mpi: &Mpi) {
 
 pub(crate) fn rerun_on(paths: &BTreeSet<PathBuf>) {
     println!("cargo:rerun-if-env-changed=CUF_LLVM");
+    println!("cargo:rerun-if-env-changed=DOCS_RS");
     println!("cargo:rerun-if-env-changed={}", crate::mpi::VARIABLE);
     for path in paths.iter().filter_map(|path| spell(path)) {
         println!("cargo:rerun-if-changed={path}");

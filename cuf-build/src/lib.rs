@@ -16,6 +16,7 @@
 //! | --- | --- |
 //! | `CUF_LLVM` | the path of a shared `libLLVM` to use in place of rustc's |
 //! | `CUF_MPIF90` | the Fortran wrapper of the MPI for [`Build::mpi`], in place of `mpif90` |
+//! | `DOCS_RS` | if set, only the bindings are written, with no need of LLVM: enough for rustdoc and clippy |
 //! | `AR`, `ARFLAGS` | the archiver, as for the `cc` crate |
 //!
 //! Cargo's target, its `debug` setting and `-C target-cpu` apply to the native code, and its
@@ -258,6 +259,9 @@ impl Build {
             return Err(Error::new(format!(
                 "`{name}` is to be a program, but none of its files has a main program"
             )));
+        }
+        if cargo.for_docs {
+            return folder.write(&program.bindings().map_err(error::driver)?);
         }
         config.mpi.iter().for_each(cargo::link);
         let llvm = cuf_driver::open_llvm().map_err(error::driver)?;

@@ -136,7 +136,7 @@ fn a_folder_gives_its_sources_and_nothing_else() {
         ran.directives("rustc-link-search"),
         [format!("native={}", package.out("kernels.cuf").display())]
     );
-    assert_eq!(ran.directives("rerun-if-env-changed"), ["CUF_LLVM"]);
+    assert_eq!(ran.directives("rerun-if-env-changed"), ["CUF_LLVM", "DOCS_RS", "CUF_MPIF90"]);
     assert!(ran.directives("rerun-if-changed").contains(&"fortran"));
     assert!(!package.read("kernels.rs").contains(package.0.path().to_str().unwrap()));
 }
@@ -212,6 +212,18 @@ fn host_code_follows_cargo() {
     object(&[("DEBUG", "true")]);
     assert!(package.read("kernels.cuf/0-a.o").contains(".debug_line"));
     package.run("", &[("CC", "/no/such/compiler")]).succeeds();
+}
+
+#[test]
+fn documentation_gets_the_same_bindings_with_no_llvm() {
+    let package = Package::of_folder();
+    let source = "module m\ncontains\nattributes(global) subroutine k(a)\nreal :: a(:)\na = 0\nend\n\
+                  subroutine h(n)\nn = 1\nend\nend";
+    package.write("fortran/a.cuf", source).run("", &[]).succeeds();
+    let built = package.read("kernels.rs");
+    fs::remove_file(package.out("kernels.rs")).unwrap();
+    package.run("", &[("DOCS_RS", "1"), ("CUF_LLVM", "/no/such/library")]).succeeds();
+    assert_eq!(package.read("kernels.rs"), built);
 }
 
 #[test]

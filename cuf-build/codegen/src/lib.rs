@@ -109,6 +109,11 @@ impl Text {
         Text { gpu, host, module }
     }
 
+    /// Its description, with no code.
+    pub fn describe(self) -> Module {
+        self.module
+    }
+
     /// The PTX for each architecture, lowest first.
     pub fn ptx(&self, llvm: &Llvm, options: &Options) -> Result<Vec<Ptx>, Error> {
         gpu::compile(llvm, &self.gpu, &self.module, &options.archs)

@@ -84,10 +84,21 @@ impl Program {
         })?;
         let mut hosts = self.host_objects(&backend)?;
         hosts.extend(guard::run(|| self.variable_object(&backend))?);
-        guard::run(|| Ok(self.package(&modules, hosts)))
+        guard::run(|| Ok(self.package(&modules, hosts, false)))
     }
 
-    fn package(&self, modules: &[Module], mut objects: Vec<Artifact>) -> Output {
+    /// The bindings alone, which need no LLVM. They can be checked and documented, but not linked.
+    pub fn bindings(&self) -> Result<Output, Error> {
+        let describe =
+            |&(file, _, image): &(&Linked, usize, &Image)| Ok(self.text(file, image)?.describe());
+        let modules = guard::map(&self.images(), 1, describe)?;
+        guard::run(|| {
+            Ok(Output { objects: Vec::new(), ..self.package(&modules, Vec::new(), true) })
+        })
+    }
+
+    /// With `unbuilt`, the bindings are those for objects that have not been made.
+    fn package(&self, modules: &[Module], mut objects: Vec<Artifact>, unbuilt: bool) -> Output {
         let (mut ptx, mut files) = (Vec::new(), Vec::new());
         let mut modules = modules.iter().enumerate();
         for file in self.files.iter().filter(|file| !file.built_in) {
@@ -117,7 +128,7 @@ impl Program {
             let library = cuf_bindings::Library {
                 name: &self.config.name,
                 prefix: &self.config.prefix,
-                has_objects: !objects.is_empty(),
+                has_objects: unbuilt || !objects.is_empty(),
                 summaries: self.files.iter().map(|file| &file.summary).collect(),
             };
             cuf_bindings::generate(&library, &files)
