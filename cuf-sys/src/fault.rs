@@ -170,7 +170,8 @@ impl Fault {
 
     /// The record's site gives only the place: any statement that waits may be the stuck one.
     pub(crate) fn deadlock(module: &Module, record: &CufRecord) -> Self {
-        let message = "deadlock: this warp operation waits for lanes that are waiting elsewhere";
+        let message =
+            "deadlock: this barrier or warp operation waits for lanes that are waiting elsewhere";
         Self {
             kind: FaultKind::Deadlock,
             message: message.to_owned(),

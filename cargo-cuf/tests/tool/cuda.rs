@@ -41,6 +41,17 @@ fn data_moves_between_two_cards() {
 }
 
 #[test]
+fn blocks_of_a_cluster_work_together() {
+    let (_turn, folder) = (turn(), Folder::new().with("CUF_SIM_CAPABILITY", "9.0"));
+    for line in ["cargo-cuf cuf run --device cpu", "cargo-cuf cuf run --device sim"] {
+        linked(&folder, line, "clusters.cuf").exits(0);
+        linked(&folder, line, "rank_outside_cluster.cuf")
+            .exits(2)
+            .says("cuf:8: `cluster_map_shared_rank` is given rank 3");
+    }
+}
+
+#[test]
 fn large_parameters_ask_for_a_newer_driver() {
     let (_turn, folder) = (turn(), Folder::new());
     let run = |driver| {

@@ -186,6 +186,7 @@ impl Machine for Gpu {
             Special::ThreadIdx(axis) => ("tid", axis),
             Special::BlockIdx(axis) => ("ctaid", axis),
             Special::BlockDim(axis) => ("ntid", axis),
+            Special::ClusterDim(axis) => ("cluster.nctaid", axis),
             Special::GridDim(axis) => ("nctaid", axis),
             _ => return generic(w, 3, &format!("@{DYNAMIC_SHARED}")),
         };
@@ -234,6 +235,13 @@ impl Machine for Gpu {
                 };
                 warp_op(w, sync, &mask, &args[1..])
             }
+            // These release and acquire, and do not ask that a warp arrive in step.
+            Op::Sync(Sync::Cluster) => {
+                nvvm(w, "barrier.cluster.arrive", &[], Ty::Void);
+                nvvm(w, "barrier.cluster.wait", &[], Ty::Void)
+            }
+            // As an integer, the result may be the address of anything that has escaped.
+            Op::MapShared => w.ptx("mapa.u64 $0, $1, $2;", &[&args[0], &args[1]], Ty::I64, false),
             Op::Sync(Sync::Barrier) => nvvm(w, "barrier0", &[], Ty::Void),
             Op::Sync(sync) => {
                 let name = match sync {

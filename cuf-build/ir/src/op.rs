@@ -141,6 +141,9 @@ pub enum Op {
     Clock,
     /// `[]`: nanoseconds, by a clock that the whole device shares.
     Timer,
+    /// `[address, rank]`: where an address in shared memory lies in the cluster's block with this rank, from 0.
+    /// Both addresses are `I64`, so that the object counts as having escaped.
+    MapShared,
 }
 
 impl Op {
@@ -228,6 +231,8 @@ pub enum Special {
     BlockIdx(u8),
     BlockDim(u8),
     GridDim(u8),
+    /// In blocks.
+    ClusterDim(u8),
     SharedBytes,
     StackBytes,
     Log,
@@ -375,6 +380,8 @@ pub enum Sync {
     BarrierOr,
     /// `[predicate]`.
     BarrierCount,
+    /// `[]`: a barrier of the whole cluster.
+    Cluster,
     /// `[mask]`: `syncwarp`.
     Warp,
     /// `[mask]`, which is 0.
@@ -398,7 +405,12 @@ impl Sync {
     pub fn is_warp(self) -> bool {
         !matches!(
             self,
-            Sync::Yield | Sync::Barrier | Sync::BarrierAnd | Sync::BarrierOr | Sync::BarrierCount
+            Sync::Yield
+                | Sync::Barrier
+                | Sync::BarrierAnd
+                | Sync::BarrierOr
+                | Sync::BarrierCount
+                | Sync::Cluster
         )
     }
 }

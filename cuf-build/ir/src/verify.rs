@@ -206,6 +206,7 @@ fn well_typed_on_device(image: &Image, func: &Function, inst: &Inst) -> bool {
         (Op::Atomic(Atomic::CompareAndSwap), &[Ptr, a, b]) => int(ty) && a == ty && b == ty,
         (Op::Atomic(op), &[Ptr, a]) => a == ty && (int(ty) || *op == Atomic::Add),
         (Op::Fence(_) | Op::Poll | Op::Clock | Op::Timer, []) | (Op::Free, [Ptr]) => true,
+        (Op::MapShared, [I64, I32]) => ty == I64,
         (Op::Allocate, [I64]) => ty == Ptr,
         (Op::Rounded(op, _), args) => {
             ty.is_float()
@@ -220,7 +221,8 @@ fn well_typed_on_device(image: &Image, func: &Function, inst: &Inst) -> bool {
         (Op::Sync(sync), args) => {
             func.header.kernel.is_some()
                 && match (sync, args) {
-                    (Sync::Barrier, []) | (Sync::Warp | Sync::ActiveMask, [I32]) => true,
+                    (Sync::Barrier | Sync::Cluster, [])
+                    | (Sync::Warp | Sync::ActiveMask, [I32]) => true,
                     (Sync::BarrierAnd | Sync::BarrierOr | Sync::BarrierCount, [I1])
                     | (Sync::All | Sync::Any | Sync::Ballot, [I32, I1])
                     | (Sync::MatchAny | Sync::MatchAll, [I32, I32 | I64]) => ty == I32,

@@ -16,6 +16,7 @@ impl Lowerer<'_> {
             Subroutine::FenceBlock => (Op::Fence(Scope::Block), None),
             Subroutine::FenceDevice => (Op::Fence(Scope::Device), None),
             Subroutine::FenceSystem => (Op::Fence(Scope::System), None),
+            Subroutine::SyncCluster => (Op::Sync(Sync::Cluster), None),
             Subroutine::SyncGrid => return self.grid_barrier(),
             Subroutine::Store(cache) => return self.hinted_store(cache, args[0], args[1]),
             Subroutine::MoveAlloc | Subroutine::PointAt => unreachable!("{op:?} is not CUDA's"),
@@ -44,6 +45,8 @@ impl Lowerer<'_> {
                 let cycles = self.b.emit(Op::Clock, &[], Ty::I64);
                 return self.convert(cycles.into(), &Type::Integer(8), ty);
             }
+            DeviceOp::ClusterDim(axis) => return self.b.special(Special::ClusterDim(axis)).into(),
+            DeviceOp::MapShared => return self.map_shared(given(0), given(1)).into(),
             DeviceOp::Timer => return self.b.emit(Op::Timer, &[], Ty::I64).into(),
             DeviceOp::Rounded(op, direction) => {
                 return self.rounded(op, direction, args, ty).into();
@@ -75,6 +78,19 @@ impl Lowerer<'_> {
             self.store(&flag, agreed);
         }
         self.convert(result.into(), &Type::Integer(4), ty)
+    }
+
+    fn map_shared(&mut self, address: ExprId, rank: ExprId) -> Value {
+        let [address, rank] = [address, rank].map(|id| self.scalar(id).one());
+        let [x, y, z] = [0, 1, 2].map(|axis| self.b.special(Special::ClusterDim(axis)));
+        let plane = self.b.binary(Binary::Mul, x, y);
+        let blocks = self.b.binary(Binary::Mul, plane, z);
+        let number = self.b.binary_const(Binary::Sub, rank, 1);
+        let exists = self.b.compare(Compare::Below, number, blocks);
+        let message =
+            "`cluster_map_shared_rank` is given rank {0}, but the cluster has ranks 1 to {1}";
+        self.check(exists, FaultKind::Argument, "", message, &[rank, blocks]);
+        self.b.emit(Op::MapShared, &[address, number], Ty::I64)
     }
 
     /// A thread's number in its block, or a block's in its grid, from 0.

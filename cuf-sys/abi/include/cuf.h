@@ -133,6 +133,8 @@ typedef enum CufWait {
   CUF_WAIT_BARRIER_OR,
   /** In: `value` 0 or 1. Out: how many were 1. */
   CUF_WAIT_BARRIER_COUNT,
+  /** A barrier of all the blocks of the cluster. */
+  CUF_WAIT_CLUSTER,
   /** In: `mask`. Out: the lanes that took part. `syncwarp`, `activemask` and the end of a loop. */
   CUF_WAIT_CONVERGE,
   /** In: `mask`, `value` 0 or 1. Out: 1 if all were 1. */
@@ -203,6 +205,12 @@ typedef struct CufBlock {
   CufExchange *exchange;
   /** The address of each of the module's variables, in the order of its table. */
   uint8_t *const *variables;
+  /** The blocks of its cluster. */
+  CufDim3 cluster_dim;
+  /** `shared` of the cluster's first block. */
+  uint8_t *cluster_shared;
+  /** How far apart `shared` of one block of the cluster is from the next's. Never 0. */
+  uint64_t cluster_stride;
 } CufBlock;
 
 /**

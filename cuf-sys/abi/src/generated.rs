@@ -122,27 +122,29 @@ pub const CUF_WAIT_BARRIER_AND: CufWait = 3;
 pub const CUF_WAIT_BARRIER_OR: CufWait = 4;
 /// In: `value` 0 or 1. Out: how many were 1.
 pub const CUF_WAIT_BARRIER_COUNT: CufWait = 5;
+/// A barrier of all the blocks of the cluster.
+pub const CUF_WAIT_CLUSTER: CufWait = 6;
 /// In: `mask`. Out: the lanes that took part. `syncwarp`, `activemask` and the end of a loop.
-pub const CUF_WAIT_CONVERGE: CufWait = 6;
+pub const CUF_WAIT_CONVERGE: CufWait = 7;
 /// In: `mask`, `value` 0 or 1. Out: 1 if all were 1.
-pub const CUF_WAIT_ALL: CufWait = 7;
+pub const CUF_WAIT_ALL: CufWait = 8;
 /// In: `mask`, `value` 0 or 1. Out: 1 if any was 1.
-pub const CUF_WAIT_ANY: CufWait = 8;
+pub const CUF_WAIT_ANY: CufWait = 9;
 /// In: `mask`, `value` 0 or 1. Out: the lanes where it was 1.
-pub const CUF_WAIT_BALLOT: CufWait = 9;
+pub const CUF_WAIT_BALLOT: CufWait = 10;
 /// In: `mask`, `value`. Out: the lanes with the same value.
-pub const CUF_WAIT_MATCH_ANY: CufWait = 10;
+pub const CUF_WAIT_MATCH_ANY: CufWait = 11;
 /// In: `mask`, `value`. Out: the lanes that took part if all values agree, else 0.
-pub const CUF_WAIT_MATCH_ALL: CufWait = 11;
+pub const CUF_WAIT_MATCH_ALL: CufWait = 12;
 /** In: `mask`, `value`, and `lane` and `clamp` as the operands b and c of PTX's `shfl.sync.idx`.
  Out: the source lane's value, or the thread's own if that lane takes no part.*/
-pub const CUF_WAIT_SHUFFLE: CufWait = 12;
+pub const CUF_WAIT_SHUFFLE: CufWait = 13;
 /// As `CUF_WAIT_SHUFFLE`, for `shfl.sync.up`.
-pub const CUF_WAIT_SHUFFLE_UP: CufWait = 13;
+pub const CUF_WAIT_SHUFFLE_UP: CufWait = 14;
 /// As `CUF_WAIT_SHUFFLE`, for `shfl.sync.down`.
-pub const CUF_WAIT_SHUFFLE_DOWN: CufWait = 14;
+pub const CUF_WAIT_SHUFFLE_DOWN: CufWait = 15;
 /// As `CUF_WAIT_SHUFFLE`, for `shfl.sync.bfly`.
-pub const CUF_WAIT_SHUFFLE_XOR: CufWait = 15;
+pub const CUF_WAIT_SHUFFLE_XOR: CufWait = 16;
 /** Why a cohort stopped. "In" and "out" are the thread's entries in `CufExchange`.
 
  Barriers wait for every thread of the block that has not returned. From `CUF_WAIT_CONVERGE` on,
@@ -206,6 +208,12 @@ pub struct CufBlock {
     pub exchange: *mut CufExchange,
     /// The address of each of the module's variables, in the order of its table.
     pub variables: *const *mut u8,
+    /// The blocks of its cluster.
+    pub cluster_dim: CufDim3,
+    /// `shared` of the cluster's first block.
+    pub cluster_shared: *mut u8,
+    /// How far apart `shared` of one block of the cluster is from the next's. Never 0.
+    pub cluster_stride: u64,
 }
 impl Default for CufBlock {
     fn default() -> Self {

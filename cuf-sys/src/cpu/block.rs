@@ -8,8 +8,8 @@ use std::{mem, thread};
 
 use cuf_abi::{
     CUF_MAX_THREADS, CUF_WAIT_BARRIER, CUF_WAIT_BARRIER_AND, CUF_WAIT_BARRIER_COUNT,
-    CUF_WAIT_BARRIER_OR, CUF_WAIT_CONVERGE, CUF_WAIT_YIELD, CufBlock, CufCohort, CufDim3,
-    CufExchange,
+    CUF_WAIT_BARRIER_OR, CUF_WAIT_CLUSTER, CUF_WAIT_CONVERGE, CUF_WAIT_YIELD, CufBlock, CufCohort,
+    CufDim3, CufExchange,
 };
 
 use super::warp::{WARP, Warp, lanes_of, wait_of};
@@ -22,10 +22,12 @@ const YIELDS_BEFORE_PAUSE: u32 = 1024;
 pub(super) enum Outcome {
     Finished,
     Faulted,
-    /// With one of the cohorts that are stuck at a warp operation.
+    /// With one of the cohorts that are stuck at a warp operation, or at the cluster's barrier.
     Deadlocked(CufCohort),
     /// With a cohort that is spinning. Another `run` goes on from there.
     Paused(CufCohort),
+    /// At its cluster's barrier. Another `run` goes on from there.
+    Arrived,
 }
 
 pub(super) struct Scheduler {
@@ -41,7 +43,7 @@ pub(super) struct Scheduler {
     warps: Vec<Warp>,
     exchange: Vec<CufExchange>,
     yields: u32,
-    /// Whether a block that spins makes way for others.
+    /// Whether a block that spins, or waits for its cluster, makes way for others.
     pub pauses: bool,
     paused: bool,
 }
@@ -117,6 +119,10 @@ impl Scheduler {
                 return Outcome::Deadlocked(stuck);
             }
             ready = &self.ready;
+            if self.pauses && is_at_cluster(&ready[0]) {
+                self.paused = true;
+                return Outcome::Arrived;
+            }
             let spins = |cohort: &&CufCohort| wait_of(cohort.point) == CUF_WAIT_YIELD;
             if self.pauses
                 && let Some(&cohort) = ready.iter().find(spins)
@@ -134,7 +140,7 @@ impl Scheduler {
             return false;
         }
         match wait_of(point) {
-            CUF_WAIT_BARRIER => {}
+            CUF_WAIT_BARRIER | CUF_WAIT_CLUSTER => {}
             CUF_WAIT_YIELD => self.note_spinning(),
             ..CUF_WAIT_CONVERGE => reduce(&self.arrived, exchange),
             wait => {
@@ -168,6 +174,11 @@ impl Scheduler {
         self.held.append(&mut self.arrived);
         self.ready.clear();
         if self.held.iter().all(is_at_barrier) {
+            if !self.held.iter().all(is_at_cluster)
+                && let Some(stuck) = self.held.iter().copied().find(is_at_cluster)
+            {
+                return Some(stuck);
+            }
             reduce(&self.held, exchange);
             mem::swap(&mut self.ready, &mut self.held);
             return None;
@@ -214,6 +225,10 @@ fn count(warps: &mut [Warp], cohorts: &[CufCohort]) {
             warps[warp].count(lanes, wait_of(cohort.point) == CUF_WAIT_YIELD);
         }
     }
+}
+
+fn is_at_cluster(cohort: &CufCohort) -> bool {
+    wait_of(cohort.point) == CUF_WAIT_CLUSTER
 }
 
 fn is_at_barrier(cohort: &CufCohort) -> bool {

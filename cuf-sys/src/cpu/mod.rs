@@ -1,6 +1,7 @@
 //! The CPU device: runs a launch's blocks on a pool of threads, and returns when all have finished.
 
 mod block;
+mod cluster;
 mod pool;
 mod resident;
 mod warp;
@@ -15,6 +16,7 @@ use std::thread;
 use cuf_abi::{CUF_BLOCK_ALIGN, CufBlock, CufCohort, CufDim3, CufHeader, CufRecord};
 
 use self::block::{Outcome, Scheduler};
+use self::cluster::Cluster;
 use crate::call::Packed;
 use crate::device::setting;
 use crate::error::bail;
@@ -62,12 +64,14 @@ pub(crate) unsafe fn launch(packed: &Packed) -> Result<Option<Fault>> {
     };
     // SAFETY: the parameters start with a header, which nothing else is reading yet.
     unsafe { (*packed.params.cast::<CufHeader>()).record = job.record };
-    let threads = blocks.min(settings.threads as u64) as usize;
+    let threads = job.clusters().min(settings.threads as u64) as usize;
     // The caller's stack may be too small for a kernel that recurses.
     let run = |work: &(dyn Fn() + Sync)| pool::run(work, threads, !kernel.uses_stack);
     if kernel.cooperative {
         let grid = resident::Grid::new(&job)?;
         run(&|| grid.work())?;
+    } else if kernel.cluster != [1; 3] {
+        run(&|| Cluster::work(&job))?;
     } else {
         run(&|| job.work())?;
     }
@@ -78,7 +82,7 @@ pub(crate) unsafe fn launch(packed: &Packed) -> Result<Option<Fault>> {
         return Ok(Some(describe(kernel.module, &record)));
     }
     if !kernel.cooperative && job.next.0.load(Relaxed) == 0 {
-        let bytes = job.sizes().into_iter().fold(0, usize::saturating_add);
+        let bytes = job.block_bytes();
         bail!(OutOfMemory, "out of memory for the {bytes} bytes that a block needs");
     }
     Ok(None)
@@ -125,7 +129,7 @@ struct Job<'a> {
     record: *mut CufRecord,
     blocks: u64,
     chunk: u64,
-    /// The first block not handed out. They go in order, since one may spin on an earlier one.
+    /// The first block or cluster not handed out. They go in order, since one may spin on an earlier one.
     next: Isolated<AtomicU64>,
     deadlocked: AtomicBool,
 }
@@ -163,9 +167,24 @@ impl Job<'_> {
         ]
     }
 
+    /// All that a block needs, such that another block's memory can follow it.
+    fn block_bytes(&self) -> usize {
+        let align = CUF_BLOCK_ALIGN as usize;
+        self.sizes()
+            .into_iter()
+            .fold(0, usize::saturating_add)
+            .div_ceil(align)
+            .max(1)
+            .saturating_mul(align)
+    }
+
+    fn clusters(&self) -> u64 {
+        self.blocks / self.packed.kernel.cluster.map(u64::from).iter().product::<u64>()
+    }
+
     /// Runs blocks until none is left. A thread that cannot get memory leaves them to the others.
     fn work(&self) {
-        let bytes = self.sizes().into_iter().fold(0, usize::saturating_add);
+        let bytes = self.block_bytes();
         // The slot is gone if this is called from another thread-local's destructor.
         let kept = SCRATCH.try_with(Cell::take).ok().flatten();
         let mut scratch = match kept.filter(|scratch| scratch.memory.len() >= bytes) {
@@ -179,25 +198,30 @@ impl Job<'_> {
         let _ = SCRATCH.try_with(|slot| slot.set(Some(scratch)));
     }
 
-    /// The first block, ready to run in this memory.
-    fn block_in(&self, Scratch { memory, scheduler }: &mut Scratch) -> CufBlock {
-        let Packed { program, geometry, .. } = self.packed;
+    /// The first block, ready to run in the part of a cluster's memory that is for this rank.
+    fn block_in(&self, memory: &Heap, rank: usize, scheduler: &mut Scheduler) -> CufBlock {
+        let Packed { kernel, program, geometry, .. } = self.packed;
+        let ([x, y, z], stride) = (kernel.cluster, self.block_bytes());
+        let start = memory.start().wrapping_add(rank * stride);
         let ([shared, frames, _], grid) = (self.sizes(), geometry.grid);
         let mut block = CufBlock {
             grid_dim: grid,
             block_dim: geometry.block,
-            shared: memory.start(),
-            frames: memory.start().wrapping_add(shared),
-            stacks: memory.start().wrapping_add(shared + frames),
+            shared: start,
+            frames: start.wrapping_add(shared),
+            stacks: start.wrapping_add(shared + frames),
             variables: program.addresses.as_ptr().cast(),
+            cluster_dim: CufDim3 { x, y, z },
+            cluster_shared: memory.start(),
+            cluster_stride: stride as u64,
             ..CufBlock::default()
         };
         scheduler.prepare(&mut block, self.entry.lanes);
         block
     }
 
-    fn run_blocks(&self, scratch: &mut Scratch) {
-        let (mut block, scheduler) = (self.block_in(scratch), &mut scratch.scheduler);
+    fn run_blocks(&self, Scratch { memory, scheduler }: &mut Scratch) {
+        let mut block = self.block_in(memory, 0, scheduler);
         let (params, grid) = (&self.packed.params, block.grid_dim);
         loop {
             let first = self.next.0.fetch_add(self.chunk, Relaxed);
@@ -213,7 +237,7 @@ impl Job<'_> {
                 // vouches for the parameters.
                 match unsafe { scheduler.run(self.entry, *params, &block) } {
                     Outcome::Finished => advance(&mut block.index, grid),
-                    Outcome::Faulted | Outcome::Paused(_) => return,
+                    Outcome::Faulted | Outcome::Paused(_) | Outcome::Arrived => return,
                     Outcome::Deadlocked(cohort) => return self.report_deadlock(&block, &cohort),
                 }
             }

@@ -1,6 +1,7 @@
 //! A cooperative launch: every block has memory of its own, and one that spins makes way for the next.
 //!
-//! The grid's barrier is compiled code that spins, so any number of threads can take the blocks in turn.
+//! The grid's barrier is compiled code that spins, so any number of threads can take the blocks in turn,
+//! a cluster at a time. Without `cluster_dims`, that is one block.
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
@@ -8,12 +9,11 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::thread;
 
-use cuf_abi::{CufBlock, CufHeader};
+use cuf_abi::CufHeader;
 
-use super::block::{Outcome, Scheduler};
-use super::{Job, Scratch, coordinates};
+use super::Job;
+use super::cluster::Cluster;
 use crate::error::bail;
-use crate::memory::Heap;
 use crate::{Result, lock};
 
 /// More than the largest cards hold.
@@ -21,18 +21,10 @@ const MAX_BLOCKS: u64 = 8192;
 
 pub(super) struct Grid<'a> {
     job: &'a Job<'a>,
-    /// The blocks that have not finished and that no thread is running.
-    turns: Mutex<VecDeque<Box<Resident>>>,
+    /// The clusters that have not finished and that no thread is running.
+    turns: Mutex<VecDeque<Cluster>>,
     any_finished: AtomicBool,
 }
-
-struct Resident {
-    block: CufBlock,
-    scratch: Scratch,
-}
-
-// SAFETY: `block` points into `scratch`, which moves with it, and to tables that are only read.
-unsafe impl Send for Resident {}
 
 impl<'a> Grid<'a> {
     pub(super) fn new(job: &'a Job<'a>) -> Result<Self> {
@@ -40,43 +32,35 @@ impl<'a> Grid<'a> {
         if blocks > MAX_BLOCKS {
             bail!(Launch, "it has {blocks} blocks, but the CPU holds only {MAX_BLOCKS} at once");
         }
-        let bytes = job.sizes().into_iter().fold(0, usize::saturating_add);
         let resident = |number| {
-            let mut scratch = Scratch { memory: Heap::zeroed(bytes)?, scheduler: Scheduler::new() };
-            scratch.scheduler.pauses = true;
-            let mut block = job.block_in(&mut scratch);
-            block.index = coordinates(number, block.grid_dim);
-            Ok(Box::new(Resident { block, scratch }))
+            let mut cluster = Cluster::new(job)?;
+            cluster.start(number);
+            Ok(cluster)
         };
-        let turns = Mutex::new((0..blocks).map(resident).collect::<Result<_>>()?);
+        let turns = Mutex::new((0..job.clusters()).map(resident).collect::<Result<_>>()?);
         Ok(Self { job, turns, any_finished: AtomicBool::new(false) })
     }
 
-    /// Runs blocks until each that is left has a thread of its own. After a fault they still get their
+    /// Runs clusters until each that is left has a thread of its own. After a fault they still get their
     /// turns, in which they see it and free what they hold.
     pub(super) fn work(&self) {
-        let Job { entry, packed, blocks, .. } = self.job;
+        let clusters = self.job.clusters();
         let mut next = lock(&self.turns).pop_front();
         for turn in 1u64.. {
-            let Some(mut resident) = next else { return };
-            let Resident { block, scratch } = &mut *resident;
-            // SAFETY: `block` has the memory that the entry asks for, and `launch`'s caller vouches
-            // for the parameters.
-            let outcome = unsafe { scratch.scheduler.run(entry, packed.params, block) };
-            match outcome {
-                Outcome::Finished => self.any_finished.store(true, SeqCst),
-                Outcome::Faulted => {}
-                Outcome::Paused(_) if !self.is_stuck() => {}
-                Outcome::Paused(cohort) | Outcome::Deadlocked(cohort) => {
-                    self.job.report_deadlock(block, &cohort)
-                }
+            let Some(mut cluster) = next else { return };
+            let spinning = cluster.run(self.job);
+            if cluster.has_finished_block() {
+                self.any_finished.store(true, SeqCst);
+            }
+            if let Some((block, cohort)) = spinning.as_ref().filter(|_| self.is_stuck()) {
+                self.job.report_deadlock(block, cohort);
             }
             let mut turns = lock(&self.turns);
-            turns.extend(matches!(outcome, Outcome::Paused(_)).then_some(resident));
+            turns.extend(spinning.map(|_| cluster));
             next = turns.pop_front();
             drop(turns);
             // The block that the rest wait for may be with a thread that has no core.
-            if turn % blocks == 0 {
+            if turn % clusters == 0 {
                 thread::yield_now();
             }
         }

@@ -154,6 +154,7 @@ impl Machine for Cpu {
             Special::ThreadIdx(axis) => return env.extra[2 + usize::from(axis)].clone(),
             Special::BlockIdx(axis) => (offset_of!(CufBlock, index), axis),
             Special::BlockDim(axis) => (offset_of!(CufBlock, block_dim), axis),
+            Special::ClusterDim(axis) => (offset_of!(CufBlock, cluster_dim), axis),
             Special::GridDim(axis) => (offset_of!(CufBlock, grid_dim), axis),
             _ => return Cpu::shared(w, env, shared_globals(w.module.image).count()),
         };
@@ -186,13 +187,14 @@ impl Machine for Cpu {
         env: &Env,
         _: Value,
         inst: &Inst,
-        _: &[Reg],
+        args: &[Reg],
     ) -> Reg {
         match inst.op {
             // The threads of a block share one thread of the host.
             Op::Fence(Scope::Block) => line!(w, "fence syncscope(\"singlethread\") seq_cst"),
             Op::Fence(_) => line!(w, "fence seq_cst"),
             Op::Poll => env.poll(w),
+            Op::MapShared => return map_shared(w, &env.extra[0], &args[0], &args[1]),
             Op::Timer => return nanoseconds(w),
             Op::Clock => {
                 return w.intrinsic(
@@ -206,6 +208,19 @@ impl Machine for Cpu {
         }
         Reg::named(Ty::Void, "")
     }
+}
+
+/// The address may be in any block of the cluster.
+fn map_shared(w: &mut Writer<'_, '_>, block: &Reg, address: &Reg, rank: &Reg) -> Reg {
+    let first = w.field(block, offset_of!(CufBlock, cluster_shared), Ty::Ptr);
+    let first = w.convert("ptrtoint", &first, Ty::I64);
+    let stride = w.field(block, offset_of!(CufBlock, cluster_stride), Ty::I64);
+    let distance = w.binary("sub", address, &first);
+    let within = w.binary("urem", &distance, &stride);
+    let rank = w.convert("zext", rank, Ty::I64);
+    let skipped = w.binary("mul", &rank, &stride);
+    let start = w.binary("add", &first, &skipped);
+    w.binary("add", &start, &within)
 }
 
 /// The time of day, which is what a GPU's timer gives.

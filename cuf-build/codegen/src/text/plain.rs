@@ -144,7 +144,7 @@ impl Body<'_> {
             (Op::Call(symbol), _) => self.call(w, symbol, args, ty),
             (Op::Guard(_), _) => Reg::named(Ty::Void, ""),
             (Op::Rounded(op, direction), _) => w.rounded(*op, *direction, args, ty),
-            (Op::Fence(_) | Op::Sync(_) | Op::Poll | Op::Clock | Op::Timer, _) => {
+            (Op::Fence(_) | Op::Sync(_) | Op::Poll | Op::Clock | Op::Timer | Op::MapShared, _) => {
                 self.machine.device_op(w, self.env, value, inst, args)
             }
             (op, _) => w.pure(op, args, ty),

@@ -77,7 +77,7 @@ fn result(func: &Function, value: Value, shapes: &[Shape]) -> Shape {
             _,
         ) => Some(0),
         (op, Some(steps)) if steps.iter().all(|&step| step == 0) => {
-            (op.is_pure() || matches!(op, Op::Load(_))).then_some(0)
+            (op.is_pure() || matches!(op, Op::Load(_) | Op::MapShared)).then_some(0)
         }
         (Op::Binary(Binary::Add) | Op::Offset, Some(&[a, b])) => Some(a.wrapping_add(b)),
         (Op::Binary(Binary::Sub), Some(&[a, b])) => Some(a.wrapping_sub(b)),

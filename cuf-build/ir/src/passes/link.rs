@@ -14,6 +14,8 @@ const MAX_CONSTANT: u64 = 64 << 10;
 const MAX_LOCALS: u64 = 512 << 10;
 const MAX_PARAMS: u64 = 32764;
 const MAX_SMALL_PARAMS: u64 = 4096;
+/// In blocks.
+const MAX_CLUSTER: u64 = 8;
 /// Callees with more locals than this are too much for a caller's own stack on the CPU.
 const MAX_SMALL_LOCALS: u64 = 32 << 10;
 
@@ -57,6 +59,7 @@ pub fn link(root: &Unit, units: &[&Unit]) -> Result<Vec<Image>, Vec<LinkError>> 
         kernel.effects.uses_stack |= locals > MAX_SMALL_LOCALS;
         linker.check_kernel(&kernel, locals);
         linker.check_grid_barrier(&kernel);
+        linker.check_cluster(&kernel, reached.iter().map(|symbol| &functions[symbol]));
         let Effects { written_globals, escaped_globals, writes_unknown, .. } = &mut kernel.effects;
         let may_change = |symbol: &&Symbol| linker.globals[*symbol].space == Space::Device;
         if *writes_unknown {
@@ -253,6 +256,39 @@ impl Linker {
                 format!("kernel `{name}` waits for its whole grid, whose blocks may not all have started"),
                 &format!("give `{name}` `attributes(grid_global)`"),
             );
+        }
+    }
+
+    fn check_cluster<'f>(
+        &mut self,
+        kernel: &'f Kernel,
+        callees: impl Iterator<Item = &'f Function>,
+    ) {
+        let Header { name, loc, .. } = kernel.header();
+        let needs_cluster = |func: &Function| {
+            let used = func.block_ids().flat_map(|block| func.uses(block));
+            let mut ops = used.map(|value| &func[value].op).chain(func.code().map(|inst| &inst.op));
+            ops.any(|op| {
+                matches!(
+                    op,
+                    Op::Special(Special::ClusterDim(_)) | Op::Sync(Sync::Cluster) | Op::MapShared
+                )
+            })
+        };
+        let blocks =
+            |extents: [u32; 3]| extents.map(u64::from).into_iter().fold(1, u64::saturating_mul);
+        match kernel.abi.cluster.map(blocks) {
+            Some(blocks) if blocks > MAX_CLUSTER => self.error(
+                *loc,
+                format!("kernel `{name}` has {blocks} blocks in a cluster, but a GPU allows {MAX_CLUSTER}"),
+                "make `cluster_dims` smaller",
+            ),
+            None if callees.chain([&kernel.general]).any(needs_cluster) => self.error(
+                *loc,
+                format!("not supported yet: kernel `{name}` uses its cluster, but has no `cluster_dims`"),
+                &format!("give `{name}` `cluster_dims(1, 1, 1)`, or a larger cluster"),
+            ),
+            _ => {}
         }
     }
 

@@ -278,6 +278,10 @@ pub enum DeviceOp {
     Clock,
     /// `()`: `globaltimer`.
     Timer,
+    /// `()`: the blocks of a cluster along this axis, which counts from 0.
+    ClusterDim(u8),
+    /// `(address, rank)`, of kinds 8 and 4: `cluster_map_shared_rank`.
+    MapShared,
     /// `(operands...)`, with one rounding, which is not `HalfAway`.
     Rounded(Rounded, Rounding),
     /// `(x)`: the value of a variable, which may be an array, of numbers of more than one byte.
@@ -348,6 +352,8 @@ pub enum Subroutine {
     SyncThreads,
     /// `()`: `syncthreads` of a `grid_group`.
     SyncGrid,
+    /// `()`: `syncthreads` of a `cluster_group`.
+    SyncCluster,
     /// `(variable, value)`, of one type and rank, as for `DeviceOp::Load`.
     Store(Cache),
     /// `(mask)`, of kind 4.

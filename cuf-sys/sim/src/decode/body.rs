@@ -360,6 +360,7 @@ impl<'t> Body<'_, 't> {
             "ld" | "ldu" | "st" => self.load_or_store(opcode, operands),
             "atom" | "red" => self.atomic(opcode, operands),
             "cvta" | "isspacep" => self.address_space(opcode, operands),
+            "mapa" => self.map_address(opcode, operands),
             "alloca" | "stacksave" | "stackrestore" => self.stack(opcode, operands),
             "cvt" => self.convert(opcode, operands),
             "set" | "setp" => self.compare(opcode, operands),

@@ -86,7 +86,15 @@ impl<'t> Body<'_, 't> {
 
     pub fn barrier(&mut self, opcode: &mut Opcode, mut operands: &[Operand<'t>]) -> Result<()> {
         if opcode.flag("cluster") {
-            return opcode.unsupported();
+            opcode.flag("aligned");
+            opcode.one_of(&["release", "acquire"]);
+            match opcode.one_of(&["arrive", "wait"]) {
+                // A thread counts as having arrived only once it waits.
+                Some("arrive") => {}
+                Some(_) => self.emit(Op::ClusterBarrier),
+                None => return opcode.unsupported(),
+            }
+            return Ok(());
         }
         opcode.flag("cta");
         let aligned = opcode.flag("aligned") || opcode.name == "bar";

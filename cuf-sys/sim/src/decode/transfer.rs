@@ -5,7 +5,8 @@ use super::control::scope;
 use super::opcode::Opcode;
 use super::{Symbol, float, integer};
 use crate::program::{
-    Access, Alu, Atomic, AtomicKind, LOCAL_WINDOW, Op, PARAM_WINDOW, Reg, SHARED_WINDOW,
+    Access, Alu, Atomic, AtomicKind, CLUSTER_WINDOW, LAST_CLUSTER_WINDOW, LOCAL_WINDOW, Op,
+    PARAM_WINDOW, Reg, SHARED_WINDOW,
 };
 use crate::ptx::{Number, Operand, Space, Type};
 use crate::softfloat::{Format, Rounding};
@@ -186,6 +187,24 @@ impl<'t> Body<'_, 't> {
             _ => Alu::new(move |[a, ..]| a.wrapping_add(window)),
         };
         self.simple(operands, &[Type::U64], alu)
+    }
+
+    /// `mapa`, of a generic address. One that is not in shared memory gives null.
+    pub fn map_address(&mut self, opcode: &mut Opcode, operands: &[Operand<'t>]) -> Result<()> {
+        let (Space::Generic, [to, address, rank]) = (opcode.space(), operands) else {
+            return opcode.unsupported();
+        };
+        let from = [self.source(address, Type::U64)?, self.source(rank, Type::U32)?];
+        let alu = Alu::new(|[address, rank, ..]| match address & !0xffff_ffff {
+            SHARED_WINDOW | CLUSTER_WINDOW..=LAST_CLUSTER_WINDOW => {
+                let window = CLUSTER_WINDOW.saturating_add(rank << 32).min(LAST_CLUSTER_WINDOW);
+                window | address & 0xffff_ffff
+            }
+            _ => 0,
+        });
+        let to = self.destination(to)?;
+        self.compute(alu, to, &from);
+        Ok(())
     }
 
     pub fn stack(&mut self, opcode: &mut Opcode, operands: &[Operand<'t>]) -> Result<()> {

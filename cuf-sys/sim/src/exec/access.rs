@@ -158,7 +158,7 @@ impl Step<'_, '_> {
             step.acquire(place);
             let swaps = matches!(kind, AtomicKind::Exchange | AtomicKind::CompareAndSwap);
             if !step.release(lane, place, changed) && changed && swaps {
-                step.warp.order.lock(lane, step.block.order.location(place));
+                step.warp.order.lock(lane, place.location());
             }
             let is_tally = *kind == AtomicKind::Add && place.space == Space::Shared && changed;
             step.check_race(lane, place, if is_tally { Role::Tally } else { Role::Flag })
@@ -238,7 +238,7 @@ impl Step<'_, '_> {
     #[inline]
     fn acquire(&mut self, place: &Place) {
         if matches!(place.space, Space::Global | Space::Shared) {
-            let location = self.block.order.location(place);
+            let location = place.location();
             self.machine.order.acquire(
                 &self.block.order,
                 &mut self.warp.order,
@@ -250,7 +250,7 @@ impl Step<'_, '_> {
 
     /// Publishes what this lane has fenced, or did under a lock here. Says whether it held that lock.
     fn release(&mut self, lane: usize, place: &Place, changed: bool) -> bool {
-        let location = self.block.order.location(place);
+        let location = place.location();
         let unlocks = changed && self.warp.order.unlock(lane, location);
         self.machine.order.release(
             &self.block.order,

@@ -1,11 +1,11 @@
-//! A block's barriers: who has arrived, when one opens, and when none ever can.
+//! The barriers of a block and of a cluster: who has arrived, when one opens, and when none ever can.
 
 use std::rc::Rc;
 
 use super::frame::{Frame, Taint};
 use super::order::Location;
 use super::warp::{Group, State, Step, Warp};
-use super::{Block, Fault, Machine, Result};
+use super::{Block, Fault, Machine, Result, has_exited};
 use crate::program::{Barrier, Mask, Op, Reg, Tally, WARP, lanes};
 use crate::status::Status;
 
@@ -66,7 +66,35 @@ fn whole_warp_at(warp: &Warp) -> Option<(usize, Option<usize>)> {
         .then_some((id, size))
 }
 
+/// Whether every thread that has not exited is at the cluster's barrier.
+fn waits_for_cluster(warps: &[Warp]) -> bool {
+    let mut groups = warps.iter().flat_map(|warp| &warp.groups);
+    groups.all(|group| {
+        group.state == State::Waiting && matches!(group.instruction().op, Op::ClusterBarrier)
+    })
+}
+
 impl<'l> Machine<'l> {
+    /// For races, it is a barrier of each block and then a hand-over from every warp to every other.
+    pub(super) fn open_cluster_barrier(&mut self, cluster: &mut [(Block, Vec<Warp<'l>>)]) {
+        if has_exited(cluster) || !cluster.iter().all(|(_, warps)| waits_for_cluster(warps)) {
+            return;
+        }
+        let location = Location::Barrier(cluster[0].0.order.first_thread, BARRIERS);
+        for (block, warps) in cluster.iter_mut() {
+            self.order.barrier(&mut block.order, warps.iter_mut().map(|warp| &mut warp.order));
+            for warp in warps {
+                self.order.release(&block.order, &warp.order, warp.first, location, true);
+            }
+        }
+        for (block, warps) in cluster {
+            for warp in warps {
+                self.order.acquire(&block.order, &mut warp.order, warp.first, location);
+                warp.resume(Mask::MAX, State::Waiting);
+            }
+        }
+    }
+
     pub(super) fn open_barriers(
         &mut self,
         block: &mut Block,
@@ -98,7 +126,7 @@ impl<'l> Machine<'l> {
             arrived.iter_mut().for_each(|warp| warp.resume(Mask::MAX, State::Waiting));
         }
         let mut groups = warps.iter().flat_map(|warp| &warp.groups);
-        if running > 0 && groups.all(|group| group.state == State::Waiting) {
+        if !waits_for_cluster(warps) && groups.all(|group| group.state == State::Waiting) {
             let what = "this barrier cannot complete, because threads that it waits for are waiting elsewhere";
             return self.stranded(block, warps.iter(), what).map_or(Ok(()), Err);
         }

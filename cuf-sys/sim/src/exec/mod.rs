@@ -1,7 +1,8 @@
 //! Runs one launch to its end, or to its first fault.
 //!
-//! An instruction runs for a whole warp at once. Blocks run one after another, and more become
-//! resident only while one spins, so results never depend on the host's timing.
+//! An instruction runs for a whole warp at once. Clusters, which are mostly one block, run one after
+//! another, and more become resident only while one spins, so results never depend on
+//! the host's timing.
 
 mod access;
 mod barrier;
@@ -15,6 +16,8 @@ mod special;
 mod system;
 mod warp;
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -58,6 +61,14 @@ impl Launch {
 
     fn threads(&self) -> u32 {
         self.block.iter().product()
+    }
+
+    fn cluster(&self) -> [u32; 3] {
+        self.function().bounds.cluster.unwrap_or([1; 3])
+    }
+
+    fn cluster_size(&self) -> usize {
+        self.cluster().iter().map(|&extent| extent as usize).product()
     }
 
     fn blocks(&self) -> u64 {
@@ -156,7 +167,10 @@ struct Round {
 struct Block {
     /// Its place in the grid, x fastest.
     index: u64,
-    shared: Shared,
+    /// Its place in its cluster.
+    rank: usize,
+    /// The shared memory of each block of its cluster.
+    cluster: Rc<RefCell<Vec<Shared>>>,
     order: BlockOrder,
     /// The warps that have arrived at each barrier without waiting there.
     arrivals: [u32; barrier::BARRIERS],
@@ -164,8 +178,9 @@ struct Block {
 
 impl<'l> Machine<'l> {
     fn run(&mut self) -> Result<()> {
-        let mut waiting = 0..self.launch.blocks();
-        let mut resident: Vec<(Block, Vec<Warp<'l>>)> = Vec::new();
+        let size = self.launch.cluster_size();
+        let mut waiting = 0..self.launch.blocks() / size as u64;
+        let mut resident: Vec<Vec<(Block, Vec<Warp<'l>>)>> = Vec::new();
         let mut stuck_since = None;
         for round in 1u64.. {
             if resident.is_empty() {
@@ -174,7 +189,7 @@ impl<'l> Machine<'l> {
             }
             let progress = self.progress;
             self.round = Round::default();
-            for (block, warps) in &mut resident {
+            for (block, warps) in resident.iter_mut().flatten() {
                 for warp in warps.iter_mut() {
                     let mut step = Step { machine: self, block, warp, site: 0 };
                     match step.take_turn() {
@@ -185,8 +200,11 @@ impl<'l> Machine<'l> {
                     }
                 }
                 self.open_barriers(block, warps)?;
+                block.cluster.borrow_mut()[block.rank].is_gone =
+                    warps.iter().all(|warp| warp.live == 0);
             }
-            resident.retain(|(_, warps)| warps.iter().any(|warp| warp.live != 0));
+            resident.iter_mut().for_each(|cluster| self.open_cluster_barrier(cluster));
+            resident.retain(|cluster| !has_exited(cluster));
 
             let moved = self.progress != progress;
             if moved || self.round.busy {
@@ -195,16 +213,17 @@ impl<'l> Machine<'l> {
             if !self.round.spun || (moved && round % ROUNDS_PER_ADMISSION != 0) {
                 continue;
             }
-            if resident.len() < self.launch.resident_blocks && !waiting.is_empty() {
+            if (resident.len() + 1) * size <= self.launch.resident_blocks && !waiting.is_empty() {
                 resident.extend(waiting.next().map(|index| self.start(index)));
             } else if stuck_since.get_or_insert_with(Instant::now).elapsed()
                 > self.config.hang_after
             {
                 let mut all = resident
                     .iter()
+                    .flatten()
                     .flat_map(|(block, warps)| warps.iter().map(move |w| (block, w)));
                 if let Some(fault) = all.find_map(|(block, warp)| warp.endless_spin(block)) {
-                    return Err(match waiting.end - waiting.start {
+                    return Err(match (waiting.end - waiting.start) * size as u64 {
                         0 => fault,
                         left => {
                             fault.note(format!("{left} more blocks cannot start until one ends"))
@@ -243,15 +262,31 @@ impl<'l> Machine<'l> {
         })
     }
 
-    fn start(&mut self, index: u64) -> (Block, Vec<Warp<'l>>) {
-        let block = Block {
-            index,
-            shared: Shared::new(self.launch, self.config.checks_races),
-            order: self.order.start_block(index),
-            arrivals: [0; barrier::BARRIERS],
+    /// Starts the blocks of the cluster with this number, with x fastest.
+    fn start(&mut self, number: u64) -> Vec<(Block, Vec<Warp<'l>>)> {
+        let (launch, cluster) = (self.launch, Rc::<RefCell<Vec<Shared>>>::default());
+        let (grid, extents, threads) = (launch.grid, launch.cluster(), launch.threads());
+        let outer = coordinates(number, std::array::from_fn(|axis| grid[axis] / extents[axis]));
+        let start_block = |rank: usize| {
+            let inner = coordinates(rank as u64, extents);
+            let index = (0..3).rfold(0, |index, axis| {
+                index * u64::from(grid[axis]) + outer[axis] * u64::from(extents[axis]) + inner[axis]
+            });
+            let order = self.order.start_block(index);
+            cluster.borrow_mut().push(Shared::new(
+                launch,
+                order.first_thread,
+                self.config.checks_races,
+            ));
+            let arrivals = [0; barrier::BARRIERS];
+            let warps =
+                (0..threads).step_by(WARP).map(|first| Warp::new(self, first, threads - first));
+            (Block { index, rank, cluster: cluster.clone(), order, arrivals }, warps.collect())
         };
-        let threads = self.launch.threads();
-        let warps = (0..threads).step_by(WARP).map(|first| Warp::new(self, first, threads - first));
-        (block, warps.collect())
+        (0..launch.cluster_size()).map(start_block).collect()
     }
+}
+
+fn has_exited(blocks: &[(Block, Vec<Warp>)]) -> bool {
+    blocks.iter().flat_map(|(_, warps)| warps).all(|warp| warp.live == 0)
 }

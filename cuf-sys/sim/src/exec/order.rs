@@ -20,7 +20,7 @@ type Reach = [Time; 2];
 /// How many locks one warp is taken to hold at once. The oldest is forgotten.
 const MAX_LOCKS: usize = 4 * WARP;
 
-/// Something through which threads signal: a word of memory, or a barrier for part of a block.
+/// Something through which threads signal: a word of memory, or a barrier for a cluster or part of a block.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Location {
     Global(u64),
@@ -74,17 +74,19 @@ pub struct WarpOrder {
     proven: HashMap<u32, Time>,
 }
 
+impl Place {
+    pub fn location(&self) -> Location {
+        match self.space {
+            Space::Shared => Location::Shared(self.owner, self.address),
+            _ => Location::Global(self.address),
+        }
+    }
+}
+
 impl BlockOrder {
     #[inline]
     pub fn holds(&self, thread: u32) -> bool {
         thread.wrapping_sub(self.first_thread) < self.stride
-    }
-
-    pub fn location(&self, place: &Place) -> Location {
-        match place.space {
-            Space::Shared => Location::Shared(self.first_thread, place.address),
-            _ => Location::Global(place.address),
-        }
     }
 }
 

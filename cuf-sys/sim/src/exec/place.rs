@@ -11,7 +11,8 @@ use super::warp::Step;
 use super::{Fault, Launch, Result};
 use crate::memory::{COMPUTED, Kind, POISON, SET, Span, UNSET};
 use crate::program::{
-    LOCAL_WINDOW, PARAM_WINDOW, Reg, SHARED_STRIDE, SHARED_WINDOW, SiteId, shared_address,
+    CLUSTER_WINDOW, LAST_CLUSTER_WINDOW, LOCAL_WINDOW, PARAM_WINDOW, Reg, SHARED_STRIDE,
+    SHARED_WINDOW, SiteId, shared_address,
 };
 use crate::ptx::Space;
 use crate::status::Status;
@@ -33,6 +34,8 @@ pub enum Intent {
 pub struct Place {
     pub space: Space,
     pub address: u64,
+    /// For shared memory, the first thread of the block that has it.
+    pub owner: u32,
     pub bytes: usize,
     span: Span,
     words: Option<NonNull<Word>>,
@@ -165,6 +168,10 @@ impl Stack {
 
 /// One block's shared memory.
 pub struct Shared {
+    /// The first thread of that block.
+    owner: u32,
+    /// Whether all its threads have exited, after which a card may give the memory to another.
+    pub is_gone: bool,
     /// Where in `bytes` each of the module's variables lies. Empty for one that the kernel lacks.
     variables: Vec<Range<usize>>,
     bytes: Stack,
@@ -172,7 +179,7 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(launch: &Launch, checks_races: bool) -> Shared {
+    pub fn new(launch: &Launch, owner: u32, checks_races: bool) -> Shared {
         let mut variables = vec![0..0; launch.program.shared.len()];
         variables[0].end = launch.dynamic_shared_bytes;
         let mut end = launch.dynamic_shared_bytes;
@@ -182,7 +189,7 @@ impl Shared {
             variables[index] = start..end;
         }
         let words = vec![Word::default(); if checks_races { end.div_ceil(4) } else { 0 }];
-        Shared { variables, bytes: Stack::default(), words }
+        Shared { owner, is_gone: false, variables, bytes: Stack::default(), words }
     }
 
     fn variable(&mut self, address: u64) -> Option<Found> {
@@ -251,6 +258,7 @@ pub struct Area {
     start: u64,
     /// What the instruction's addresses exceed those by.
     window: u64,
+    owner: u32,
     /// The size of the access, and the number of offsets at which that fits.
     bytes: usize,
     offsets: u64,
@@ -286,7 +294,14 @@ impl Area {
                 }
             };
             let span = self.span.at(offset as usize);
-            Some(Place { space: self.space, address, bytes: self.bytes, span, words })
+            Some(Place {
+                space: self.space,
+                address,
+                owner: self.owner,
+                bytes: self.bytes,
+                span,
+                words,
+            })
         }
     }
 }
@@ -302,8 +317,14 @@ impl Step<'_, '_> {
         bytes: usize,
         intent: Intent,
     ) -> Result<(Area, Place)> {
+        let (mut rank, mut owner) = (self.block.rank, 0);
         let (space, window) = match (space, address & !0xffff_ffff) {
             (Space::Generic, SHARED_WINDOW) => (Space::Shared, SHARED_WINDOW),
+            (Space::Generic, window @ CLUSTER_WINDOW..=LAST_CLUSTER_WINDOW) => {
+                rank = ((window - CLUSTER_WINDOW) >> 32) as usize;
+                self.require_block(lane, rank)?;
+                (Space::Shared, window)
+            }
             (Space::Generic, LOCAL_WINDOW) => (Space::Local, LOCAL_WINDOW),
             (Space::Generic, PARAM_WINDOW) => (Space::Param, PARAM_WINDOW),
             (Space::Generic | Space::Const | Space::Global, _) => (Space::Global, 0),
@@ -312,7 +333,11 @@ impl Step<'_, '_> {
         };
         let within = address - window;
         let found = match space {
-            Space::Shared => self.block.shared.variable(within),
+            Space::Shared => {
+                let shared = &mut self.block.cluster.borrow_mut()[rank];
+                owner = shared.owner;
+                shared.variable(within)
+            }
             Space::Local if intent != Intent::Update => {
                 // Only the bytes up to this access need exist.
                 let end = frame[Reg::STACK].get(lane).min(within + bytes as u64);
@@ -328,10 +353,21 @@ impl Step<'_, '_> {
         };
         let located = found.and_then(|(Range { start, end }, span, history)| {
             let offsets = (end - start + 1).saturating_sub(bytes as u64);
-            let area = Area { space, start, window, bytes, offsets, span, history };
+            let area = Area { space, start, window, owner, bytes, offsets, span, history };
             Some((area, area.place(address)?))
         });
         located.ok_or_else(|| self.refuse(lane, space, within, bytes, intent))
+    }
+
+    /// Fails unless the cluster has a block with this rank that is still running.
+    fn require_block(&self, lane: usize, rank: usize) -> Result<()> {
+        let problem = match self.block.cluster.borrow().get(rank) {
+            None => "is not in the cluster",
+            Some(shared) if shared.is_gone && !self.machine.has_given_up() => "has exited",
+            Some(_) => return Ok(()),
+        };
+        let what = format!("access to the shared memory of a block that {problem}");
+        Err(self.fault(lane, Status::ILLEGAL_ADDRESS, what))
     }
 
     fn allocation(&mut self, address: u64, bytes: usize, intent: Intent) -> Option<Found> {
@@ -374,12 +410,11 @@ impl Step<'_, '_> {
     /// The shared variable nearest to `address`, and the address's offset from it.
     fn describe_shared(&self, address: u64) -> String {
         let index = ((address + SHARED_STRIDE / 2) / SHARED_STRIDE).max(1) as usize - 1;
-        let index = index.min(self.block.shared.variables.len() - 1);
+        let shared = &self.block.cluster.borrow()[self.block.rank];
+        let index = index.min(shared.variables.len() - 1);
         let offset = address as i64 - shared_address(index) as i64;
-        let (name, bytes) = (
-            &self.machine.launch.program.shared[index].0,
-            self.block.shared.variables[index].len(),
-        );
+        let (name, bytes) =
+            (&self.machine.launch.program.shared[index].0, shared.variables[index].len());
         format!("offset {offset} of {name} of {bytes} bytes")
     }
 

@@ -8,7 +8,7 @@ use crate::program::{Mask, Special, WARP};
 impl Step<'_, '_> {
     pub fn special(&self, to: &Register, which: Special, active: Mask) {
         let launch = self.machine.launch;
-        let cluster = launch.function().bounds.cluster.unwrap_or([1; 3]).map(u64::from);
+        let cluster = launch.cluster().map(u64::from);
         let block = |axis: usize| coordinates(self.block.index, launch.grid)[axis];
         let multiprocessors = u64::from(self.machine.config.multiprocessors);
         let uniform = match which {

@@ -266,6 +266,7 @@ impl<'l> Step<'_, 'l> {
                 }
             }
             Op::Barrier(barrier) => self.arrive(frame, pc, barrier, active)?,
+            Op::ClusterBarrier => self.warp.put(frame, pc, active, State::Waiting),
             Op::Collective(ref collective) => self.join(frame, pc, collective, active)?,
             _ => return Err(self.fault(lane, Status::LAUNCH_FAILED, "the kernel trapped".into())),
         }

@@ -99,6 +99,7 @@ fn protocol(sync: Sync) -> (u32, &'static [(usize, Ty)]) {
         Sync::BarrierAnd => CUF_WAIT_BARRIER_AND,
         Sync::BarrierOr => CUF_WAIT_BARRIER_OR,
         Sync::BarrierCount => CUF_WAIT_BARRIER_COUNT,
+        Sync::Cluster => CUF_WAIT_CLUSTER,
         Sync::Warp | Sync::ActiveMask => CUF_WAIT_CONVERGE,
         Sync::All => CUF_WAIT_ALL,
         Sync::Any => CUF_WAIT_ANY,

@@ -1,11 +1,12 @@
 //! The intrinsic procedures of CUDA Fortran whose name or whose argument's type chooses the operation.
 
+use super::objects;
 use super::row::Matched;
 use crate::check::assign::Change;
-use crate::check::{Checked, Checker, error, unsupported};
+use crate::check::{Checked, Checker, error};
 use crate::typed::{
-    BinaryOp, Cache, DeviceOp, Elemental, ExprId, ExprKind, Intrinsic, Rounded, Rounding, Scalar,
-    Shape, Stmt, StmtKind, Subroutine, Type,
+    BinaryOp, Cache, DeviceOp, Elemental, ExprId, ExprKind, Intrinsic, Memory, Rounded, Rounding,
+    Scalar, Shape, Stmt, StmtKind, Subroutine, Type,
 };
 use crate::types::{INTEGER, describe_rank};
 
@@ -52,7 +53,7 @@ pub fn wait_for_group(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<
         "thread_group" => (Subroutine::SyncThreads, Vec::new()),
         "coalesced_group" => (Subroutine::SyncWarp, vec![checker.integer_node(&INTEGER, -1, span)]),
         "grid_group" => (Subroutine::SyncGrid, Vec::new()),
-        "cluster_group" => return unsupported(span, "`syncthreads` of a cluster"),
+        "cluster_group" => (Subroutine::SyncCluster, Vec::new()),
         _ => {
             return error(
                 checker.span(group),
@@ -64,6 +65,17 @@ pub fn wait_for_group(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<
         checker.once(group);
         Ok(vec![Stmt { kind: checker.device_subroutine(op, args, call)?, span }])
     })
+}
+
+/// `cluster_map_shared_rank`. A dummy with no attribute may stand for shared memory.
+pub fn map_shared(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
+    let object = call.values[0];
+    let may_be_shared = checker.memory(object).is_none_or(|memory| memory == Memory::Shared);
+    if !checker.is_variable(object) || !may_be_shared {
+        return error(checker.span(object), "`cluster_map_shared_rank` takes a `shared` variable");
+    }
+    let address = objects::address(checker, call)?;
+    checker.device_function(DeviceOp::MapShared, &[address, call.values[1]], Shape::new(), call)
 }
 
 /// An operation or a conversion whose name ends in its rounding.

@@ -1,7 +1,7 @@
 //! The rows of CUDA Fortran's intrinsic procedures.
 
 use super::row::Op::{
-    Convert, Device, Elemental as Each, Function, Maskless, Math, Statement, Subroutine,
+    Convert, Device, Elemental as Each, Function, Inquiry, Maskless, Math, Statement, Subroutine,
 };
 use super::row::*;
 use super::{cuda, rewrite};
@@ -62,6 +62,10 @@ pub static ROWS: &[Row] = &[
     row("syncthreads_and", &[PRED], INTEGER4, Device(D::BarrierAnd)),
     row("syncthreads_or", &[PRED], INTEGER4, Device(D::BarrierOr)),
     row("syncthreads_count", &[PRED], INTEGER4, Device(D::BarrierCount)),
+    row("__cluster_dim_x", &[], INTEGER4, Device(D::ClusterDim(0))),
+    row("__cluster_dim_y", &[], INTEGER4, Device(D::ClusterDim(1))),
+    row("__cluster_dim_z", &[], INTEGER4, Device(D::ClusterDim(2))),
+    row("cluster_map_shared_rank", &[arg("x", ANY), lane("rank")], INTEGER8, Inquiry(cuda::map_shared)),
 
     row("atomicadd", UPDATE, SAME, Device(Atomic(A::Add))),
     row("atomicsub", UPDATE, SAME, Device(Atomic(A::Sub))),
@@ -153,5 +157,4 @@ pub static ROWS: &[Row] = &[
 ];
 
 /// The intrinsic procedures that have no row yet.
-pub static PENDING: &str =
-    "atomicaddvector cluster_block_index cluster_dim_blocks cluster_map_shared_rank this_cluster";
+pub static PENDING: &str = "atomicaddvector";

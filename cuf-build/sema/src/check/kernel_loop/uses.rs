@@ -205,7 +205,11 @@ impl Walker<'_, '_> {
             }
             StmtKind::Call(call) => return self.call(call, span),
             StmtKind::Intrinsic {
-                op: Subroutine::SyncThreads | Subroutine::SyncWarp | Subroutine::SyncGrid,
+                op:
+                    Subroutine::SyncThreads
+                    | Subroutine::SyncWarp
+                    | Subroutine::SyncGrid
+                    | Subroutine::SyncCluster,
                 ..
             } => {
                 return waits(span);
