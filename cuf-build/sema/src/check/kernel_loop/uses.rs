@@ -299,9 +299,9 @@ impl Walker<'_, '_> {
             // The kernel has what a host variable holds, and not its descriptor.
             if let Some(arg) = arg.filter(|&arg| self.checker.is_outer(self.checker.path(arg)[0]))
                 && matches!(dummy.passing, Passing::Deferred(it) if !it.pointer)
+                && dummy.intent != Some(crate::typed::Intent::In)
             {
-                let feature =
-                    "passing a variable from outside a `!$cuf` loop to an allocatable dummy";
+                let feature = "passing a variable from outside a `!$cuf` loop to an allocatable dummy that is not `intent(in)`";
                 return unsupported(self.checker.span(arg), feature);
             }
         }
