@@ -31,9 +31,10 @@ pub const LOCAL_WINDOW: u64 = 0x1f10_0000_0000;
 pub const PARAM_WINDOW: u64 = 0x1f20_0000_0000;
 pub const CODE_WINDOW: u64 = 0x1f30_0000_0000;
 /// The shared memory of a cluster's first block. A window for each further rank follows.
-pub const CLUSTER_WINDOW: u64 = 0x1f40_0000_0000;
+pub const CLUSTER_WINDOW: u64 = 0x1e00_0000_0000;
 /// The last of those windows, which also takes every rank that no cluster has.
 pub const LAST_CLUSTER_WINDOW: u64 = CLUSTER_WINDOW + (0xff << 32);
+const _: () = assert!(LAST_CLUSTER_WINDOW < SHARED_WINDOW, "the windows must not overlap");
 
 /// Shared variables lie this far apart, so that an overrun of one never lands in the next.
 pub const SHARED_STRIDE: u64 = 1 << 19;
