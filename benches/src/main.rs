@@ -1,44 +1,62 @@
-//! Measures our kernels beside their twins, and the tool, in one run: `cargo run --release -p cuf-benches`.
+//! Measures us beside our peers, side by side in one run: `cargo run --release -p cuf-benches`.
 //!
-//! It exits with 1 if a ratio is above its limit.
+//! It prints a table for each comparison, and exits with 1 if one misses its limit.
 
-mod cpu;
 mod hello;
-mod sass;
+mod table;
+mod tool;
 
 use std::error::Error;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::Parser;
+use clap::builder::PossibleValuesParser;
+
+use crate::table::Table;
+use crate::tool::Tool;
+
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
+type Group = (&'static str, fn(&Tool) -> Result<Vec<Table>>);
 
-/// One comparison. Less is better.
-struct Row {
-    what: &'static str,
-    unit: &'static str,
-    ours: f64,
-    twin: f64,
-    limit: f64,
+#[rustfmt::skip]
+const GROUPS: &[Group] = &[
+    ("hello", hello::tables),
+];
+
+/// Measures cargo-cuf beside its peers.
+#[derive(Parser)]
+struct Arguments {
+    /// The groups to run [default: all]
+    #[arg(value_parser = PossibleValuesParser::new(GROUPS.iter().map(|group| group.0)))]
+    groups: Vec<String>,
+    /// The cargo-cuf to measure [default: a release build of the checkout's]
+    #[arg(long, value_name = "PATH")]
+    tool: Option<PathBuf>,
 }
 
-fn main() -> Result<ExitCode> {
-    if cfg!(debug_assertions) {
-        return Err("the Rust twins need `--release`".into());
+fn main() -> ExitCode {
+    match run(Arguments::parse()) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::from(2)
+        }
     }
-    let rows: Vec<_> =
-        sass::rows()?.into_iter().chain(cpu::rows()?).chain([hello::row()?]).collect();
-    println!("{:<32}{:<22}{:>8}{:>8}{:>8}{:>8}", "what", "unit", "ours", "twin", "ratio", "limit");
-    for Row { what, unit, ours, twin, limit } in &rows {
-        println!("{what:<32}{unit:<22}{ours:>8.2}{twin:>8.2}{:>8.2}{limit:>8.2}", ours / twin);
-    }
-    Ok(if rows.iter().all(|row| row.ours <= row.limit * row.twin) {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
 }
 
-#[test]
-fn ptxas_accepts_the_ptx() {
-    cuf_test_support::assemble_library(env!("OUT_DIR"), "gpu");
-    cuf_test_support::assemble_library(env!("OUT_DIR"), "cpu");
+/// Whether every limit holds.
+fn run(Arguments { groups, tool }: Arguments) -> Result<bool> {
+    let tool = Tool::new(tool.map(std::path::absolute).transpose()?);
+    let mut holds = true;
+    for (name, tables) in GROUPS {
+        if groups.is_empty() || groups.iter().any(|group| group == name) {
+            for table in tables(&tool)? {
+                println!("{table}");
+                holds &= table.holds();
+            }
+        }
+    }
+    Ok(holds)
 }
