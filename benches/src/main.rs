@@ -3,6 +3,7 @@
 //! It prints a table for each comparison, and exits with 1 if one misses its limit.
 
 mod hello;
+mod suite;
 mod table;
 mod tool;
 
@@ -21,6 +22,10 @@ type Group = (&'static str, fn(&Tool) -> Result<Vec<Table>>);
 
 #[rustfmt::skip]
 const GROUPS: &[Group] = &[
+    ("sass", suite::sass::tables),
+    ("sim", suite::counts::tables),
+    ("gpu", suite::times::on_card),
+    ("cpu", suite::times::on_cpu),
     ("hello", hello::tables),
 ];
 
@@ -33,6 +38,12 @@ struct Arguments {
     /// The cargo-cuf to measure [default: a release build of the checkout's]
     #[arg(long, value_name = "PATH")]
     tool: Option<PathBuf>,
+    /// Of the suite's kernels, take only these
+    #[arg(long, value_name = "NAME")]
+    kernel: Vec<String>,
+    /// Run one side of one kernel, for the simulator to count
+    #[arg(long, hide = true)]
+    count: Option<suite::Who>,
 }
 
 fn main() -> ExitCode {
@@ -47,7 +58,11 @@ fn main() -> ExitCode {
 }
 
 /// Whether every limit holds.
-fn run(Arguments { groups, tool }: Arguments) -> Result<bool> {
+fn run(Arguments { groups, tool, kernel, count }: Arguments) -> Result<bool> {
+    suite::cases::choose(kernel)?;
+    if let Some(who) = count {
+        return suite::counts::run_once(who).map(|()| true);
+    }
     let tool = Tool::new(tool.map(std::path::absolute).transpose()?);
     let mut holds = true;
     for (name, tables) in GROUPS {

@@ -20,17 +20,27 @@ impl Tool {
         if let Some(path) = self.0.get() {
             return Ok(path);
         }
-        let mut build = Command::new(env!("CARGO"));
-        build.current_dir(env!("CARGO_MANIFEST_DIR"));
-        stdout_of(build.args(["build", "--release", "-p", "cargo-cuf"]))?;
-        let path =
-            std::env::current_exe()?.with_file_name("../release/cargo-cuf").canonicalize()?;
+        let path = built("cargo-cuf", "cargo-cuf")?;
         Ok(self.0.get_or_init(|| path))
     }
 
     pub fn command(&self) -> Result<Command> {
         Ok(Command::new(self.path()?))
     }
+}
+
+/// A file that a release build of one of the checkout's packages makes.
+fn built(package: &str, file: &str) -> Result<PathBuf> {
+    let mut build = Command::new(env!("CARGO"));
+    build.current_dir(env!("CARGO_MANIFEST_DIR"));
+    stdout_of(build.args(["build", "--release", "-p", package]))?;
+    Ok(std::env::current_exe()?.with_file_name("../release").join(file).canonicalize()?)
+}
+
+/// The simulator's library: the one that `CUF_SIM_LIBRARY` names, or else the checkout's.
+pub fn simulator() -> Result<PathBuf> {
+    let named = std::env::var_os("CUF_SIM_LIBRARY");
+    named.map_or_else(|| built("cuf-sim", "libcuf_sim.so"), |path| Ok(path.into()))
 }
 
 /// Whether all of these are installed. If not, it says that `what` is skipped.
