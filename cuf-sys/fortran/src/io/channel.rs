@@ -133,15 +133,23 @@ impl Channel {
         Ok(done)
     }
 
-    /// Appends the bytes up to and including the next newline, or to the end of the file.
+    /// Appends the bytes up to and including the next LF, CRLF or CR, or to the end of the file.
     pub(super) fn read_line(&mut self, line: &mut Vec<u8>) -> io::Result<()> {
         loop {
-            let count = io::BufRead::read_until(&mut self.ready()?, b'\n', line)?;
+            let ready = self.ready()?;
+            let end = ready.iter().position(|&byte| matches!(byte, b'\n' | b'\r'));
+            let count = end.map_or(ready.len(), |end| end + 1);
+            line.extend_from_slice(&ready[..count]);
             self.cursor += count;
-            if count == 0 || line.ends_with(b"\n") {
-                return Ok(());
+            if count == 0 || end.is_some() {
+                break;
             }
         }
+        if line.ends_with(b"\r") && self.ready()?.starts_with(b"\n") {
+            line.push(b'\n');
+            self.cursor += 1;
+        }
+        Ok(())
     }
 
     /// Ends a statement that wrote. A terminal or a pipe gets its text now, as under gfortran.

@@ -205,6 +205,11 @@ impl ListReader {
         Ok(Shape::Pair(middle))
     }
 
+    /// Whether the current value has no quotes around it, and starts with what is not ASCII.
+    pub(super) fn is_foreign(&self) -> bool {
+        self.shape == Shape::Plain && self.text.first().is_some_and(|first| !first.is_ascii())
+    }
+
     /// Whether the current value is a word that starts with a letter.
     pub(super) fn is_word(&self) -> bool {
         self.shape == Shape::Plain && self.text.first().is_some_and(u8::is_ascii_alphabetic)

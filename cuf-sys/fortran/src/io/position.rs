@@ -74,13 +74,18 @@ pub(super) fn endfile(unit: &mut Unit) -> Result {
 
 fn back_one_line(channel: &mut Channel) -> Result {
     let mut block = [0; 256];
-    // The byte before the offset belongs to the line, whether or not it is a newline.
+    // The byte before the offset belongs to the line, whether or not it ends it, and so does the CR of a CRLF.
     let mut end = channel.offset() - 1;
+    if end > 0 {
+        channel.seek(end - 1)?;
+        channel.read(&mut block[..2])?;
+        end -= u64::from(block.starts_with(b"\r\n"));
+    }
     while end > 0 {
         let start = end.saturating_sub(block.len() as u64);
         channel.seek(start)?;
         let count = channel.read(&mut block[..(end - start) as usize])?;
-        if let Some(newline) = block[..count].iter().rposition(|&byte| byte == b'\n') {
+        if let Some(newline) = block[..count].iter().rposition(|byte| b"\n\r".contains(byte)) {
             return Ok(channel.seek(start + newline as u64 + 1)?);
         }
         end = start;

@@ -1,12 +1,14 @@
 //! The records of formatted files, internal and external, a whole one in memory at a time.
 
 use super::channel::overwrite;
-use super::failure::{BAD_OPTION, Failure, Result, fail};
+use super::failure::{BAD_OPTION, BAD_VALUE, Failure, Result, fail};
 use super::specifiers::Access;
 use super::unit::Unit;
 use crate::Element;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+/// Ctrl-Z, which DOS put after the last line.
+const END_MARK: &[u8] = b"\x1a";
 /// The longest record that is written to a unit with no `recl`.
 const LONGEST: u64 = i32::MAX as u64;
 
@@ -181,6 +183,25 @@ impl Records<'_> {
         Ok(())
     }
 
+    /// Adds to a bad value's message a character of the record that only looks like a blank, a sign or a quote.
+    #[cold]
+    pub(super) fn explain(&self, mut failure: Failure) -> Failure {
+        let name = |character| match character {
+            '\u{a0}' | '\u{2000}'..='\u{200b}' | '\u{202f}' => Some("an odd blank"),
+            '\u{2010}'..='\u{2015}' | '−' => Some("a typographic dash"),
+            '‘'..='„' => Some("a typographic quote"),
+            _ => None,
+        };
+        if failure.status == BAD_VALUE {
+            let text = String::from_utf8_lossy(&self.line.text);
+            let found = text.chars().find_map(|it| Some((name(it)?, u32::from(it))));
+            let remark =
+                found.map(|(name, code)| format!(": the record has {name} (U+{code:04X})"));
+            failure.message.extend(remark);
+        }
+        failure
+    }
+
     fn load(&mut self) -> Result {
         let line = &mut *self.line;
         match &mut self.medium {
@@ -206,7 +227,10 @@ impl Records<'_> {
                 if is_first && line.text.starts_with(BYTE_ORDER_MARK) {
                     line.text.drain(..BYTE_ORDER_MARK.len());
                 }
-                if line.text.is_empty() {
+                if is_first && matches!(line.text[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+                    return fail(BAD_VALUE, "The file is UTF-16: save it as UTF-8");
+                }
+                if line.text.is_empty() || line.text == END_MARK {
                     return Err(Failure::end());
                 }
                 for ending in [b'\n', b'\r'] {

@@ -192,6 +192,7 @@ impl Transfer {
                     Err(failure)
                 }
             };
+            let outcome = outcome.map_err(|failure| records.explain(failure));
             let mut pauses = false;
             if let Method::Formatted(control) = method {
                 specifiers.set_integer("size", control.size as i64);

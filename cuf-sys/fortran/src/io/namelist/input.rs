@@ -98,7 +98,10 @@ fn assignment(records: &mut Records<'_>, list: &mut ListReader, objects: &[Objec
             list.scan(records, element.ty())?;
         }
         let is_word = list.is_word();
-        if is_word && element.ty() == Type::Text || list.store(element).is_err() {
+        // Text needs its quotes, and typographic ones would else be taken for part of it.
+        if (is_word || list.is_foreign()) && element.ty() == Type::Text
+            || list.store(element).is_err()
+        {
             let Some(column) = column.filter(|_| is_word) else {
                 return fail(BAD_VALUE, format!("Bad data for namelist object {name}"));
             };
