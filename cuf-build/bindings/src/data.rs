@@ -55,6 +55,14 @@ pub(crate) fn constant(
     let NamedConstant { name, origin, value } = constant;
     let (ty, literal) = match &*value.elements {
         [Scalar::Logical(truth)] if value.dims.is_empty() => ("bool".to_owned(), truth.to_string()),
+        // No `&str` can hold such text, which `char` can make.
+        elements if elements.iter().any(is_binary) => (
+            array_type("&[u8]".to_owned(), &value.dims),
+            array(value, &value.dims, |element| match element {
+                Scalar::Character(text) => format!("b\"{}\"", text.escape_ascii()),
+                _ => unreachable!("the elements have one type"),
+            }),
+        ),
         _ => (
             array_type(types.spell(&value.ty, here), &value.dims),
             array(value, &value.dims, |element| scalar(types, here, &value.ty, element)),
@@ -64,6 +72,10 @@ pub(crate) fn constant(
         "{}pub const {rust}: {ty} = {literal};\n",
         docs::item(origin, &format!("The Fortran parameter `{name}`"))
     )
+}
+
+fn is_binary(value: &Scalar) -> bool {
+    matches!(value, Scalar::Character(text) if str::from_utf8(text).is_err())
 }
 
 pub(crate) fn variable(

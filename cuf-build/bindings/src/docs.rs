@@ -41,19 +41,30 @@ pub(crate) fn code(text: &str) -> String {
 
 /// The author's text, with inline code kept.
 pub(crate) fn prose(text: &str) -> String {
-    let line = |line: &str| {
-        let line = plain_line(line).replace("~~~", "~\\~~").replace("```", "'''");
-        let balanced = line.matches('`').count().is_multiple_of(2);
-        let parts = line.split('`').enumerate().map(|(index, part)| {
-            if balanced && index % 2 == 1 {
-                part.to_owned()
-            } else {
-                part.replace('<', "\\<").replace('[', "\\[").replace(']', "\\]")
-            }
-        });
-        parts.collect::<Vec<_>>().join(if balanced { "`" } else { "\\`" })
-    };
-    text.trim().lines().map(line).collect::<Vec<_>>().join("\n")
+    let lines = text.trim().lines().map(|line| prose_line(&plain_line(line)));
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+/// Invariant: a backquote that is not escaped has its partner in the line, so no span or fence stays open.
+fn prose_line(mut line: &str) -> String {
+    let mut text = String::new();
+    while let Some(first) = line.chars().next() {
+        let quoted = line.strip_prefix('`').and_then(|rest| rest.split_once('`'));
+        // In a table, a bar would end the code before its backquote does.
+        if let Some((code, rest)) =
+            quoted.filter(|(code, _)| !code.is_empty() && !code.contains('|'))
+        {
+            text.extend(["`", code, "`"]);
+            line = rest;
+            continue;
+        }
+        if matches!(first, '\\' | '`' | '~' | '<' | '[' | ']') {
+            text.push('\\');
+        }
+        text.push(first);
+        line = &line[first.len_utf8()..];
+    }
+    text
 }
 
 /// One line with single spaces, since indented text is code to rustdoc, and without the characters

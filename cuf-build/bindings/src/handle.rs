@@ -110,7 +110,9 @@ impl Binder<'_> {
             "{doc}///
 /// Dropping it finalizes and frees the value.
 {gap}{missing}#[derive(Debug)]
-pub struct {rust}({HOST}::Value);
+pub struct {rust} {{
+    value: {HOST}::Value,
+}}
 
 impl {rust} {{
 {}}}
@@ -121,15 +123,15 @@ unsafe impl {HOST}::Owner for {rust} {{
         {HOST}::Kind {{ table: {}{table}, uses_device: {}, needs: {} }}
     }}
     unsafe fn own(value: {HOST}::Value) -> Self {{
-        Self(value)
+        Self {{ value }}
     }}
 }}
 unsafe impl {HOST}::Object for {rust} {{
     fn __lend(&self) -> {HOST}::Lend<'_> {{
-        self.0.lend()
+        self.value.lend()
     }}
     fn __lend_mut(&mut self) -> {HOST}::Lend<'_> {{
-        self.0.lend_mut()
+        self.value.lend_mut()
     }}
 }}
 {}",
@@ -186,12 +188,17 @@ unsafe impl {HOST}::Object for {rust} {{
                 let is_small = dims.is_empty() && !is_text && !matches!(ty, Type::Derived(_));
                 let (borrow, copy) =
                     if is_small && end.is_empty() { ("", "*") } else { (borrow, "") };
-                add("", "", format!("{borrow}{whole}"), format!("{copy}self.0.plain{end}({part})"));
+                add(
+                    "",
+                    "",
+                    format!("{borrow}{whole}"),
+                    format!("{copy}self.value.plain{end}({part})"),
+                );
                 continue;
             }
             const FAILS: &str = "///\n/// # Errors\n///\n/// Fails if it is not allocated.\n";
             let result = |ty: String| format!("::cuf_sys::Result<{ty}>");
-            let slice = format!("self.0.slice{end}::<{element}, {rank}>({part})");
+            let slice = format!("self.value.slice{end}::<{element}, {rank}>({part})");
             let (lent, body) = match rank {
                 0 if !is_text => {
                     (format!("{borrow}{element}"), format!("{slice}.map(|all| {borrow}all[0])"))
@@ -199,7 +206,7 @@ unsafe impl {HOST}::Object for {rust} {{
                 0 | 1 => (format!("{borrow}[{element}]"), slice),
                 _ => (
                     format!("::cuf_sys::HostView{kind}<'_, {element}, {rank}>"),
-                    format!("self.0.host{end}({part})"),
+                    format!("self.value.host{end}({part})"),
                 ),
             };
             if !on_device {
@@ -208,7 +215,7 @@ unsafe impl {HOST}::Object for {rust} {{
             }
             let managed = !memory.is_device();
             let view = format!("::cuf_sys::View{kind}<'_, {element}, {rank}>");
-            add("", FAILS, result(view), format!("self.0.device{end}({part}, {managed})"));
+            add("", FAILS, result(view), format!("self.value.device{end}({part}, {managed})"));
             if managed {
                 let note = format!(
                     "///\n/// This waits for work on it, and lends it to the host.\n{FAILS}"
@@ -217,7 +224,7 @@ unsafe impl {HOST}::Object for {rust} {{
                     "_host",
                     &note,
                     result(lent),
-                    format!("self.0.settle({})?; {body}", !end.is_empty()),
+                    format!("self.value.settle({})?; {body}", !end.is_empty()),
                 );
             }
         }

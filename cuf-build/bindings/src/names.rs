@@ -25,7 +25,9 @@ impl Names {
     }
 
     pub fn constant(&mut self, name: &str) -> String {
-        self.claim(identifier(name).to_uppercase())
+        // With no letter it could have a parameter's name, which would then be a pattern that matches it.
+        let start = if name.contains(|c: char| c.is_ascii_alphabetic()) { "" } else { "N" };
+        self.claim(format!("{start}{}", identifier(name).to_uppercase()))
     }
 
     /// `grid_cell` becomes `GridCell`.

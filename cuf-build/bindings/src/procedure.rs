@@ -340,7 +340,7 @@ impl Binder<'_> {
         };
         let (element, rank) = (self.element(ty), shape.len());
         let (scalar, convert) = match ty {
-            Type::Logical(_) => ("bool".to_owned(), ".map(bool::from)"),
+            Type::Logical(_) => ("bool".to_owned(), ".map(<bool>::from)"),
             _ => (element.clone(), ""),
         };
         let (rust, method) = match (ty, rank) {
