@@ -1,9 +1,11 @@
 //! Settles which device a program will use, and tells the program and the user.
 
 use std::env;
+use std::ffi::OsStr;
 use std::process::Command;
 
 use anyhow::{Result, anyhow};
+use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
 use cuf_sys::Device;
 
 use crate::cargo::Flags;
@@ -12,11 +14,39 @@ use crate::shell;
 
 const VARIABLE: &str = "CUF_DEVICE";
 
-/// Checks the value of `--device`.
-pub fn parse(text: &str) -> Result<String, &'static str> {
+const NAMES: [&str; 3] = ["gpu", "cpu", "sim"];
+
+/// Checks the value of `--device`, and lists the usual ones for a shell to complete.
+#[derive(Clone)]
+pub struct Name;
+
+impl TypedValueParser for Name {
+    type Value = String;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        option: Option<&clap::Arg>,
+        value: &OsStr,
+    ) -> Result<String, clap::Error> {
+        StringValueParser::new().try_map(check).parse_ref(command, option, value)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue>>> {
+        Some(Box::new(NAMES.into_iter().map(PossibleValue::new)))
+    }
+}
+
+fn check(text: String) -> Result<String, String> {
     let numbered = text.strip_prefix("gpu:").is_some_and(|number| number.parse::<usize>().is_ok());
-    let known = numbered || matches!(text, "gpu" | "cpu" | "sim");
-    known.then(|| text.to_owned()).ok_or("choose gpu, gpu:N, cpu or sim")
+    if numbered || NAMES.contains(&&*text) {
+        return Ok(text);
+    }
+    let lower = text.to_lowercase();
+    let started = NAMES.into_iter().find(|name| lower.starts_with(name));
+    let meant = started.or_else(|| cuf_syntax::closest(&lower, NAMES));
+    let tip = meant.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
+    Err(format!("choose gpu, gpu:N, cpu or sim{tip}"))
 }
 
 /// Whether `CUF_DEVICE` asks for the simulator.

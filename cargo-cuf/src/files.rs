@@ -4,10 +4,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use cuf_build::tool;
-use cuf_driver::{Cache, Config, Form, Host, Program};
+use cuf_driver::{Cache, Config, Form, Host, Message, Program};
 
 use crate::cargo::Flags;
 use crate::cli::{Code, Files};
+use crate::editor::{self, Subject};
 use crate::shell;
 
 /// Whether a file goes to the linker as it is.
@@ -72,10 +73,28 @@ pub fn plain(error: cuf_build::Error) -> anyhow::Error {
 /// Shows the diagnostics, and fails if one is an error.
 pub fn analyze(config: &Config, cache: Option<&Cache>) -> Result<Program> {
     let analysis = cuf_driver::analyze(config, cache)?;
-    analysis.messages.iter().map(shell::diagnostic_text).for_each(shell::line);
+    report(config, &analysis.messages);
     analysis
         .program
         .ok_or_else(|| anyhow!("aborting due to {}", tool::previous_errors(&analysis.messages)))
+}
+
+/// Shows diagnostics, in the format that was asked for.
+pub fn report(config: &Config, messages: &[Message]) {
+    if shell::wants_json_diagnostics() {
+        let subject = Subject::new(config, None);
+        messages.iter().for_each(|message| shell::json(&subject.message(message)));
+    } else {
+        messages.iter().map(shell::diagnostic_text).for_each(shell::line);
+    }
+}
+
+/// Tells a reader of JSON how the build has ended.
+pub fn finish<T>(outcome: Result<T>) -> Result<T> {
+    if shell::wants_json() {
+        shell::json(&editor::finished(outcome.is_ok()));
+    }
+    outcome
 }
 
 /// How many threads to compile on.

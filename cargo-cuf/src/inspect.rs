@@ -16,10 +16,11 @@ pub fn check(args: &Files, flags: &Flags) -> Result<ExitCode> {
     }
     // As a library, the files may hold any number of main programs.
     let config = Config { whole_program: false, ..files::config(args, &Code::default(), flags)? };
-    files::analyze(&config, None).map(|_| ExitCode::SUCCESS)
+    files::finish(files::analyze(&config, None)).map(|_| ExitCode::SUCCESS)
 }
 
 pub fn emit(args: &Emit, flags: &Flags) -> Result<ExitCode> {
+    ensure!(!shell::wants_json(), "`emit` prints code, and so cannot print JSON");
     let configs = if args.sources.files.is_empty() {
         let Some(configs) = crate_configs(flags)? else { return Ok(ExitCode::FAILURE) };
         configs
@@ -50,7 +51,6 @@ pub fn emit(args: &Emit, flags: &Flags) -> Result<ExitCode> {
 
 /// How the chosen packages' build scripts set up their libraries, or nothing if one of them failed.
 fn crate_configs(flags: &Flags) -> Result<Option<Vec<Config>>> {
-    ensure!(!flags.has("--message-format"), "`emit` has no --message-format");
     let metadata = cargo::metadata(flags)?;
     let mut packages = cargo::selected(&metadata, flags);
     packages.retain(|package| package.targets.iter().any(|target| target.is_custom_build()));

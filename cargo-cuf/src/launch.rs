@@ -27,7 +27,7 @@ pub fn build(args: &Launch, flags: &Flags) -> Result<ExitCode> {
 
 /// Runs `cargo build` or `cargo check`.
 pub fn compile(subcommand: &str, flags: &Flags) -> Result<ExitCode> {
-    if wants_own_format(flags) || !flags.rest().is_empty() {
+    if !flags.rest().is_empty() {
         let mut cargo = command(subcommand, flags);
         return Ok(cargo::exit_code(cargo.status().with_context(|| cargo::cannot_run(&cargo))?));
     }
@@ -104,7 +104,6 @@ pub fn profile(args: &Profile, flags: &Flags) -> Result<ExitCode> {
 
 /// The first step, where there can be one. Cargo repeats its warnings in the second.
 fn prepare(subcommand: &str, flags: Option<Flags>) -> Result<Option<Built>> {
-    let flags = flags.filter(|flags| !wants_own_format(flags));
     flags.map(|flags| cargo::build(subcommand, &flags, Show::Progress)).transpose()
 }
 
@@ -133,7 +132,8 @@ fn program(flags: &Flags) -> Option<Flags> {
     if flags.has("--bin") || flags.has("--example") {
         return Some(flags.clone());
     }
-    let metadata = cargo::metadata(flags).ok()?;
+    // With no crate the build fails, and says why before the simulator is built for nothing.
+    let Ok(metadata) = cargo::metadata(flags) else { return Some(flags.clone()) };
     let packages = cargo::selected(&metadata, flags);
     let defaults: Vec<_> =
         packages.iter().filter_map(|package| package.default_run.as_ref()).collect();
@@ -144,13 +144,8 @@ fn program(flags: &Flags) -> Option<Flags> {
     (targets.filter(|target| target.is_bin()).count() == 1).then(|| flags.clone())
 }
 
-/// Whoever asks for a format is a program that reads cargo's output as cargo writes it.
-fn wants_own_format(flags: &Flags) -> bool {
-    flags.has("--message-format")
-}
-
 fn command(subcommand: &str, flags: &Flags) -> Command {
     let mut cargo = cargo::command();
-    cargo.arg(subcommand).args(flags.typed()).args(flags.rest());
+    cargo.arg(subcommand).args(shell::format_flags()).args(flags.typed()).args(flags.rest());
     cargo
 }

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
-use cuf_driver::{Host, Mpi, Program, Reference};
+use cuf_driver::{Config, Mpi, Program};
 
-use crate::shell;
+use crate::{files, shell};
 
 /// What Rust's standard library needs.
 const SYSTEM_LIBRARIES: [&str; 5] = ["-lgcc_s", "-lutil", "-lrt", "-lpthread", "-ldl"];
@@ -35,8 +35,7 @@ pub struct Link<'a> {
     pub runtime: (Runtime, PathBuf),
     /// The path of rustc's LLVM, which has rustc's linker near it.
     pub llvm: &'a Path,
-    pub host: &'a Host,
-    pub mpi: Option<&'a Mpi>,
+    pub config: &'a Config,
 }
 
 impl Link<'_> {
@@ -50,14 +49,11 @@ impl Link<'_> {
             return Ok(());
         }
         let undefined: BTreeSet<_> = said.lines().filter_map(undefined_symbol).collect();
-        let references: Option<Vec<_>> = undefined.iter().map(|it| program.reference(it)).collect();
-        let Some(references) = references.filter(|found| !found.is_empty()) else {
+        let mut errors: Vec<_> = undefined.iter().filter_map(|it| program.undefined(it)).collect();
+        errors.sort_by_key(|error| (error.marks[0].file.clone(), error.marks[0].start));
+        files::report(self.config, &errors);
+        if errors.is_empty() || errors.len() < undefined.len() {
             bail!("cannot link the program:\n{}", said.trim_end());
-        };
-        for (Reference { name, file, line }, symbol) in references.iter().zip(&undefined) {
-            shell::error(format_args!(
-                "{file}:{line}: `{name}` is used here, but no file or library defines it (as `{symbol}`)"
-            ));
         }
         bail!("cannot link the program: add the files that are missing, or a library with -l")
     }
@@ -69,7 +65,8 @@ impl Link<'_> {
             .arg("-o")
             .arg(output)
             .args(["-Wl,--gc-sections", "-Wl,-z,noexecstack"]);
-        let lld = self.llvm.with_file_name("rustlib").join(&self.host.triple).join("bin/gcc-ld");
+        let lld =
+            self.llvm.with_file_name("rustlib").join(&self.config.host.triple).join("bin/gcc-ld");
         if lld.is_dir() {
             cc.arg("-fuse-ld=lld").arg(joined("-B", &lld));
         }
@@ -79,7 +76,7 @@ impl Link<'_> {
         }
         cc.args(library_dirs.iter().map(|dir| joined("-L", dir)));
         cc.args(libraries.iter().map(|name| format!("-l{name}")));
-        if let Some(Mpi { library_dirs, libraries, link_args, includes: _ }) = self.mpi {
+        if let Some(Mpi { library_dirs, libraries, link_args, includes: _ }) = &self.config.mpi {
             // Some of the libraries are for the wrapper's own compiler, and need its runtime.
             cc.args(library_dirs.iter().map(|dir| joined("-L", dir))).arg("-Wl,--as-needed");
             cc.args(link_args).args(libraries.iter().map(|name| format!("-l{name}")));
@@ -105,7 +102,7 @@ fn joined(option: &str, path: &Path) -> OsString {
 }
 
 /// The symbol that a line from lld or from GNU ld says is missing.
-fn undefined_symbol(line: &str) -> Option<&str> {
+pub fn undefined_symbol(line: &str) -> Option<&str> {
     let starts = ["undefined symbol: ", "undefined hidden symbol: ", "undefined reference to `"];
     let (_, rest) = starts.iter().find_map(|start| line.split_once(start))?;
     Some(rest.trim_end_matches('\''))

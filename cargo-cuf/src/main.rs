@@ -9,6 +9,7 @@ mod cargo;
 mod cli;
 mod device;
 mod doctor;
+mod editor;
 mod files;
 mod init;
 mod inspect;
@@ -28,7 +29,6 @@ use cli::Action;
 
 fn main() -> ExitCode {
     let (action, flags) = cli::parse();
-    shell::configure(&flags);
     let result = match action {
         Action::New(args) => new::run(&args),
         Action::Init(args) => init::run(&args),
@@ -43,6 +43,7 @@ fn main() -> ExitCode {
         Action::Check(args) => inspect::check(&args, &flags),
         Action::Emit(args) => inspect::emit(&args, &flags),
         Action::Doctor => doctor::run(),
+        Action::Completions { shell } => cli::completions::run(shell),
     };
     result.unwrap_or_else(|error| {
         shell::error(format_args!("{error:#}"));

@@ -34,6 +34,11 @@ pub fn run(args: &New) -> Result<ExitCode> {
     let source = Source::of_this_tool()?;
     let shown = args.path.display();
     ensure!(args.path.symlink_metadata().is_err(), "`{shown}` already exists: choose another name");
+    // Once the missing folder had been made, the path could lead to one that exists.
+    ensure!(
+        args.path.ancestors().all(|path| !path.ends_with("..") || path.exists()),
+        "`{shown}` goes through a folder that does not exist, and back out of it"
+    );
     let folder_name = args.path.file_name().map(|name| name.to_string_lossy().into_owned());
     let name = args
         .name

@@ -120,8 +120,8 @@ fn label((file, line): Place<'_>, roots: &[&Path]) -> String {
     let mut texts: Vec<_> =
         roots.iter().filter_map(|root| fs::read(root.join(file)).ok()).collect();
     texts.dedup();
-    let text = if let [text] = &texts[..] { String::from_utf8_lossy(text) } else { "".into() };
-    let source =
-        text.lines().nth(line - 1).unwrap_or_default().trim().replace(char::is_control, " ");
+    let mut sources = cuf_syntax::SourceMap::new();
+    let id = sources.add(file.into(), texts.pop().filter(|_| texts.is_empty()).unwrap_or_default());
+    let source = sources.text(sources.line_span(id, line as u32)).replace(char::is_control, " ");
     format!("{file}:{line}  {}", console::truncate_str(&source, 48, "...")).trim_end().to_owned()
 }

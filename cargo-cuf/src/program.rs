@@ -28,7 +28,7 @@ pub fn build(args: &Build, flags: &Flags) -> Result<ExitCode> {
         "the executable would take the place of the source `{}`: choose another name with -o",
         output.display()
     );
-    make(&config, &foreign(sources), Runtime::Static, &output, flags)?;
+    files::finish(make(&config, &foreign(sources), Runtime::Static, &output, flags))?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -38,7 +38,7 @@ pub fn run(args: &Program, flags: &Flags) -> Result<ExitCode> {
     config.host.cpu.get_or_insert_with(|| "native".to_owned());
     let scratch = scratch()?;
     let path = scratch.path().join("program");
-    make(&config, &foreign(&args.sources), Runtime::Shared, &path, flags)?;
+    files::finish(make(&config, &foreign(&args.sources), Runtime::Shared, &path, flags))?;
     // An open file can be run once its folder is gone, which leaves nothing to clean up.
     let executable = File::open(&path)?;
     drop(scratch);
@@ -81,8 +81,7 @@ pub fn make(
         foreign,
         runtime: (runtime, RUNTIME.find(flags)?),
         llvm: llvm.path(),
-        host: &config.host,
-        mpi: config.mpi.as_ref(),
+        config,
     };
     link.run(output, &program)
 }

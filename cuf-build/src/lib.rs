@@ -254,6 +254,7 @@ impl Build {
         let paths = self.dirs.iter().chain(&analysis.inputs);
         cargo::rerun_on(&watch::paths(&cargo.root, &cargo.out_dir, paths));
         let program = analysis.program.ok_or_else(|| Error::diagnostics(name, &record.messages))?;
+        record.messages.extend(program.doubtful_calls());
         record.messages.iter().for_each(cargo::warn);
         if self.program && !program.has_main() {
             return Err(Error::new(format!(

@@ -12,14 +12,16 @@ use crate::shell;
 /// Runs `cargo SUBCOMMAND FLAGS`, which must only compile.
 pub fn build(subcommand: &str, flags: &Flags, show: Show) -> Result<Built> {
     let mut cargo = super::command();
-    cargo.args([subcommand, "--message-format=json-render-diagnostics"]);
-    if !flags.has("--color") {
-        cargo.arg(if console::colors_enabled_stderr() {
-            "--color=always"
-        } else {
-            "--color=never"
-        });
+    cargo.arg(subcommand);
+    if shell::wants_json() {
+        cargo.args(shell::format_flags());
+    } else {
+        cargo.arg("--message-format=json-render-diagnostics");
+        cargo.args(shell::wants_short().then_some("--message-format=json-diagnostic-short"));
     }
+    // Cargo sees only a pipe, and so cannot choose.
+    cargo.arg(if console::colors_enabled_stderr() { "--color=always" } else { "--color=never" });
+    let flags = &flags.without(&["--color=auto", "--color=always", "--color=never"]);
     let unwanted = std::env::var_os("CARGO_TERM_PROGRESS_WHEN").is_some_and(|when| when == "never");
     if Term::stderr().is_term() && !shell::is_quiet() && !unwanted {
         // Only cargo's own bar tells how much is left, and on a pipe it must be asked for.
@@ -32,7 +34,7 @@ pub fn build(subcommand: &str, flags: &Flags, show: Show) -> Result<Built> {
     // It holds the pipe's writing end.
     drop(cargo);
 
-    let mut transcript = Transcript::new(show, flags.has("--verbose"));
+    let mut transcript = Transcript::new(show, flags);
     let (mut reader, mut line) = (BufReader::new(reader), Vec::new());
     while let chunk @ [_, ..] = reader.fill_buf()? {
         for &byte in chunk {

@@ -4,7 +4,7 @@
 
 use std::ffi::OsString;
 
-const WITH_VALUE: [&str; 18] = [
+const WITH_VALUE: [&str; 17] = [
     "--artifact-dir",
     "--bench",
     "--bin",
@@ -16,7 +16,6 @@ const WITH_VALUE: [&str; 18] = [
     "--jobs",
     "--lockfile-path",
     "--manifest-path",
-    "--message-format",
     "--package",
     "--profile",
     "--target",

@@ -4,16 +4,20 @@
 //! cuf-build's record holds the same diagnostics, they are shown in their place. Whatever is not
 //! recognized is passed on unchanged, so a change in cargo's wording loses nothing.
 
-use std::collections::HashSet;
-use std::path::Path;
+use std::cell::OnceCell;
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
-use cargo_metadata::{Artifact, BuildScript, Message};
+use cargo_metadata::{Artifact, BuildScript, Message, Metadata};
 use console::strip_ansi_codes;
 use cuf_build::tool::{self, Record};
+use cuf_driver::Config;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use crate::shell;
+use super::Flags;
+use crate::editor::{self, Subject};
+use crate::{linker, shell};
 
 const SCRIPT_FAILED: &str = "error: failed to run custom build command for ";
 const ERASE_LINE: &str = "\x1b[K";
@@ -24,7 +28,7 @@ const VERB_WIDTH: usize = 12;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Show {
     All,
-    /// Only its progress. The rest is kept in [`Built::held`].
+    /// Only its progress. The rest is kept for [`Built::show_held`].
     Progress,
 }
 
@@ -34,13 +38,29 @@ pub struct Built {
     /// Each build script that succeeded, with its Fortran libraries.
     pub scripts: Vec<(BuildScript, Vec<Record>)>,
     pub artifacts: Vec<Artifact>,
-    held: Vec<String>,
+    held: Vec<Line>,
+}
+
+enum Line {
+    /// For stderr.
+    Text(String),
+    /// For stdout.
+    Json(String),
+}
+
+impl Line {
+    fn write(&self) {
+        match self {
+            Line::Text(text) => shell::line(text),
+            Line::Json(json) => shell::json(json),
+        }
+    }
 }
 
 impl Built {
     /// Shows what [`Show::Progress`] kept back.
     pub fn show_held(&self) {
-        self.held.iter().for_each(shell::line);
+        self.held.iter().for_each(Line::write);
     }
 
     pub fn records(&self) -> impl Iterator<Item = &Record> {
@@ -48,25 +68,41 @@ impl Built {
     }
 }
 
-pub(super) struct Transcript {
+pub(super) struct Transcript<'a> {
     show: Show,
-    verbose: bool,
+    flags: &'a Flags,
+    workspace: OnceCell<Option<Metadata>>,
     bar: Option<ProgressBar>,
     /// Cargo's report of a failed build script, while it is coming in.
     failure: Vec<String>,
-    warned: HashSet<String>,
+    /// The warnings that have been shown, each as its package's folder and cargo's line for it.
+    warned: HashSet<(PathBuf, String)>,
+    /// The symbols that the linker lacked.
+    undefined: BTreeSet<String>,
+    /// Whether cargo has said that the build is over, which a reader of JSON must hear last.
+    ended: bool,
     built: Built,
 }
 
-impl Transcript {
-    pub fn new(show: Show, verbose: bool) -> Transcript {
+impl<'a> Transcript<'a> {
+    pub fn new(show: Show, flags: &'a Flags) -> Self {
         let built = Built {
             status: ExitStatus::default(),
             scripts: Vec::new(),
             artifacts: Vec::new(),
             held: Vec::new(),
         };
-        Transcript { show, verbose, bar: None, failure: Vec::new(), warned: HashSet::new(), built }
+        Transcript {
+            show,
+            flags,
+            workspace: OnceCell::new(),
+            bar: None,
+            failure: Vec::new(),
+            warned: HashSet::new(),
+            undefined: BTreeSet::new(),
+            ended: false,
+            built,
+        }
     }
 
     pub fn line(&mut self, line: &str) {
@@ -82,16 +118,15 @@ impl Transcript {
         if plain.starts_with(SCRIPT_FAILED) {
             self.failure.push(line.to_owned());
         } else if let Ok(message) = serde_json::from_str(line) {
-            self.message(message);
-        } else if let Some(warning) = self.fortran_warning(&plain) {
-            // Cargo repeats a script's warnings if its crate then fails.
-            if self.warned.insert(plain.to_string()) {
-                self.say(warning);
+            if shell::wants_json() && !matches!(message, Message::BuildFinished(_)) {
+                self.say(Line::Json(line.to_owned()));
             }
+            self.message(message);
         } else if verb.is_some_and(|verb| !matches!(verb, "Finished" | "Executable")) {
-            self.print(line);
-        } else {
-            self.say(line.to_owned());
+            self.print(&Line::Text(line.to_owned()));
+        } else if !self.has_been_shown(&plain) {
+            self.note_undefined(&plain);
+            self.say(Line::Text(line.to_owned()));
         }
     }
 
@@ -118,7 +153,13 @@ impl Transcript {
 
     pub fn finish(mut self, status: ExitStatus) -> Built {
         self.end_failure();
-        self.bar.inspect(|bar| bar.finish_and_clear());
+        self.bar.take().inspect(|bar| bar.finish_and_clear());
+        if !status.success() && !self.undefined.is_empty() {
+            self.explain_link();
+        }
+        if self.ended && shell::wants_json() {
+            self.say(Line::Json(editor::finished(status.success())));
+        }
         Built { status, ..self.built }
     }
 
@@ -129,58 +170,115 @@ impl Transcript {
                     .linked_paths
                     .iter()
                     .filter_map(|path| path.as_str().strip_prefix("native="));
-                let records =
+                let records: Vec<_> =
                     folders.filter_map(|folder| Record::read(Path::new(folder))).collect();
+                // As with Rust, only the user's own packages have their warnings shown.
+                if script.package_id.repr.starts_with("path+") {
+                    records.iter().for_each(|record| self.warn(record));
+                }
                 self.built.scripts.push((script, records));
             }
+            Message::CompilerMessage(said) => {
+                self.note_undefined(&strip_ansi_codes(&said.message.rendered.unwrap_or_default()));
+            }
             Message::CompilerArtifact(artifact) => self.built.artifacts.push(artifact),
-            Message::BuildFinished(_) => _ = self.bar.take().inspect(|bar| bar.finish_and_clear()),
+            Message::BuildFinished(_) => {
+                self.ended = true;
+                self.bar.take().inspect(|bar| bar.finish_and_clear());
+            }
             _ => {}
         }
     }
 
-    fn fortran_warning(&self, line: &str) -> Option<String> {
-        let (_package, text) = line.strip_prefix("warning: ")?.split_once(": ")?;
-        let mut messages = self.built.records().flat_map(|record| &record.messages);
-        messages.find(|message| tool::warning_line(message) == text).map(shell::diagnostic_text)
+    fn warn(&mut self, record: &Record) {
+        let Some(config) = &record.config else { return };
+        for message in &record.messages {
+            // Two libraries may share a file.
+            if self.warned.insert((config.root.clone(), tool::warning_line(message))) {
+                self.diagnostic(config, message);
+            }
+        }
+    }
+
+    fn has_been_shown(&self, line: &str) -> bool {
+        let warning = line.strip_prefix("warning: ").and_then(|rest| rest.split_once(": "));
+        warning.is_some_and(|(_package, text)| self.warned.iter().any(|(_, shown)| shown == text))
+    }
+
+    fn note_undefined(&mut self, text: &str) {
+        self.undefined.extend(text.lines().filter_map(linker::undefined_symbol).map(str::to_owned));
+    }
+
+    /// Finds the Fortran that uses what the linker lacked. The build scripts could not know that it would.
+    fn explain_link(&mut self) {
+        let configs: Vec<_> = self.built.records().filter_map(|it| it.config.clone()).collect();
+        for config in configs {
+            let analysis = cuf_driver::analyze(&config, None);
+            let Some(program) = analysis.ok().and_then(|it| it.program) else { continue };
+            let mut errors = Vec::new();
+            self.undefined.retain(|it| program.undefined(it).map(|it| errors.push(it)).is_none());
+            errors.iter().for_each(|error| self.diagnostic(&config, error));
+        }
     }
 
     fn end_failure(&mut self) {
         let lines = std::mem::take(&mut self.failure);
-        let report = fortran_failure(&strip_ansi_codes(&lines.join("\n")));
-        let dump = if report.is_none() || self.verbose { lines } else { Vec::new() };
-        dump.into_iter().chain(report).for_each(|line| self.say(line));
+        let dump = strip_ansi_codes(&lines.join("\n")).into_owned();
+        let ours = fortran_failure(&dump);
+        if ours.is_none() || self.flags.has("--verbose") {
+            lines.into_iter().for_each(|line| self.say(Line::Text(line)));
+        }
+        let Some((package, Record { config, messages, failure: Some(failure), .. })) = ours else {
+            return;
+        };
+        if let Some(config) = &config {
+            messages.iter().for_each(|message| self.diagnostic(config, message));
+            if shell::wants_json_diagnostics() && !messages.iter().any(|it| it.is_error) {
+                self.say(Line::Json(self.subject(config).failure(&failure)));
+            }
+        }
+        self.say(Line::Text(shell::error_text(format_args!(
+            "{failure}\n  in the package {package}"
+        ))));
     }
 
-    fn say(&mut self, text: String) {
+    fn diagnostic(&mut self, config: &Config, message: &cuf_driver::Message) {
+        self.say(match shell::wants_json_diagnostics() {
+            true => Line::Json(self.subject(config).message(message)),
+            false => Line::Text(shell::diagnostic_text(message)),
+        });
+    }
+
+    fn subject(&self, config: &Config) -> Subject {
+        Subject::new(
+            config,
+            self.workspace.get_or_init(|| super::metadata(self.flags).ok()).as_ref(),
+        )
+    }
+
+    fn say(&mut self, line: Line) {
         match self.show {
-            Show::All => self.print(&text),
-            Show::Progress => self.built.held.push(text),
+            Show::All => self.print(&line),
+            Show::Progress => self.built.held.push(line),
         }
     }
 
-    fn print(&self, text: &str) {
+    fn print(&self, line: &Line) {
         match &self.bar {
-            Some(bar) => bar.suspend(|| shell::line(text)),
-            None => shell::line(text),
+            Some(bar) => bar.suspend(|| line.write()),
+            None => line.write(),
         }
     }
 }
 
-/// The diagnostics behind cargo's report of a failed build script, if cuf-build is why it failed.
-fn fortran_failure(dump: &str) -> Option<String> {
+/// The package and the record behind cargo's report of a failed build script, if cuf-build is why it failed.
+fn fortran_failure(dump: &str) -> Option<(&str, Record)> {
     let package = dump.lines().next()?.strip_prefix(SCRIPT_FAILED)?;
-    let mut folders =
-        dump.lines().filter_map(|line| line.trim_start().strip_prefix(tool::LINK_SEARCH));
-    folders.find_map(|folder| {
-        let record = Record::read(Path::new(folder))?;
-        // The script may have handled this failure, and ended for another reason.
-        let failure =
-            record.failure.filter(|failure| failure.lines().all(|line| dump.contains(line)))?;
-        let mut parts: Vec<_> = record.messages.iter().map(shell::diagnostic_text).collect();
-        parts.push(shell::error_text(format_args!("{failure}\n  in the package {package}")));
-        Some(parts.join("\n"))
-    })
+    let folders = dump.lines().filter_map(|line| line.trim_start().strip_prefix(tool::LINK_SEARCH));
+    let mut records = folders.filter_map(|folder| Record::read(Path::new(folder)));
+    // The script may have handled a failure, and ended for another reason.
+    let ended_it = |failure: &String| failure.lines().all(|line| dump.contains(line));
+    Some((package, records.find(|record| record.failure.as_ref().is_some_and(ended_it))?))
 }
 
 /// The verb of one of cargo's status lines.

@@ -1,8 +1,5 @@
 //! The commands that build a crate.
 
-use std::env;
-use std::io::ErrorKind;
-
 use crate::support::{Folder, Ran, turn};
 
 const PRINT_ANSWER: &str = r#"mod kernels { cuf_sys::include_cuf!("kernels"); }
@@ -209,13 +206,8 @@ fn profile_shows_a_strided_access_and_a_bank_conflict() {
 fn a_terminal_gets_a_progress_bar_and_a_pipe_does_not() {
     let _turn = turn();
     let package = Folder::new().new_crate("slow", "lib").with("TERM", "xterm");
-    if package
-        .command("script --version")
-        .output()
-        .is_err_and(|error| error.kind() == ErrorKind::NotFound)
-    {
-        assert!(env::var("CI").as_deref() != Ok("true"), "CI needs `script`, from util-linux");
-        return eprintln!("skipped: `script` is not on PATH");
+    if !cuf_test_support::have("script") {
+        return;
     }
     // Cargo draws nothing in a build's first half second.
     package.edit(

@@ -124,6 +124,7 @@ fn new_never_overwrites_and_wants_a_valid_name() {
     let folder = Folder::new();
     folder.write("mine/build.rs", "mine");
     folder.run("cargo cuf new mine").exits(1).says("`mine` already exists");
+    folder.run("cargo cuf new missing/../mine").exits(1).says("does not exist");
     assert_eq!(folder.read("mine/build.rs"), "mine");
     for name in ["3d", "a.b", "fn", "cuf_sys"] {
         folder.run(&format!("cargo cuf new {name}")).exits(1).says(name).says("--name");

@@ -84,7 +84,12 @@ fn objects_libraries_and_old_fortran_link() {
     for options in ["main.f twice.o", "main.f -L lib -ltwice", "--fixed-form main.f90 twice.o"] {
         assert_eq!(folder.run(&format!("cargo cuf run data.f {options}")).exits(0).stdout, "41\n");
     }
-    folder.run("cargo cuf run main.f data.f").exits(1).says("main.f:2: `itwice`").says("-l");
+    folder
+        .run("cargo cuf run main.f data.f")
+        .exits(1)
+        .says("main.f:2:17")
+        .says("`itwice`")
+        .says("-l");
     folder.run("cargo cuf run main.f -lnowhere").exits(1).says("nowhere");
     folder.run("cargo cuf check --free-form main.f").exits(1).says("main.f:");
 }

@@ -48,9 +48,13 @@ impl Folder {
     }
 
     pub fn write(&self, path: &str, text: &str) -> &Folder {
+        self.write_bytes(path, text.as_bytes())
+    }
+
+    pub fn write_bytes(&self, path: &str, bytes: &[u8]) -> &Folder {
         let path = self.path.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, text).unwrap();
+        fs::write(path, bytes).unwrap();
         self
     }
 

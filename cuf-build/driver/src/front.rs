@@ -54,12 +54,17 @@ pub(crate) struct Front<'a> {
     cache: Option<&'a Cache>,
     states: HashMap<usize, State>,
     interfaces: HashMap<String, Arc<Interface>>,
+    module_names: Vec<String>,
     compiled: Vec<Compiled>,
 }
 
 impl Modules for Front<'_> {
     fn find(&self, name: &str) -> Option<Arc<Interface>> {
         self.interfaces.get(name).cloned()
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.module_names.clone()
     }
 }
 
@@ -70,11 +75,13 @@ impl<'a> Front<'a> {
             cache,
             states: HashMap::new(),
             interfaces: HashMap::new(),
+            module_names: Vec::new(),
             compiled: Vec::new(),
         }
     }
 
     pub fn compile(&mut self, sources: &mut Sources<'_>) {
+        self.module_names = sources.module_names();
         (0..sources.files.len()).for_each(|file| _ = self.visit(file, sources));
     }
 

@@ -1,9 +1,8 @@
-//! Compiles each file's host code to an object, and tells where it uses a symbol.
+//! Compiles each file's host code to an object, and tells which symbols it takes from outside.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use cuf_codegen::{HostText, link_name};
+use cuf_codegen::HostText;
 use cuf_ir::{FOREIGN, Op};
 
 use crate::link::Linked;
@@ -12,16 +11,6 @@ use crate::{Artifact, Error, Program, guard};
 
 /// The symbol of a main program.
 pub(crate) const MAIN: &str = "=main";
-
-/// Where host code first uses something.
-pub struct Reference {
-    /// Its name in Fortran, or its `bind(c)` label.
-    pub name: String,
-    /// The file.
-    pub file: Arc<str>,
-    /// The line in that file.
-    pub line: u32,
-}
 
 impl Program {
     /// Whether one of its files has a main program.
@@ -41,26 +30,6 @@ impl Program {
             _ => None,
         });
         foreign.collect()
-    }
-
-    /// The first use of what the linker knows by this name.
-    pub fn reference(&self, linked_as: &str) -> Option<Reference> {
-        let mut functions =
-            self.files.iter().flat_map(|file| file.host.functions.iter().map(move |f| (file, f)));
-        functions.find_map(|(file, func)| {
-            let uses = func.code().flat_map(|inst| inst.args.iter().map(|&arg| (inst.loc, arg)));
-            uses.into_iter().find_map(|(loc, arg)| match &func[arg].op {
-                Op::Global(symbol) if link_name(&self.config.prefix, symbol) == linked_as => {
-                    let name = match symbol.strip_prefix(FOREIGN) {
-                        Some(exact) => exact.strip_suffix('_').unwrap_or(exact),
-                        None => symbol.split('.').nth(1).unwrap_or(symbol),
-                    };
-                    let file = file.host.files.get(loc.file as usize)?.clone();
-                    Some(Reference { name: name.to_owned(), file, line: loc.line })
-                }
-                _ => None,
-            })
-        })
     }
 
     /// The files that have host code or host data.

@@ -11,6 +11,7 @@ mod link;
 mod load;
 mod output;
 mod report;
+mod undefined;
 mod variables;
 
 use std::path::{Path, PathBuf};
@@ -20,10 +21,9 @@ use serde::{Deserialize, Serialize};
 pub use cache::Cache;
 pub use cuf_codegen::{Host, Llvm, architectures};
 pub use cuf_syntax::Form;
-pub use host::Reference;
 pub use load::Outline;
 pub use output::{Artifact, Output};
-pub use report::{Error, Message};
+pub use report::{Error, Mark, Message};
 
 /// What to compile, and how.
 #[derive(Clone, Debug, Serialize, Deserialize)]

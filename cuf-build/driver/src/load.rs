@@ -105,6 +105,10 @@ impl<'a> Sources<'a> {
             .unwrap_or_default()
     }
 
+    pub fn module_names(&self) -> Vec<String> {
+        self.modules.keys().cloned().collect()
+    }
+
     pub fn load_user_files(&mut self) -> Result<(), Error> {
         let mut seen = BTreeSet::new();
         for path in &self.config.files {

@@ -1,9 +1,10 @@
 //! What the driver tells its caller: diagnostics of the program, and failures of its own.
 
 use std::fmt;
+use std::ops::Range;
 use std::path::PathBuf;
 
-use cuf_syntax::{Diagnostic, SourceMap};
+use cuf_syntax::{Diagnostic, SourceMap, Span};
 use serde::{Deserialize, Serialize};
 
 /// A diagnostic, ready to show.
@@ -17,11 +18,64 @@ pub struct Message {
     pub plain: String,
     /// The same, with a terminal's colours.
     pub colored: String,
+    /// The headline.
+    pub text: String,
+    /// The place that it is about, and then the others that it labels.
+    pub marks: Vec<Mark>,
+    /// Background.
+    pub notes: Vec<String>,
+    /// Ways out.
+    pub helps: Vec<String>,
+    /// What the first of `helps` would put in place of the first of `marks`.
+    pub correction: Option<String>,
+}
+
+/// A place in a source, as an editor needs it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Mark {
+    /// The file's path, as it was given.
+    pub file: String,
+    /// Offsets in the decoded text.
+    pub bytes: Range<u32>,
+    /// The line and the column, from 1, of the first character.
+    pub start: (u32, u32),
+    /// Those of the character after the last.
+    pub end: (u32, u32),
+    /// The lines that it touches.
+    pub lines: String,
+    /// What is said of it.
+    pub label: Option<String>,
+}
+
+impl Mark {
+    fn new(span: Span, label: Option<&String>, sources: &SourceMap) -> Mark {
+        let [start, end] = [span.start, span.end].map(|start| {
+            let position = sources.position(Span { start, ..span });
+            (position.line, position.column)
+        });
+        Mark {
+            file: sources.name(span.file).to_string(),
+            bytes: span.start..span.end,
+            start,
+            end,
+            lines: sources.lines(span).to_owned(),
+            label: label.cloned(),
+        }
+    }
 }
 
 impl Message {
     pub(crate) fn new(diagnostic: &Diagnostic, sources: &SourceMap) -> Message {
         let position = sources.position(diagnostic.span);
+        let (own, others): (Vec<_>, Vec<_>) =
+            diagnostic.labels.iter().partition(|(span, _)| *span == diagnostic.span);
+        let first = Mark::new(diagnostic.span, own.first().map(|(_, label)| label), sources);
+        let others = others.iter().map(|(span, label)| Mark::new(*span, Some(label), sources));
+        // Where a macro made the name, or the mark covers more, other text would be replaced.
+        let correction = diagnostic
+            .correction
+            .as_ref()
+            .filter(|(name, _)| sources.text(diagnostic.span).eq_ignore_ascii_case(name));
         Message {
             is_error: diagnostic.is_error(),
             short: format!(
@@ -33,6 +87,11 @@ impl Message {
             ),
             plain: diagnostic.render(sources, false),
             colored: diagnostic.render(sources, true),
+            text: diagnostic.message.clone(),
+            marks: [first].into_iter().chain(others).collect(),
+            notes: diagnostic.notes.clone(),
+            helps: diagnostic.helps.clone(),
+            correction: correction.map(|(_, meant)| meant.clone()),
         }
     }
 }

@@ -18,6 +18,11 @@ pub trait Modules {
     /// The module with this lower-case name. It is also asked for the modules that those use, at any
     /// depth, and for `cudafor` only when the source names it.
     fn find(&self, name: &str) -> Option<Arc<Interface>>;
+
+    /// The names of the build's modules, analyzed or not, for suggestions.
+    fn names(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 /// One module's exported names.

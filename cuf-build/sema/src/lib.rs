@@ -13,7 +13,10 @@ mod types;
 
 use cuf_syntax::{Diagnostic, SourceMap, ast};
 
-pub use builtin::{LIBRARY_PROCEDURES, LIBRARY_SOURCE, builtin_module};
+pub use builtin::{
+    LIBRARY_PROCEDURES, LIBRARY_SOURCE, builtin_module, is_gnu_intrinsic, missing_use,
+};
+pub use check::intrinsic_names;
 pub use interface::{Interface, Modules};
 pub use math_sources::MATH_SOURCES;
 pub use types::{element_count, short_name};

@@ -31,6 +31,8 @@ pub struct Diagnostic {
     pub notes: Vec<String>,
     /// Ways out.
     pub helps: Vec<String>,
+    /// A misspelt name, and what was probably meant. One of `helps` says the same.
+    pub correction: Option<(String, String)>,
     /// The program may well be right: it is the compiler that falls short.
     pub unsupported: bool,
 }
@@ -45,6 +47,7 @@ impl Diagnostic {
             labels: Vec::new(),
             notes: Vec::new(),
             helps: Vec::new(),
+            correction: None,
             unsupported: false,
         }
     }
@@ -74,6 +77,19 @@ impl Diagnostic {
     /// Adds a way out.
     pub fn help(mut self, text: impl Into<String>) -> Diagnostic {
         self.helps.push(text.into());
+        self
+    }
+
+    /// Adds, as the first way out, the candidate that `name` at its span is most likely a misspelling of.
+    pub fn suggest<S: AsRef<str>>(
+        mut self,
+        name: &str,
+        candidates: impl IntoIterator<Item = S>,
+    ) -> Diagnostic {
+        if let Some(meant) = crate::closest(name, candidates) {
+            self.helps.insert(0, format!("did you mean `{}`?", meant.as_ref()));
+            self.correction = Some((name.to_owned(), meant.as_ref().to_owned()));
+        }
         self
     }
 
@@ -131,7 +147,7 @@ impl Diagnostic {
         });
         Snippet::source(text)
             .line_start(first_line as usize)
-            .path(sources.name(file).to_string())
+            .path(sources.name(file).replace(char::is_control, " "))
             .annotations(annotations)
     }
 }

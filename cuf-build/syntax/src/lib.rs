@@ -4,6 +4,7 @@
 //! comes back, together with the diagnostics for the statements that were left out of it.
 
 pub mod ast;
+mod characters;
 mod diagnostic;
 mod fixed_form;
 mod form;
@@ -13,6 +14,7 @@ mod parser;
 mod preprocess;
 mod sentinel;
 mod source;
+mod spelling;
 mod text;
 
 use std::collections::HashSet;
@@ -21,6 +23,7 @@ use std::path::{Path, PathBuf};
 pub use diagnostic::{Diagnostic, Severity};
 pub use form::{FIXED_FORM_EXTENSIONS, Form};
 pub use source::{FileId, Position, SourceMap, Span};
+pub use spelling::closest;
 
 /// The help for code that names MPI in a build that has none.
 pub const NEEDS_MPI: &str = "pass `--mpi`, or in a build script call `Build::mpi`";
@@ -57,6 +60,11 @@ pub fn parse(
     };
     let (mut diagnostics, is_whole) = lines.finish();
     let (tree, syntax_errors) = parser::parse(&statements);
+    diagnostics.extend(statements.iter().filter_map(|it| characters::undecoded(it, sources)));
+    // Only the parser knows whether a directive or a format may hold such a character.
+    if syntax_errors.iter().any(Diagnostic::is_error) {
+        diagnostics.extend(statements.iter().filter_map(characters::mistyped));
+    }
     // A file that was cut short lacks its `end` statements through no fault of its own.
     if is_whole {
         diagnostics.extend(syntax_errors);

@@ -1,5 +1,6 @@
 //! The text of every file of a build, and the spans that point into it.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -61,6 +62,7 @@ struct SourceFile {
     name: Arc<str>,
     text: Arc<str>,
     line_starts: Vec<usize>,
+    is_utf8: bool,
 }
 
 impl SourceMap {
@@ -69,13 +71,16 @@ impl SourceMap {
         SourceMap::default()
     }
 
-    /// Adds a file. A byte order mark is dropped, and bytes that are not UTF-8 become U+FFFD.
+    /// Adds a file. A byte order mark is dropped, bytes that are not UTF-8 become U+FFFD, and a carriage
+    /// return that ends a line by itself becomes a newline.
     pub fn add(&mut self, path: PathBuf, bytes: Vec<u8>) -> FileId {
-        let text: Arc<str> = String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into();
+        let text = String::from_utf8_lossy(&bytes);
+        let is_utf8 = matches!(text, Cow::Borrowed(_));
+        let text: Arc<str> = with_newlines(text.trim_start_matches('\u{feff}')).into();
         let line_starts =
             [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
         let name = path.display().to_string().into();
-        self.files.push(SourceFile { path, name, text, line_starts });
+        self.files.push(SourceFile { path, name, text, line_starts, is_utf8 });
         FileId(self.files.len() as u32 - 1)
     }
 
@@ -120,6 +125,18 @@ impl SourceMap {
         Span::new(file, end - text.trim_start().len()..end)
     }
 
+    /// The whole lines that `span` touches, without the last one's terminator.
+    pub fn lines(&self, span: Span) -> &str {
+        let [first, last] = [span.start, span.end]
+            .map(|start| self.line_range(span.file, self.line(Span { start, ..span }) as u32));
+        self.file(span.file).text[first.start..last.end].trim_end_matches(['\r', '\n'])
+    }
+
+    /// Whether a file was decoded with no loss.
+    pub(crate) fn is_utf8(&self, file: FileId) -> bool {
+        self.file(file).is_utf8
+    }
+
     /// The line on which `span` starts, from 1.
     pub(crate) fn line(&self, span: Span) -> usize {
         self.file(span.file).line_starts.partition_point(|&at| at <= span.start as usize)
@@ -137,4 +154,17 @@ impl SourceMap {
     fn file(&self, file: FileId) -> &SourceFile {
         &self.files[file.0 as usize]
     }
+}
+
+/// No offset changes. A file that was converted twice has two carriage returns before each newline.
+fn with_newlines(text: &str) -> String {
+    let mut joined = String::with_capacity(text.len());
+    for line in text.split_inclusive('\n') {
+        let body = line.strip_suffix('\n').map_or(line, |body| body.trim_end_matches('\r'));
+        match body.contains('\r') {
+            true => joined.extend([&body.replace('\r', "\n"), &line[body.len()..]]),
+            false => joined.push_str(line),
+        }
+    }
+    joined
 }

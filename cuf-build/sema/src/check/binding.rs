@@ -5,8 +5,8 @@
 
 use std::sync::Arc;
 
-use cuf_syntax::Span;
 use cuf_syntax::ast::{self, AttrKind, DeclKind};
+use cuf_syntax::{Diagnostic, Span};
 
 use super::derived::is_private;
 use super::generic::{Generic, Invocation};
@@ -218,10 +218,10 @@ impl<'a> Checker<'a> {
                         .iter()
                         .find(|name| self.find_method(ty, name.as_str()).is_none())
                     {
-                        self.note(error(
-                            name.span,
-                            format!("`{}` has no binding `{name}`", definition.name),
-                        ));
+                        let message = format!("`{}` has no binding `{name}`", definition.name);
+                        let error = Diagnostic::error(name.span, message)
+                            .suggest(name.as_str(), &self.types.get(ty).bindings);
+                        self.note(Err(error.into()));
                     }
                 }
                 ast::Binding::Specific { .. } => {}

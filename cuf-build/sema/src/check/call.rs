@@ -7,7 +7,7 @@ use cuf_syntax::{Diagnostic, Span, ast};
 use super::generic::{Generic, Invocation};
 use super::indirect::Implicit;
 use super::scope::{FILE, Found};
-use super::{Checked, Checker, Failure, error, intrinsics, suggest, unsupported};
+use super::{Checked, Checker, Failure, error, intrinsics, unsupported};
 use crate::interface::{Entity, Obstacle};
 use crate::typed::{Call, ExprId, ExprKind, Name, Shape, StmtKind, Storage};
 use crate::types::{INTEGER, short_name};
@@ -370,11 +370,7 @@ impl<'a> Checker<'a> {
                                 keyword.span,
                                 format!("{callee} has no {noun} `{keyword}`"),
                             );
-                            suggest(
-                                diagnostic,
-                                keyword.as_str(),
-                                names.iter().map(|(name, _)| name),
-                            )
+                            diagnostic.suggest(keyword.as_str(), names.iter().map(|(name, _)| name))
                         },
                     )?
                 }

@@ -87,10 +87,11 @@ impl<'a> Checker<'a> {
         });
         let Some(at) = found else {
             return match name {
-                Some(name) => error(
-                    name.span,
-                    format!("this `{word}` is not inside a construct named `{name}`"),
-                ),
+                Some(name) => {
+                    let message = format!("this `{word}` is not inside a construct named `{name}`");
+                    let names = constructs.iter().filter_map(|(own, ..)| own.as_deref());
+                    Err(Diagnostic::error(name.span, message).suggest(name.as_str(), names).into())
+                }
                 None => error(span, format!("this `{word}` is not inside a loop")),
             };
         };

@@ -4,7 +4,7 @@ use cuf_syntax::{Diagnostic, Span, ast};
 
 use super::node::KnownBounds;
 use super::scope::{Found, ScopeKind};
-use super::{Checked, Checker, Failure, error, intrinsics, suggest, unsupported};
+use super::{Checked, Checker, Failure, error, intrinsics, unsupported};
 use crate::interface::Entity;
 use crate::typed::{
     Deferred, Dim, ExprId, ExprKind, Inquiry, Intrinsic, Scalar, Shape, Storage, Subscript, Type,
@@ -261,12 +261,13 @@ impl<'a> Checker<'a> {
                 .types
                 .lineage(&ty)
                 .flat_map(|ty| &self.types.get(ty).layout.components)
-                .map(|it| &it.name);
+                .map(|it| &it.name)
+                .chain(&self.types.get(&ty).bindings);
             let diagnostic = Diagnostic::error(
                 name.span,
                 format!("`type({})` has no component `{name}`", short_name(&ty)),
             );
-            return Err(suggest(diagnostic, name.as_str(), candidates).into());
+            return Err(diagnostic.suggest(name.as_str(), candidates).into());
         };
         let mut rank = 0;
         for (ty, index) in path {

@@ -43,6 +43,7 @@ mod select;
 mod stmt;
 mod storage;
 mod submodule;
+mod suggest;
 mod type_spec;
 mod units;
 mod uses;
@@ -52,6 +53,7 @@ use std::sync::Arc;
 
 use cuf_syntax::{Diagnostic, SourceMap, Span, ast};
 
+pub use intrinsics::names as intrinsic_names;
 pub use units::check_file;
 
 use crate::interface::{Modules, Obstacle};
@@ -104,25 +106,6 @@ fn error<T>(span: Span, message: impl Into<String>) -> Checked<T> {
 
 fn unsupported<T>(span: Span, feature: impl std::fmt::Display) -> Checked<T> {
     Err(Diagnostic::unsupported(span, feature).into())
-}
-
-/// Adds the candidate that `name` is most likely a misspelling of.
-fn suggest<S: AsRef<str>>(
-    diagnostic: Diagnostic,
-    name: &str,
-    candidates: impl IntoIterator<Item = S>,
-) -> Diagnostic {
-    let close = candidates
-        .into_iter()
-        .filter(|candidate| candidate.as_ref().len().abs_diff(name.len()) <= name.len() / 3)
-        .map(|candidate| {
-            (strsim::osa_distance(name, candidate.as_ref()), candidate.as_ref().to_owned())
-        })
-        .filter(|(distance, _)| (1..=name.len() / 3).contains(distance));
-    match close.min() {
-        Some((_, candidate)) => diagnostic.help(format!("did you mean `{candidate}`?")),
-        None => diagnostic,
-    }
 }
 
 struct Checker<'a> {

@@ -146,6 +146,7 @@ impl<'a> Checker<'a> {
         let untyped = || {
             Diagnostic::error(span, format!("`{name}` has no type"))
                 .note("`implicit none` is in effect")
+                .suggest(name, &self.here().order)
         };
         Ok((ty.ok_or_else(untyped)?, None))
     }

@@ -79,6 +79,9 @@ impl Checker<'_> {
     fn refuse_procedure(&mut self, name: &Name, diagnostic: Diagnostic) {
         let feature = Failure::from(diagnostic.clone()).feature();
         let feature = feature.unwrap_or_else(|| format!("`{}` in host code", short_name(name)));
+        if name.module.is_none() {
+            self.declarations.refused_externals.insert(name.name.to_string(), feature.clone());
+        }
         self.refused.insert(name.clone(), feature);
         self.warn(diagnostic.note(format!(
             "so `{}` is not compiled for the host, and gets no binding",

@@ -11,7 +11,7 @@ use super::node::KnownBounds;
 use super::procedure::{Definition, Heading};
 use super::refusal::Held;
 use super::uses::Imported;
-use super::{Checked, Checker, Failure, control, data, error, intrinsics, suggest};
+use super::{Checked, Checker, Failure, control, data, error, intrinsics};
 use crate::interface::{Access, Entity, Memory, Protocol, Use};
 use crate::typed::{
     Body, Bounds, ExprId, Intent, Name, Storage, Subscript, Target, Type, VarId, Variable,
@@ -483,18 +483,7 @@ impl<'a> Checker<'a> {
         if self.may_be_missing(name.as_str()) {
             return Failure::Reported;
         }
-        let mut candidates: Vec<String> = intrinsics::names().map(str::to_owned).collect();
-        for id in self.chain(name.as_str()) {
-            let scope = self.scope_at(id);
-            candidates.extend(
-                scope
-                    .order
-                    .iter()
-                    .map(|name| (*name).to_owned())
-                    .chain(scope.generics.keys().cloned()),
-            );
-            candidates.extend(self.used_names(id));
-        }
-        self.refuse(name, suggest(diagnostic, name.as_str(), candidates))
+        let diagnostic = self.suggest_declared(diagnostic, name.as_str());
+        self.refuse(name, diagnostic)
     }
 }

@@ -7,7 +7,7 @@ use cuf_syntax::{Diagnostic, Span, ast};
 
 use super::scope::{Found, ScopeId};
 use super::units::ModuleState;
-use super::{Checked, Checker, error, intrinsics, suggest};
+use super::{Checked, Checker, error, intrinsics};
 use crate::builtin::{builtin_module, is_well_known};
 use crate::interface::{Callee, Entity, Interface, Use};
 
@@ -59,17 +59,9 @@ impl<'a> Checker<'a> {
                 continue;
             }
             let message = format!("module `{module}` has no public `{name}`");
-            let candidates = interface
-                .entities
-                .keys()
-                .chain(interface.generics.keys())
-                .filter(|name| interface.access.is_public(name));
-            self.note(Err(suggest(
-                Diagnostic::error(item.remote.span(), message),
-                &name,
-                candidates,
-            )
-            .into()));
+            let candidates = self.public_names(module);
+            let diagnostic = Diagnostic::error(item.remote.span(), message);
+            self.note(Err(diagnostic.suggest(&name, candidates).into()));
             self.here_mut().uses.push(Use {
                 module: None,
                 only: true,
@@ -97,18 +89,9 @@ impl<'a> Checker<'a> {
                 .into())
             }
             None => {
-                let known = self
-                    .known_modules
-                    .iter()
-                    .filter(|(_, state)| !matches!(state, ModuleState::Missing));
-                let candidates = known.map(|(name, _)| name.as_str()).chain([
-                    "cudafor",
-                    "iso_c_binding",
-                    "iso_fortran_env",
-                ]);
                 let diagnostic =
                     Diagnostic::error(name.span, format!("cannot find module `{name}`"));
-                Err(suggest(diagnostic, name.as_str(), candidates).into())
+                Err(diagnostic.suggest(name.as_str(), self.module_names()).into())
             }
         }
     }
@@ -228,22 +211,6 @@ impl<'a> Checker<'a> {
     /// Whether a module that could not be found might have declared `name`.
     pub fn may_be_missing(&mut self, name: &str) -> bool {
         self.chain(name).into_iter().any(|id| self.imported(id, name).incomplete)
-    }
-
-    /// The names that a scope's `use` statements list, or their modules define, for suggestions.
-    pub fn used_names(&mut self, id: ScopeId) -> Vec<String> {
-        let mut names = Vec::new();
-        for statement in self.scope_at(id).uses.clone() {
-            names.extend(statement.names.into_iter().map(|(local, _)| local));
-            if let Some(module) = statement
-                .module
-                .filter(|_| !statement.only)
-                .and_then(|name| self.reached_module(&name))
-            {
-                names.extend(module.entities.keys().chain(module.generics.keys()).cloned());
-            }
-        }
-        names
     }
 }
 

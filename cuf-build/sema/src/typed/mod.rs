@@ -45,6 +45,8 @@ pub struct Declarations {
     pub external_kernels: Vec<Kernel>,
     /// Its host procedures that are outside any module.
     pub external_procedures: Vec<Kernel>,
+    /// Those that got a warning and no code, each with the feature that is in the way.
+    pub refused_externals: BTreeMap<String, String>,
     /// The name of its main program, which may be empty, and where that starts.
     pub program: Option<(String, Origin)>,
     /// Every derived type that the unit mentions, at any depth, whichever file defines it.

@@ -89,7 +89,7 @@ impl Parser<'_> {
             Ok(_) if self.peek_operator().is_some() || self.cursor.is_at(")") => {
                 self.cursor.expected("`=`")
             }
-            Ok(_) => unknown.into(),
+            Ok(_) => unknown.suggest(start.word(), super::classify::first_words()).into(),
         }
     }
 

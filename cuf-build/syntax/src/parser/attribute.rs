@@ -1,8 +1,8 @@
 //! Attributes, in declarations and as statements, and which of them each sort of statement admits.
 
-use super::{Parser, fail};
-use crate::Outcome;
+use super::Parser;
 use crate::ast::{Attr, AttrKind, Bind, CudaAttr, DeclKind, Intent, Shape};
+use crate::{Diagnostic, Outcome};
 
 /// Where an attribute is written.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,59 +35,68 @@ impl Place {
     }
 }
 
-/// Where the attribute `word` may be written, and what it is if nothing follows the word.
-fn lookup(word: &str) -> (&'static [Place], Option<AttrKind>) {
+/// An attribute's word, where it may be written, and what it is if nothing follows the word.
+type Row = (&'static str, &'static [Place], Option<AttrKind>);
+
+const ROWS: &[Row] = {
     use Place::*;
     const DATA: &[Place] = &[Variable, Statement];
     const DATA_OR_COMPONENT: &[Place] = &[Variable, Statement, Component];
     const DATA_OR_PROCEDURE: &[Place] = &[Variable, Statement, Procedure];
+    const CUDA: &[Place] = &[Variable, Component, CudaStatement];
+    const POINTER: &[Place] = &[Variable, Statement, Component, Procedure, ProcedureComponent];
     const ACCESS: &[Place] =
         &[Variable, Component, Procedure, ProcedureComponent, Binding, Generic, Type];
-    let cuda = |attr| (&[Variable, Component, CudaStatement][..], Some(AttrKind::Cuda(attr)));
-    match word {
-        "abstract" => (&[Type], Some(AttrKind::Abstract)),
-        "allocatable" => (DATA_OR_COMPONENT, Some(AttrKind::Allocatable)),
-        "asynchronous" => (DATA, Some(AttrKind::Asynchronous)),
-        "bind" => (&[Variable, Statement, Procedure, Type], None),
-        "codimension" | "dimension" => (DATA_OR_COMPONENT, None),
-        "constant" => cuda(CudaAttr::Constant),
-        "contiguous" => (DATA_OR_COMPONENT, Some(AttrKind::Contiguous)),
-        "deferred" => (&[Binding], Some(AttrKind::Deferred)),
-        "device" => cuda(CudaAttr::Device),
-        "extends" => (&[Type], None),
-        "external" => (DATA, Some(AttrKind::External)),
-        "intent" => (DATA_OR_PROCEDURE, None),
-        "intrinsic" => (DATA, Some(AttrKind::Intrinsic)),
-        "kind" => (&[Component], Some(AttrKind::Kind)),
-        "len" => (&[Component], Some(AttrKind::Len)),
-        "managed" => cuda(CudaAttr::Managed),
-        "non_overridable" => (&[Binding], Some(AttrKind::NonOverridable)),
-        "nopass" => (&[Binding, ProcedureComponent], Some(AttrKind::NoPass)),
-        "optional" => (DATA_OR_PROCEDURE, Some(AttrKind::Optional)),
-        "parameter" => (&[Variable], Some(AttrKind::Parameter)),
-        "pass" => (&[Binding, ProcedureComponent], None),
-        "pinned" => cuda(CudaAttr::Pinned),
-        "pointer" => (
-            &[Variable, Statement, Component, Procedure, ProcedureComponent],
-            Some(AttrKind::Pointer),
-        ),
-        "private" => (ACCESS, Some(AttrKind::Private)),
-        "protected" => (DATA_OR_PROCEDURE, Some(AttrKind::Protected)),
-        "public" => (ACCESS, Some(AttrKind::Public)),
-        "save" => (DATA_OR_PROCEDURE, Some(AttrKind::Save)),
-        "shared" => cuda(CudaAttr::Shared),
-        "target" => (DATA, Some(AttrKind::Target)),
-        "texture" => cuda(CudaAttr::Texture),
-        "unified" => cuda(CudaAttr::Unified),
-        "value" => (&[Variable, Statement, CudaStatement], Some(AttrKind::Value)),
-        "volatile" => (DATA_OR_PROCEDURE, Some(AttrKind::Volatile)),
-        _ => (&[], None),
-    }
+    &[
+        ("abstract", &[Type], Some(AttrKind::Abstract)),
+        ("allocatable", DATA_OR_COMPONENT, Some(AttrKind::Allocatable)),
+        ("asynchronous", DATA, Some(AttrKind::Asynchronous)),
+        ("bind", &[Variable, Statement, Procedure, Type], None),
+        ("codimension", DATA_OR_COMPONENT, None),
+        ("constant", CUDA, Some(AttrKind::Cuda(CudaAttr::Constant))),
+        ("contiguous", DATA_OR_COMPONENT, Some(AttrKind::Contiguous)),
+        ("deferred", &[Binding], Some(AttrKind::Deferred)),
+        ("device", CUDA, Some(AttrKind::Cuda(CudaAttr::Device))),
+        ("dimension", DATA_OR_COMPONENT, None),
+        ("extends", &[Type], None),
+        ("external", DATA, Some(AttrKind::External)),
+        ("intent", DATA_OR_PROCEDURE, None),
+        ("intrinsic", DATA, Some(AttrKind::Intrinsic)),
+        ("kind", &[Component], Some(AttrKind::Kind)),
+        ("len", &[Component], Some(AttrKind::Len)),
+        ("managed", CUDA, Some(AttrKind::Cuda(CudaAttr::Managed))),
+        ("non_overridable", &[Binding], Some(AttrKind::NonOverridable)),
+        ("nopass", &[Binding, ProcedureComponent], Some(AttrKind::NoPass)),
+        ("optional", DATA_OR_PROCEDURE, Some(AttrKind::Optional)),
+        ("parameter", &[Variable], Some(AttrKind::Parameter)),
+        ("pass", &[Binding, ProcedureComponent], None),
+        ("pinned", CUDA, Some(AttrKind::Cuda(CudaAttr::Pinned))),
+        ("pointer", POINTER, Some(AttrKind::Pointer)),
+        ("private", ACCESS, Some(AttrKind::Private)),
+        ("protected", DATA_OR_PROCEDURE, Some(AttrKind::Protected)),
+        ("public", ACCESS, Some(AttrKind::Public)),
+        ("save", DATA_OR_PROCEDURE, Some(AttrKind::Save)),
+        ("shared", CUDA, Some(AttrKind::Cuda(CudaAttr::Shared))),
+        ("target", DATA, Some(AttrKind::Target)),
+        ("texture", CUDA, Some(AttrKind::Cuda(CudaAttr::Texture))),
+        ("unified", CUDA, Some(AttrKind::Cuda(CudaAttr::Unified))),
+        ("value", &[Variable, Statement, CudaStatement], Some(AttrKind::Value)),
+        ("volatile", DATA_OR_PROCEDURE, Some(AttrKind::Volatile)),
+    ]
+};
+
+fn lookup(word: &str, place: Place) -> Option<&'static Row> {
+    ROWS.iter().find(|(own, places, _)| *own == word && places.contains(&place))
+}
+
+/// The attributes that may be written at `place`.
+pub(super) fn words(place: Place) -> impl Iterator<Item = &'static str> {
+    ROWS.iter().filter(move |(_, places, _)| places.contains(&place)).map(|(word, ..)| *word)
 }
 
 /// Whether `word` starts an attribute statement.
 pub(super) fn is_statement(word: &str) -> bool {
-    lookup(word).0.contains(&Place::Statement)
+    lookup(word, Place::Statement).is_some()
 }
 
 impl Parser<'_> {
@@ -105,15 +114,13 @@ impl Parser<'_> {
     pub(super) fn attribute(&mut self, place: Place) -> Outcome<Attr> {
         let start = self.cursor.at;
         let word = self.cursor.eat_name().ok_or_else(|| self.cursor.expected("an attribute"))?;
-        let (places, plain) = lookup(word.as_str());
-        if !places.contains(&place) {
-            return fail(
-                word.span,
-                format!("`{word}` is not an attribute of {}", place.description()),
-            );
-        }
+        let Some((.., plain)) = lookup(word.as_str(), place) else {
+            let message = format!("`{word}` is not an attribute of {}", place.description());
+            let error = Diagnostic::error(word.span, message);
+            return Err(error.suggest(word.as_str(), words(place)).into());
+        };
         let no_shape = Shape { dims: Vec::new(), assumed_rank: false, span: word.span };
-        let kind = match (plain, word.as_str()) {
+        let kind = match (plain.clone(), word.as_str()) {
             (Some(kind), _) => kind,
             (None, "bind") => AttrKind::Bind(self.bind(start)?),
             (None, "codimension") if place == Place::Statement => AttrKind::Codimension(no_shape),

@@ -3,9 +3,10 @@
 //! This is where Fortran's lack of reserved words is dealt with. It cannot fail, so a statement with a
 //! mistake inside still opens or closes its construct.
 
+use super::attribute::Place;
 use super::cursor::Cursor;
 use super::nesting::Construct;
-use super::types::eat_type_keyword;
+use super::types::{TYPE_KEYWORDS, eat_type_keyword};
 use super::{Head, Spec, attribute};
 use crate::ast::{ImageKind, IoKind};
 
@@ -89,6 +90,17 @@ fn is_if_then(mut cursor: Cursor<'_>) -> bool {
 
 fn has_more_than_group(mut cursor: Cursor<'_>) -> bool {
     cursor.skip_group() && !cursor.is_done()
+}
+
+/// The words that a statement may start with, for suggestions. One of two words is here in both spellings.
+pub(super) fn first_words() -> impl Iterator<Item = String> {
+    let plain = (b'a'..=b'z').flat_map(|initial| keywords(Some(initial))).map(|(word, _)| *word);
+    let types = TYPE_KEYWORDS.iter().map(|(word, _)| *word);
+    let headings = ["subroutine", "function", "elemental", "pure", "recursive", "include"];
+    let all = plain.chain(types).chain(headings).chain(attribute::words(Place::Statement));
+    all.flat_map(|words| {
+        words.split(' ').take(1).map(str::to_owned).chain([words.replace(' ', "")])
+    })
 }
 
 /// The keywords that start with `initial`, each before any that it starts with.

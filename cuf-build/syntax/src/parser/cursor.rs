@@ -233,6 +233,7 @@ impl<'a> Cursor<'a> {
         self.text.span(start..start + self.next_length())
     }
 
+    /// A misspelling of a keyword that `what` has in backquotes gets a suggestion.
     pub fn expected(&self, what: &str) -> Box<Diagnostic> {
         let next = &self.rest_as_written()[..self.next_length()];
         let found = match next.chars().next() {
@@ -248,7 +249,7 @@ impl<'a> Cursor<'a> {
             "&" => {
                 error.help("to continue a statement, put `&` last on the line that is not finished")
             }
-            _ => error,
+            _ => error.suggest(self.word(), what.split('`').skip(1).step_by(2)),
         })
     }
 

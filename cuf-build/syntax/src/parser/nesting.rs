@@ -235,7 +235,8 @@ impl Parser<'_> {
         let value = self.statement(|p| {
             if is_bare && !p.cursor.is_done() {
                 p.raise_doubt(Doubt::Unit);
-                return Err(p.cursor.expected("the kind of construct after `end`"));
+                let error = p.cursor.expected("the kind of construct after `end`");
+                return Err(error.suggest(p.cursor.word(), [construct.keyword()]).into());
             }
             let value = extra(p)?;
             p.check_label(&open)?;

@@ -4,7 +4,10 @@ use super::define::macro_name;
 use super::expand::Context;
 use super::token::{Kind, Token, spell, trim};
 use super::{Preprocessor, condition};
-use crate::{Diagnostic, Outcome, Span};
+use crate::{Diagnostic, Outcome, Span, characters};
+
+const DIRECTIVES: &str =
+    "if ifdef ifndef elif else endif define undef include error warning pragma";
 
 /// An `#if` whose `#endif` has not come.
 pub(super) struct Conditional {
@@ -56,11 +59,11 @@ impl Preprocessor<'_> {
             "line" => self.line_directive(rest, span),
             _ if name.kind == Kind::Number => self.line_directive(line, span),
             "pragma" | "ident" | "!" => Ok(()),
-            _ => Err(Diagnostic::error(
-                span,
-                format!("unknown preprocessor directive `#{}`", name.text),
-            )
-            .into()),
+            word => {
+                let message = format!("unknown preprocessor directive `#{}`", name.text);
+                let error = Diagnostic::error(name.span(), message);
+                Err(error.suggest(word, DIRECTIVES.split(' ')).into())
+            }
         };
         if let Err(diagnostic) = outcome {
             self.report(*diagnostic);
@@ -113,7 +116,7 @@ impl Preprocessor<'_> {
             Ok(true) => State::Selected,
             // Either branch may be one that the rest of the file does not fit.
             Err(error) => {
-                self.stop(*error);
+                self.stop(mistyped(rest).unwrap_or(*error));
                 State::Done
             }
         }
@@ -145,7 +148,8 @@ impl Preprocessor<'_> {
                 Some(text.trim_start().strip_prefix(open)?.split_once(close)?.0)
             })
             .ok_or_else(|| {
-                Diagnostic::error(span, "expected a file name, as `\"name\"` or `<name>`")
+                let message = "expected a file name, as `\"name\"` or `<name>`";
+                mistyped(rest).unwrap_or_else(|| Diagnostic::error(span, message))
             })?;
         self.include(name, span);
         Ok(())
@@ -164,4 +168,9 @@ impl Preprocessor<'_> {
         }
         Ok(())
     }
+}
+
+/// The error for the first look-alike of ASCII, which explains whatever else is wrong with a directive.
+fn mistyped(tokens: &[Token]) -> Option<Diagnostic> {
+    tokens.iter().find_map(|token| characters::misplaced(token.text.chars().next()?, token.span()))
 }

@@ -3,6 +3,7 @@
 //! It knows Fortran's strings, comments and `&`, so nothing expands in a string or comment, `//` is an
 //! operator, and a macro call may be continued. This file reads lines and keeps the stack of included files.
 
+mod blanks;
 mod condition;
 mod define;
 mod directive;
@@ -15,7 +16,7 @@ use std::sync::Arc;
 
 use crate::sentinel::{Sentinel, sentinel};
 use crate::text::{Origin, Text, skip_blanks};
-use crate::{Diagnostic, FileId, Form, Options, SourceMap, Span, limits};
+use crate::{Diagnostic, FileId, Form, Options, SourceMap, Span, characters, limits};
 use define::Macros;
 use directive::Conditional;
 use expand::Context;
@@ -152,9 +153,13 @@ impl<'a> Preprocessor<'a> {
                 self.stop(
                     Diagnostic::error(span, format!("cannot find the included file `{name}`"))
                         .note(format!("tried {}", tried.join(", ")))
-                        .help(match name == "mpif.h" {
-                            true => crate::NEEDS_MPI,
-                            false => "add its folder to the include folders",
+                        .help(match name {
+                            "mpif.h" => crate::NEEDS_MPI,
+                            _ if name.contains('\\') => "write `/` between folders",
+                            _ if name.contains(char::is_uppercase) => {
+                                "check its letter case, or add its folder to the include folders"
+                            }
+                            _ => "add its folder to the include folders",
                         }),
                 );
             }
@@ -181,6 +186,9 @@ impl<'a> Preprocessor<'a> {
 
     fn enter(&mut self, file: FileId, from: Span) {
         let text = self.sources.contents(file).clone();
+        if let Some(error) = characters::unreadable(self.sources, file) {
+            return self.stop(error);
+        }
         self.source_bytes += text.len();
         if self.source_bytes > limits::SOURCE_BYTES {
             let message = format!("the source is larger than {} MiB", limits::SOURCE_BYTES >> 20);
@@ -203,9 +211,10 @@ impl<'a> Preprocessor<'a> {
                 }
                 continue;
             };
+            let line = blanks::plain(line, quote);
             let text = line.as_str().trim_ascii_start();
             if self.form.is_directive(line.as_str()) {
-                let line = self.splice(line);
+                let line = blanks::plain(self.splice(line), None);
                 let tokens = self.tokens(line, None);
                 self.line_fuel = limits::EXPANSION;
                 self.directive(&tokens);

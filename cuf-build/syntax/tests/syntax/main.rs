@@ -7,6 +7,7 @@
 mod dump;
 mod fixed_form;
 mod robustness;
+mod saved;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -107,26 +108,6 @@ fn mistakes_give_their_diagnostics_and_no_others() {
         }
     }
     assert!(failures.is_empty(), "\n{failures}");
-}
-
-#[test]
-fn how_a_file_is_saved_does_not_change_its_tree() {
-    for (path, text) in cases("ok") {
-        let clean = dump::dump(&Parsed::new(&path, text.clone()).tree);
-        let variants: [Vec<u8>; 6] = [
-            text.replace('\n', "\r\n").into(),
-            format!("\u{feff}{text}").into(),
-            text.replace("\n  ", "\n\t").into(),
-            text.replace("\n  ", &format!("\n{:500}", "")).into(),
-            text.trim_end().into(),
-            [text.as_bytes(), b"! caf\xe9 \xff\xfe\n"].concat(),
-        ];
-        for (index, variant) in variants.into_iter().enumerate() {
-            let parsed = Parsed::new(&path, variant);
-            assert!(parsed.diagnostics.is_empty(), "{}", parsed.rendered());
-            assert_eq!(dump::dump(&parsed.tree), clean, "variant {index} of {}", path.display());
-        }
-    }
 }
 
 #[test]

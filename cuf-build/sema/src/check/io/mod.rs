@@ -9,7 +9,7 @@ use cuf_syntax::ast::{self, IoKind};
 use cuf_syntax::{Diagnostic, Span};
 
 use super::assign::Change;
-use super::{Checked, Checker, error, suggest, unsupported};
+use super::{Checked, Checker, error, unsupported};
 use crate::typed::{ExprId, Io, Item, Name, StmtKind, Type};
 use crate::types::describe;
 use specifiers::{Specifier, Value, specifiers};
@@ -252,7 +252,7 @@ fn find_specifier(kind: IoKind, spec: &ast::Arg) -> Checked<Specifier> {
     specifiers(kind).find(|it| it.keyword == keyword).ok_or_else(|| {
         let message = format!("`{}` has no specifier `{keyword}=`", statement_name(kind));
         let known = specifiers(kind).map(|it| it.keyword);
-        suggest(Diagnostic::error(spec.span, message), keyword, known).into()
+        Diagnostic::error(spec.span, message).suggest(keyword, known).into()
     })
 }
 

@@ -1,53 +1,84 @@
-//! The command line. Our own options go to clap, and all others are kept, in order, for cargo.
+//! The commands and their options.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+pub mod completions;
+mod help;
+mod parse;
 
-use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
-use cuf_build::tool::is_source;
+use std::path::PathBuf;
 
-use crate::cargo::Flags;
+use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
+
 use crate::device;
-use crate::files::is_linker_input;
-
-const CARGO_FLAGS: &str =
-    "Every other flag, and all after `--`, goes to cargo: --release, -p, --features and the rest.";
-const FILES_OR_CRATE: &str = "Without files it works on the crate, as its build script sets it up, and takes cargo's flags.\n\
-     With files, --release optimizes host code and leaves out the run-time checks.";
+use crate::shell::Format;
+pub use parse::parse;
 
 #[derive(Parser)]
 #[command(name = "cargo-cuf", bin_name = "cargo cuf", version, about)]
+#[command(styles = help::STYLES, after_help = help::TOOL.text())]
 struct Cli {
     #[command(subcommand)]
     action: Action,
+    /// Print no progress and no notes
+    #[arg(short, long, global = true, display_order = 100)]
+    quiet: bool,
+    /// When to use colours [default: CARGO_TERM_COLOR, else auto, which NO_COLOR turns off]
+    #[arg(long, value_name = "WHEN", global = true, display_order = 100)]
+    color: Option<ColorChoice>,
 }
 
 #[derive(Subcommand)]
 pub enum Action {
     /// Make a crate with a CUDA Fortran kernel and a test
+    #[command(after_help = help::NEW.text())]
     New(New),
     /// Make a crate of the Fortran in a folder, and leave its files as they are
+    #[command(after_help = help::INIT.text())]
     Init(Init),
     /// Compile the crate, or make an executable of Fortran files
-    #[command(after_help = FILES_OR_CRATE)]
+    #[command(after_help = help::BUILD.text())]
     Build(Build),
     /// Run the crate's tests
-    #[command(after_help = CARGO_FLAGS)]
+    #[command(after_help = help::TEST.text())]
     Test(Launch),
     /// Run the crate's program, or the Fortran program in some files
-    #[command(after_help = FILES_OR_CRATE)]
+    #[command(after_help = help::RUN.text())]
     Run(Program),
     /// Run the crate's program on the simulator, and count what its kernels do
-    #[command(after_help = CARGO_FLAGS)]
+    #[command(after_help = help::PROFILE.text())]
     Profile(Profile),
     /// Report errors and warnings
-    #[command(after_help = FILES_OR_CRATE)]
+    #[command(after_help = help::CHECK.text())]
     Check(Files),
     /// Print one stage of the compiler's output
-    #[command(after_help = FILES_OR_CRATE)]
+    #[command(after_help = help::EMIT.text())]
     Emit(Emit),
     /// Show which tools and devices were found, and how to mend what was not
+    #[command(after_help = help::DOCTOR.text())]
     Doctor,
+    /// Print a script that completes `cargo cuf` in a shell
+    #[command(after_help = help::COMPLETIONS.text())]
+    Completions {
+        /// The shell to write for
+        shell: Shell,
+    },
+}
+
+// The flags of cargo's that mean something for files too. A doc comment would become each command's help.
+#[derive(Args, Default)]
+struct Compiling {
+    /// Optimize. With files, also leave out the run-time checks
+    #[arg(short, long)]
+    release: bool,
+    /// How to write diagnostics
+    #[arg(long, value_name = "FMT", value_delimiter = ',', ignore_case = true)]
+    message_format: Vec<Format>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Shell {
+    Bash,
+    Zsh,
+    Fish,
 }
 
 #[derive(Args)]
@@ -100,7 +131,7 @@ pub enum Template {
 #[derive(Args)]
 pub struct Launch {
     /// Where kernels run: gpu, gpu:N, cpu or sim [default: CUF_DEVICE, else a GPU if there is one]
-    #[arg(long, value_parser = device::parse)]
+    #[arg(long, hide_possible_values = true, value_parser = device::Name)]
     pub device: Option<String>,
 }
 
@@ -206,74 +237,6 @@ pub enum Stage {
     Ir,
     /// The Rust bindings
     Rust,
-}
-
-/// Reads the process's arguments, or exits with a usage error.
-pub fn parse() -> (Action, Flags) {
-    let mut args = std::env::args_os().skip(1).peekable();
-    // Cargo passes a subcommand its own name.
-    args.next_if(|arg| arg == "cuf");
-    let mut ours = vec![OsString::from("cargo-cuf")];
-    let mut flags = Flags::default();
-    let mut cli = Cli::command();
-    cli.build();
-    let forwards = |command: &&clap::Command| {
-        !matches!(command.get_name(), "new" | "init" | "doctor" | "help")
-    };
-    if let Some(command) = args.peek().and_then(|name| cli.find_subcommand(name)).filter(forwards) {
-        ours.extend(args.next());
-        divide(command, &mut args, &mut ours, &mut flags);
-    }
-    (Cli::parse_from(ours.into_iter().chain(args)).action, flags)
-}
-
-/// Sorts a subcommand's arguments into ours and cargo's. It leaves in `args` what is ours for certain.
-fn divide(
-    command: &clap::Command,
-    args: &mut impl Iterator<Item = OsString>,
-    ours: &mut Vec<OsString>,
-    flags: &mut Flags,
-) {
-    let name = command.get_name();
-    let runs_a_program = matches!(name, "run" | "profile");
-    let mut takes_files = matches!(name, "check" | "emit" | "build");
-    while let Some(arg) = args.next() {
-        let text = arg.to_string_lossy().into_owned();
-        let is_flag = text.starts_with('-') && text != "-";
-        // Any other word after `run` starts the arguments of the crate's program.
-        let path = Path::new(&arg);
-        takes_files |= name == "run" && !is_flag && (is_source(path) || is_linker_input(path));
-        if matches!(&*text, "-r8" | "-i8") {
-            ours.push(format!("-{text}").into());
-        } else if text == "-gpu=managed" {
-            ours.push("--managed".into());
-        } else if text == "--" && matches!(name, "check" | "emit") {
-            return ours.push(arg);
-        } else if takes_files && !is_flag {
-            ours.push(arg);
-        } else if text == "--" || (!is_flag && runs_a_program) {
-            flags.set_rest(std::iter::once(arg).chain(&mut *args));
-        } else if let Some(wants_value) = own_option(command, &text) {
-            ours.push(arg);
-            ours.extend(args.take(wants_value.into()));
-        } else {
-            flags.push(arg, args);
-        }
-    }
-}
-
-/// If this is an option of ours, whether its value is the next argument.
-fn own_option(command: &clap::Command, text: &str) -> Option<bool> {
-    command.get_arguments().find_map(|option| {
-        let takes_value = option.get_action().takes_values();
-        let after_long =
-            option.get_long().and_then(|long| text.strip_prefix("--")?.strip_prefix(long));
-        let after_short =
-            option.get_short().and_then(|short| text.strip_prefix('-')?.strip_prefix(short));
-        let after = after_long.filter(|after| after.is_empty() || after.starts_with('='));
-        let after = after.or(after_short.filter(|after| after.is_empty() || takes_value))?;
-        Some(takes_value && after.is_empty() && !option.is_require_equals_set())
-    })
 }
 
 fn architecture(name: &str) -> Result<u32, String> {
