@@ -8,6 +8,7 @@ mod diagnostics;
 mod files;
 mod init;
 mod language;
+mod manual;
 mod mpi;
 mod programs;
 mod shell;

@@ -5,19 +5,23 @@ use crate::support::{Folder, turn};
 const BUFFERS: &str = include_str!("../mpi/buffers.cuf");
 const MISTAKES: &str = include_str!("../mpi/mistakes.cuf");
 
+/// Lets either MPI start any number of ranks, as any user, and keeps them off the network.
+pub fn on_this_machine(folder: Folder) -> Folder {
+    folder
+        .with("OMPI_ALLOW_RUN_AS_ROOT", "1")
+        .with("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")
+        .with("OMPI_MCA_rmaps_base_oversubscribe", "1")
+        .with("OMPI_MCA_pml", "ob1")
+        .with("OMPI_MCA_btl", "self,vader")
+        .with("OMPI_MCA_btl_vader_single_copy_mechanism", "none")
+        .with("UCX_TLS", "self,posix")
+}
+
 /// For each MPI that is installed: a folder set up for it, and the command that starts ranks.
 fn mpis() -> impl Iterator<Item = (Folder, String)> {
     let names = ["openmpi", "mpich"].into_iter();
     names.filter(|name| cuf_test_support::have(&format!("mpif90.{name}"))).map(|name| {
-        let folder = Folder::new()
-            .with("CUF_MPIF90", &format!("mpif90.{name}"))
-            .with("OMPI_ALLOW_RUN_AS_ROOT", "1")
-            .with("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")
-            .with("OMPI_MCA_rmaps_base_oversubscribe", "1")
-            .with("OMPI_MCA_pml", "ob1")
-            .with("OMPI_MCA_btl", "self,vader")
-            .with("OMPI_MCA_btl_vader_single_copy_mechanism", "none")
-            .with("UCX_TLS", "self,posix");
+        let folder = on_this_machine(Folder::new()).with("CUF_MPIF90", &format!("mpif90.{name}"));
         (folder, format!("timeout 300 mpirun.{name} -n"))
     })
 }
