@@ -6,7 +6,7 @@ use cuf_abi::CUF_BLOCK_ALIGN;
 use cuf_ir::lanes::Plan;
 use cuf_ir::*;
 
-use super::vector::Lanes;
+use super::vector::{Lanes, Mask};
 use crate::text::{Reg, Writer};
 
 /// Where each slot and each saved value lies in a group's frame. Each has room for every lane.
@@ -33,24 +33,20 @@ impl Frame {
         let slots = plan.func.slots.iter().map(|&slot| place(slot)).collect();
         let saved = plan.saved();
         let mut places = BTreeMap::new();
-        for &value in saved.values().flatten() {
+        for &value in saved.values().flatten().filter(|&&value| !plan.is_recomputed(value)) {
             places.entry(value).or_insert_with(|| place(Layout::of(plan.func[value].ty)));
         }
         Frame { slots, saved, places, bytes: end.next_multiple_of(CUF_BLOCK_ALIGN.into()), lanes }
     }
 
     /// Keeps a value for the lanes in `mask`.
-    pub fn save(&self, w: &mut Writer<'_, '_>, frame: &Reg, value: Value, reg: &Reg, mask: &Reg) {
+    pub fn save(&self, w: &mut Writer<'_, '_>, frame: &Reg, value: Value, reg: &Reg, mask: &Mask) {
         let reg = if reg.ty == Ty::I1 { w.convert("zext", reg, Ty::I8) } else { reg.clone() };
-        let address = self.address(w, frame, value, reg.ty, reg.lanes, mask);
+        let address = self.address(w, frame, value, reg.ty, reg.lanes, &mask.bits);
         if reg.lanes == 1 {
             return w.store(&address, &reg);
         }
-        // No other host thread uses this frame, so a blend is as good as a masked store.
-        let old = w.load(&address, reg.ty, reg.lanes);
-        let active = self.lanes.expand(w, mask);
-        let blended = w.select(&active, &reg, &old);
-        w.store(&address, &blended);
+        self.lanes.blend(w, &address, &reg, mask);
     }
 
     /// What `save` kept.

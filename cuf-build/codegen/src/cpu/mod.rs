@@ -4,6 +4,7 @@
 
 mod cohort;
 mod frame;
+mod scattered;
 mod vector;
 
 use std::fmt::Write;
@@ -55,21 +56,17 @@ pub(crate) fn write(
         let layout = shared_layout(&mut module, kernel, &name);
         let check = format!("{name}$check");
         write_check(&mut module, &narrow, kernel, &check);
-        let mut entry = |cpu, plan: &Plan, lanes, suffix: &str| {
+        let mut entry = |cpu, plan: &Plan, suffix: &str| {
             cohort::write(
                 &mut module,
-                &cohort::Entry { cpu, kernel, plan, lanes, layout: &layout },
+                &cohort::Entry { cpu, kernel, plan, layout: &layout },
                 format!("{name}${suffix}"),
             )
         };
-        let narrow = entry(&narrow, &Plan::narrow(&kernel.general, &image.globals), 1, "narrow");
+        let narrow = entry(&narrow, &Plan::narrow(&kernel.general, &image.globals), "narrow");
         let plan =
             Plan::wide(kernel.unit_stride.as_ref().unwrap_or(&kernel.general), &image.globals);
-        CpuEntries {
-            check,
-            narrow,
-            wide: plan.map(|plan| entry(&wide, &plan, plan.lanes(), "wide")),
-        }
+        CpuEntries { check, narrow, wide: plan.map(|plan| entry(&wide, &plan, "wide")) }
     };
     let entries = image.kernels.iter().map(write_kernel).collect();
     (module.finish(), entries)

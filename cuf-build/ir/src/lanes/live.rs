@@ -2,8 +2,26 @@
 
 use std::collections::BTreeMap;
 
-use super::Plan;
+use super::{Plan, Shape};
 use crate::*;
+
+/// The most operations that cost no more than saving a value at every stop and restoring it.
+const CHEAP: usize = 8;
+
+pub(super) fn is_cheap(plan: &Plan, value: Value) -> bool {
+    let (mut work, mut count) = (vec![value], 0);
+    while let Some(value) = work.pop() {
+        let Inst { op, args, ty, .. } = &plan.func[value];
+        let divides = matches!(op, Op::Binary(Binary::Div | Binary::Rem));
+        let simple = op.is_pure() && !ty.is_float() && !divides;
+        count += usize::from(simple);
+        if plan.shape(value) == Shape::Varying || !(simple || op.is_floating()) || count > CHEAP {
+            return false;
+        }
+        work.extend(args);
+    }
+    true
+}
 
 pub(super) fn across_stops(plan: &Plan) -> BTreeMap<Block, Vec<Value>> {
     let func = &plan.func;

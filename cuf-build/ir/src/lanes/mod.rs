@@ -8,6 +8,9 @@
 mod live;
 mod prepare;
 mod shape;
+mod slots;
+mod trend;
+mod whole;
 mod whole_warp;
 mod width;
 
@@ -19,14 +22,28 @@ pub use whole_warp::whole_warp_ops;
 use crate::cfg::Loops;
 use crate::*;
 
+/// The threads of a warp, and the most lanes that a vector has.
+pub const WARP: u32 = 32;
+
 /// How to run a kernel, for one lane or for several.
 pub struct Plan {
     /// The kernel, where each `Sync` is last in a block that jumps to a block of its own.
     pub func: Function,
     /// The order in which blocks run. A loop's blocks are together, and its back edge is last.
     pub order: Vec<Block>,
+    /// How many lanes a vector has: 1, 8, 16 or 32.
+    pub lanes: u32,
     rank: Vec<usize>,
+    /// For each block, how many loops hold it.
+    depths: Vec<usize>,
+    /// For each loop's first block, the rank after its last.
+    loop_ends: Vec<Option<usize>>,
+    /// For each slot that is interleaved, the size of its elements.
+    elements: Vec<Option<u64>>,
+    /// For each value, whether it is an address that can only be in shared memory.
+    shared: Vec<bool>,
     shapes: Vec<Shape>,
+    trends: Vec<Option<i64>>,
     /// For each block, the ranks of the blocks where lanes may be waiting while it runs.
     waiting: Vec<BTreeSet<usize>>,
     gated: Vec<bool>,
@@ -36,16 +53,60 @@ pub struct Plan {
 impl Plan {
     /// The plan for one lane.
     pub fn narrow(kernel: &Function, globals: &BTreeMap<Symbol, Global>) -> Plan {
-        Plan::uniform(prepare::prepare(kernel, globals)).0
+        let mut plan = Plan::uniform(prepare::prepare(kernel, globals)).0;
+        plan.elements = slots::element_sizes(&plan.func);
+        plan.shared = prepare::in_shared_memory(&plan.func, globals);
+        plan
     }
 
-    /// The plan for several lanes, or nothing if a `goto` gives some loop two entrances. Nor is
-    /// there one for a kernel with guards, in which each thread must leave by itself.
+    /// The plan for as many lanes as suit, or nothing if a `goto` gives some loop two entrances.
+    /// Nor is there one for a kernel with guards, in which each thread must leave by itself.
     pub fn wide(kernel: &Function, globals: &BTreeMap<Symbol, Global>) -> Option<Plan> {
         if kernel.guards().next().is_some() {
             return None;
         }
-        Plan::diverging(prepare::prepare(kernel, globals), 1)
+        let func = prepare::prepare(kernel, globals);
+        let elements = slots::element_sizes(&func);
+        let with = |lanes| {
+            let mut func = func.clone();
+            slots::interleave(&mut func, &elements, lanes);
+            let mut plan = Plan::diverging(func, 1, elements.clone())?;
+            plan.trends = trend::trends(&plan);
+            plan.shared = prepare::in_shared_memory(&plan.func, globals);
+            Some(Plan { lanes, ..plan })
+        };
+        let widest = with(WARP)?;
+        match widest.best_lanes() {
+            1 => Some(Plan::narrow(kernel, globals)),
+            lanes if elements.iter().all(Option::is_none) => Some(Plan { lanes, ..widest }),
+            lanes => with(lanes),
+        }
+    }
+
+    /// The step that a value is likely to have from lane to lane.
+    pub fn trend(&self, value: Value) -> Option<i64> {
+        self.trends[value.index()]
+    }
+
+    /// The size of the elements of the slot that an address is in, if the slot is interleaved: each
+    /// element then has room for every lane, and no other code knows of the slot.
+    pub fn interleaved(&self, address: Value) -> Option<u64> {
+        self.elements[slots::slot_of(&self.func, address)?.index()]
+    }
+
+    /// Whether an address is sure to be in shared memory, which only one thread of the host uses.
+    pub fn is_shared(&self, address: Value) -> bool {
+        self.shared[address.index()]
+    }
+
+    /// How many loops hold a block.
+    pub fn depth(&self, block: Block) -> usize {
+        self.depths[block.index()]
+    }
+
+    /// Whether a value is a few scalar operations on floating ones, and so not worth saving at a stop.
+    pub fn is_recomputed(&self, value: Value) -> bool {
+        live::is_cheap(self, value)
     }
 
     /// How a value differs from lane to lane.
@@ -98,9 +159,21 @@ impl Plan {
         }
         let mut rank = vec![usize::MAX; func.blocks.len()];
         order.iter().enumerate().for_each(|(i, block)| rank[block.index()] = i);
+        let mut depths = vec![0; func.blocks.len()];
+        let mut loop_ends = vec![None; func.blocks.len()];
+        for l in loops.iter().flat_map(|loops| &loops.all) {
+            l.blocks.iter().for_each(|block| depths[block.index()] += 1);
+            loop_ends[l.header.index()] = Some(rank[l.header.index()] + l.blocks.len());
+        }
         let plan = Plan {
             order,
+            lanes: 1,
             rank,
+            depths,
+            loop_ends,
+            elements: Vec::new(),
+            shared: Vec::new(),
+            trends: Vec::new(),
             shapes: vec![Shape::UNIFORM; func.insts.len()],
             waiting: vec![BTreeSet::new(); func.blocks.len()],
             gated: vec![false; func.blocks.len()],
@@ -111,8 +184,9 @@ impl Plan {
     }
 
     /// The plan in which lanes differ in the first `axes` parts of `threadIdx`.
-    fn diverging(func: Function, axes: u8) -> Option<Plan> {
+    fn diverging(func: Function, axes: u8, elements: Vec<Option<u64>>) -> Option<Plan> {
         let (mut plan, loops) = Plan::uniform(func);
+        plan.elements = elements;
         let loops = loops?;
         // Varying values make branches diverge, and that makes more values vary.
         loop {

@@ -5,13 +5,78 @@ use std::collections::BTreeMap;
 use crate::passes::{Root, roots};
 use crate::*;
 
+/// Deep enough for the address of an element of an array of rank 4.
+const ADDRESS_DEPTH: usize = 6;
+
 pub(super) fn prepare(kernel: &Function, globals: &BTreeMap<Symbol, Global>) -> Function {
     let mut func = kernel.clone();
     tidy_loops(&mut func);
     add_reconvergence(&mut func);
     add_yields(&mut func, globals);
     split_at_stops(&mut func);
+    copy_addresses(&mut func);
     func
+}
+
+/// For each value, whether it is an address that can only be in shared memory.
+pub(super) fn in_shared_memory(func: &Function, globals: &BTreeMap<Symbol, Global>) -> Vec<bool> {
+    let is_shared = |mut address: Value| loop {
+        match &func[address].op {
+            Op::Offset => address = func[address].args[0],
+            Op::Global(symbol) => return globals[symbol].space == Space::Shared,
+            op => return *op == Op::Special(Special::DynamicShared),
+        }
+    };
+    func.values().map(is_shared).collect()
+}
+
+/// Repeats in each block the arithmetic that makes its addresses and checks out of subscripts. The
+/// subscripts then pass between blocks, in vectors of half the size, and an access can see its terms.
+fn copy_addresses(func: &mut Function) {
+    let homes = func.homes();
+    for block in func.block_ids() {
+        let mut copies = BTreeMap::new();
+        for value in std::mem::take(&mut func[block].insts) {
+            let accesses =
+                matches!(func[value].op, Op::Load(_) | Op::Store(_) | Op::Atomic(_) | Op::Check(_));
+            if accesses || makes_address(func, value) {
+                copy_operands(func, value, (block, &homes), &mut copies, ADDRESS_DEPTH);
+            }
+            func[block].insts.push(value);
+        }
+    }
+}
+
+fn copy_operands(
+    func: &mut Function,
+    user: Value,
+    (block, homes): (Block, &[Option<Block>]),
+    copies: &mut BTreeMap<Value, Value>,
+    depth: usize,
+) {
+    for (position, arg) in func[user].args.clone().into_iter().enumerate() {
+        // A copy made for another block has no home here, and is copied in its turn.
+        let is_here = homes.get(arg.index()) == Some(&Some(block));
+        if depth == 0 || is_here || !makes_address(func, arg) {
+            continue;
+        }
+        if !copies.contains_key(&arg) {
+            let Inst { op, args, ty, loc } = func[arg].clone();
+            let copy = func.add(op, &args, ty, loc);
+            copy_operands(func, copy, (block, homes), copies, depth - 1);
+            func[block].insts.push(copy);
+            copies.insert(arg, copy);
+        }
+        func[user].args[position] = copies[&arg];
+    }
+}
+
+fn makes_address(func: &Function, value: Value) -> bool {
+    match func[value].op {
+        Op::Offset | Op::Cast(Cast::Index) | Op::Compare(Compare::Below) => true,
+        Op::Binary(Binary::Add | Binary::Mul) => func[value].ty == Ty::I64,
+        _ => false,
+    }
 }
 
 /// Gives each loop one edge in and one back edge, each from a block of its own.

@@ -18,6 +18,14 @@ pub enum Shape {
 impl Shape {
     /// All lanes have the same value.
     pub const UNIFORM: Shape = Shape::Linear(0);
+
+    /// The step from lane to lane, if there is one.
+    pub fn step(self) -> Option<i64> {
+        match self {
+            Shape::Linear(step) => Some(step),
+            Shape::Varying => None,
+        }
+    }
 }
 
 pub(super) fn shapes(plan: &Plan, axes: u8) -> Vec<Shape> {
@@ -26,7 +34,9 @@ pub(super) fn shapes(plan: &Plan, axes: u8) -> Vec<Shape> {
         Op::Special(Special::ThreadIdx(0)) if axes == 1 => Shape::Linear(1),
         Op::Special(Special::ThreadIdx(axis)) if axis < axes => Shape::Varying,
         Op::Special(Special::StackBase) => Shape::Varying,
-        Op::Slot(slot) => Shape::Linear(func[slot].size as i64),
+        Op::Slot(slot) => {
+            Shape::Linear(plan.elements[slot.index()].unwrap_or(func[slot].size) as i64)
+        }
         _ => Shape::UNIFORM,
     };
     let mut shapes: Vec<_> = func.insts.iter().map(floating).collect();
@@ -62,13 +72,7 @@ pub(super) fn shapes(plan: &Plan, axes: u8) -> Vec<Shape> {
 
 fn result(func: &Function, value: Value, shapes: &[Shape]) -> Shape {
     let Inst { op, args, ty, .. } = &func[value];
-    let steps: Option<Vec<i64>> = args
-        .iter()
-        .map(|arg| match shapes[arg.index()] {
-            Shape::Linear(step) => Some(step),
-            Shape::Varying => None,
-        })
-        .collect();
+    let steps: Option<Vec<i64>> = args.iter().map(|arg| shapes[arg.index()].step()).collect();
     let step = match (op, steps.as_deref()) {
         (
             Op::Sync(Sync::BarrierAnd | Sync::BarrierOr | Sync::BarrierCount)
@@ -84,6 +88,11 @@ fn result(func: &Function, value: Value, shapes: &[Shape]) -> Shape {
         (Op::Binary(Binary::Mul), Some(&[a, 0])) => {
             func.constant(args[1]).map(|factor| a.wrapping_mul(factor))
         }
+        (Op::Binary(op), Some(&[1, 0]))
+            if func[args[0]].op == Op::Special(Special::ThreadIdx(0)) =>
+        {
+            func.constant(args[1]).and_then(|constant| within_warp(*op, constant))
+        }
         (Op::Cast(Cast::Index), Some(&[a])) if a.unsigned_abs() <= MAX_INDEX_STEP => Some(a),
         (Op::Cast(Cast::Signed), Some(&[a]))
             if ty.bits() >= 32 && (*ty == Ty::I32 || is_thread_index(func, args[0])) =>
@@ -97,6 +106,17 @@ fn result(func: &Function, value: Value, shapes: &[Shape]) -> Shape {
         Some(0) => Shape::UNIFORM,
         Some(step) => Shape::Linear(ty.wrap(step)),
         None => Shape::Varying,
+    }
+}
+
+/// The step of `threadIdx%x op constant`, where that is the same in all groups. No group spans a
+/// multiple of 32.
+fn within_warp(op: Binary, constant: i64) -> Option<i64> {
+    match (op, constant, constant % 32) {
+        (Binary::And, _, 31 | -1) | (Binary::Rem, 1.., 0) => Some(1),
+        (Binary::And, _, 0) | (Binary::Div, 1.., 0) => Some(0),
+        (Binary::LShr | Binary::AShr, 5..32, _) => Some(0),
+        _ => None,
     }
 }
 

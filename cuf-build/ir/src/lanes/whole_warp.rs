@@ -21,7 +21,8 @@ pub fn whole_warp_ops(kernel: &Function) -> BTreeSet<Value> {
     }
     let mut func = kernel.clone();
     prepare::tidy_loops(&mut func);
-    let Some(plan) = Plan::diverging(func, 3) else { return whole };
+    let elements = vec![None; func.slots.len()];
+    let Some(plan) = Plan::diverging(func, 3, elements) else { return whole };
     let returns = |&rank: &usize| {
         let block = &plan.func[plan.order[rank]];
         block.insts.is_empty() && matches!(block.exit, Exit::Return(_))

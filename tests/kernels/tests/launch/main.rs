@@ -12,6 +12,7 @@ mod expressions;
 mod faults;
 mod groups;
 mod heap;
+mod lanes;
 mod numbers;
 mod pointers;
 mod warps;

@@ -3,8 +3,14 @@
 //! Blocks no longer run in an order that dominance describes, so every value that leaves its block
 //! goes through a variable, and LLVM rebuilds SSA form.
 
+mod atomic;
 mod check;
+mod flow;
+mod inst;
+mod memory;
 mod stop;
+mod sure;
+mod warp;
 
 use std::collections::HashMap;
 use std::mem::offset_of;
@@ -13,23 +19,26 @@ use cuf_abi::*;
 use cuf_ir::lanes::{Plan, Shape};
 use cuf_ir::*;
 
+use self::flow::Version;
 use super::Cpu;
 use super::frame::Frame;
-use super::vector::Lanes;
+use super::vector::{Fill, Lanes, Mask};
 use crate::CpuEntry;
 use crate::text::{Body, Env, Fault, Module, Reg, Var, Writer, line};
+
+/// The most bytes of local arrays for each thread that may be on the host's stack.
+const SMALL_LOCALS: u64 = 512;
 
 /// What to write.
 pub(super) struct Entry<'a> {
     pub cpu: &'a Cpu,
     pub kernel: &'a Kernel,
     pub plan: &'a Plan,
-    pub lanes: u32,
     pub layout: &'a Reg,
 }
 
 pub(super) fn write(module: &mut Module<'_>, entry: &Entry<'_>, symbol: String) -> CpuEntry {
-    let (plan, lanes) = (entry.plan, Lanes(entry.lanes));
+    let (plan, lanes) = (entry.plan, Lanes(entry.plan.lanes));
     let mut writer = Writer::new(module, &symbol, entry.kernel.header());
     let w = &mut writer;
     let [packed, block, ready] =
@@ -69,7 +78,10 @@ pub(super) fn write(module: &mut Module<'_>, entry: &Entry<'_>, symbol: String) 
         fault: Fault::new(w),
         faulting_lane: w.var(Ty::I64, 1),
         running: w.var(lanes.mask_type(), 1),
-        mask: w.resize("zext", &mask, lanes.mask_type()),
+        mask: Mask { bits: w.resize("zext", &mask, lanes.mask_type()), fill: Fill::Unknown },
+        block: Block::ENTRY,
+        homes: plan.func.homes(),
+        version: None,
         gates: HashMap::new(),
         vars: HashMap::new(),
         floating: HashMap::new(),
@@ -87,9 +99,7 @@ pub(super) fn write(module: &mut Module<'_>, entry: &Entry<'_>, symbol: String) 
         params,
     };
     emitter.start(w, &point);
-    for (rank, &block) in plan.order.iter().enumerate() {
-        emitter.block(w, block, rank);
-    }
+    emitter.blocks(w);
 
     w.locate(plan.func.header.loc);
     w.label("next");
@@ -111,7 +121,7 @@ pub(super) fn write(module: &mut Module<'_>, entry: &Entry<'_>, symbol: String) 
     emitter.abandon(w);
     let declared = "ptr noalias readonly %params, ptr noalias readonly %block, ptr noalias readonly %ready, i32 %count, ptr noalias %waiting";
     writer.finish("i32", declared, &entry.cpu.attributes);
-    CpuEntry { symbol, lanes: entry.lanes, frame_bytes: frame.bytes }
+    CpuEntry { symbol, lanes: plan.lanes, frame_bytes: frame.bytes }
 }
 
 /// The address of element `index`, an `I32`, of an array.
@@ -143,7 +153,11 @@ struct Emitter<'a> {
     faulting_lane: Var,
     /// The lanes that are running, which are never none, and the same as the current block has it.
     running: Var,
-    mask: Reg,
+    mask: Mask,
+    /// The block that is being written, and the copy of a loop that it is in.
+    block: Block,
+    version: Option<Version>,
+    homes: Vec<Option<Block>>,
     /// The lanes that wait at each gated block.
     gates: HashMap<Block, Var>,
     vars: HashMap<Value, Var>,
@@ -152,16 +166,16 @@ struct Emitter<'a> {
     local: HashMap<Value, Reg>,
 }
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
     /// Makes the variables and the floating values, and goes to where the cohort starts.
     fn start(&mut self, w: &mut Writer<'_, '_>, point: &Reg) {
         let (func, plan) = (self.func, self.entry.plan);
-        w.set(&self.running, &self.mask);
-        let homes = func.homes();
+        w.set(&self.running, &self.mask.bits);
+        let homes = self.homes.clone();
         for &block in &plan.order {
             if plan.is_gated(block) {
-                let gate = w.var(self.mask.ty, 1);
-                w.set(&gate, &self.mask.filled(0));
+                let gate = w.var(self.mask.bits.ty, 1);
+                w.set(&gate, &self.mask.bits.filled(0));
                 self.gates.insert(block, gate);
             }
             let foreign = func.uses(block).filter(|value| homes[value.index()] != Some(block));
@@ -206,7 +220,7 @@ impl Emitter<'_> {
 
     fn floating(&self, w: &mut Writer<'_, '_>, value: Value) -> Reg {
         match self.func[value].op {
-            Op::Slot(slot) => w.at(&self.cohort.memory, self.frame.slots[slot.index()] as usize),
+            Op::Slot(slot) => self.slot(w, value, slot),
             Op::Special(Special::StackBase) => {
                 let lanes = self.lanes.spread(w, &Reg::constant(Ty::I64, 0), 1);
                 self.stack_base(w, &lanes)
@@ -215,6 +229,20 @@ impl Emitter<'_> {
                 self.body(&self.env).floating(w, &self.func[value]).expect("the value is floating")
             }
         }
+    }
+
+    /// A small array that need not outlast a stop is on the stack, where LLVM can make registers of it.
+    fn slot(&self, w: &mut Writer<'_, '_>, value: Value, slot: Slot) -> Reg {
+        let Layout { size, align } = self.func[slot];
+        let is_small = self.func.slot_bytes() <= SMALL_LOCALS;
+        if !is_small || !self.frame.saved.is_empty() || self.entry.plan.interleaved(value).is_none()
+        {
+            return w.at(&self.cohort.memory, self.frame.slots[slot.index()] as usize);
+        }
+        let bytes = size * u64::from(self.lanes.0);
+        let address = w.alloca(&format!("[{bytes} x i8]"), align.max(32));
+        w.memory(&Op::Clear(1), &[address.clone(), Reg::constant(Ty::I64, bytes as i64)], Ty::Void);
+        address
     }
 
     /// The scratch memory of one lane, or of a vector of lanes.
@@ -248,10 +276,17 @@ impl Emitter<'_> {
     }
 
     fn step(&self, value: Value) -> i64 {
-        match self.shape(value) {
-            Shape::Linear(step) => step,
-            Shape::Varying => 0,
-        }
+        self.shape(value).step().unwrap_or(0)
+    }
+
+    /// The instruction that gives a value, if the current block has it, and so has read its operands.
+    fn made_here(&self, value: Value) -> Option<&'a Inst> {
+        (self.homes[value.index()] == Some(self.block)).then_some(&self.func[value])
+    }
+
+    /// `kept`, of a value that the current block has made or read.
+    fn known(&self, value: Value) -> &Reg {
+        self.floating.get(&value).unwrap_or_else(|| &self.local[&value])
     }
 
     /// A value as its shape keeps it: a vector, or what lane 0 has.
@@ -262,9 +297,9 @@ impl Emitter<'_> {
         }
     }
 
-    fn vector(&mut self, w: &mut Writer<'_, '_>, value: Value) -> Reg {
-        let kept = self.kept(w, value);
-        self.lanes.spread(w, &kept, self.step(value))
+    /// A known value as a vector.
+    fn vector(&self, w: &mut Writer<'_, '_>, value: Value) -> Reg {
+        self.lanes.spread(w, self.known(value), self.step(value))
     }
 
     /// Sets a value's variable, if it has one, for the lanes in `mask`.
@@ -273,152 +308,8 @@ impl Emitter<'_> {
         if !self.entry.plan.is_merged(value) {
             return w.set(var, reg);
         }
-        let (active, old) = (self.lanes.expand(w, mask), w.get(var));
+        let (active, old) = (self.lanes.expand(w, mask, reg.ty), w.get(var));
         let blended = w.select(&active, reg, &old);
         w.set(var, &blended);
-    }
-
-    fn block(&mut self, w: &mut Writer<'_, '_>, block: Block, rank: usize) {
-        let data = &self.func[block];
-        let label = format!("b{}", block.index());
-        if let Some(gate) = self.gates.get(&block) {
-            w.label(&format!("gate{}", block.index()));
-            let mask = w.get(gate);
-            w.set(gate, &mask.filled(0));
-            w.set(&self.running, &mask);
-            let any = w.compare("icmp ne", &mask, &mask.filled(0));
-            w.branch(&any, &label, &self.after(block, &[]));
-        }
-        w.label(&label);
-        self.local.clear();
-        self.mask = w.get(&self.running);
-        // An edge sets the parameters of its target, so they must be read before this block's own edges.
-        data.params.iter().for_each(|&param| _ = self.kept(w, param));
-        for &value in &data.insts {
-            let inst = &self.func[value];
-            w.locate(inst.loc);
-            match &inst.op {
-                Op::Sync(sync) => return self.stop(w, block, rank, value, *sync),
-                Op::Check(site) => {
-                    let site = w.module.sites.number(site, inst.loc);
-                    self.check(w, site, &inst.args);
-                }
-                _ => {
-                    let mut reg = self.inst(w, value, inst);
-                    if inst.ty != Ty::Void {
-                        reg = Lanes(self.lanes_of(value)).spread(w, &reg, 0);
-                        self.assign(w, value, &reg, &self.mask);
-                    }
-                    self.local.insert(value, reg);
-                }
-            }
-        }
-        w.locate(data.loc);
-        self.exit(w, block);
-    }
-
-    /// The label to go to once a block's lanes have taken `edges`.
-    fn after(&self, block: Block, edges: &[Edge]) -> String {
-        match self.entry.plan.next(block, edges) {
-            Some(next) if self.gates.contains_key(&next) => format!("gate{}", next.index()),
-            Some(next) => format!("b{}", next.index()),
-            None => "next".to_owned(),
-        }
-    }
-
-    fn exit(&mut self, w: &mut Writer<'_, '_>, block: Block) {
-        let exit = &self.func[block].exit;
-        // Read here, where they dominate both edges and before either sets a parameter.
-        exit.uses().for_each(|value| _ = self.kept(w, value));
-        let mask = self.mask.clone();
-        match exit {
-            Exit::Branch(condition, edges) if self.shape(*condition) == Shape::UNIFORM => {
-                let labels = [w.fresh("edge"), w.fresh("edge")];
-                let condition = self.kept(w, *condition);
-                w.branch(&condition, &labels[0], &labels[1]);
-                for (edge, label) in edges.iter().zip(&labels) {
-                    w.label(label);
-                    self.send(w, edge, &mask);
-                    w.goto(&self.after(block, std::slice::from_ref(edge)));
-                }
-                return;
-            }
-            Exit::Branch(condition, [then, otherwise]) => {
-                let condition = self.vector(w, *condition);
-                let taken = self.lanes.filter(w, &mask, &condition);
-                let rest = w.binary("xor", &mask, &taken);
-                self.send(w, then, &taken);
-                self.send(w, otherwise, &rest);
-            }
-            Exit::Jump(edge) => self.send(w, edge, &mask),
-            Exit::Return(_) => {}
-        }
-        w.goto(&self.after(block, exit.edges()));
-    }
-
-    /// Sends the lanes in `mask` along an edge.
-    fn send(&mut self, w: &mut Writer<'_, '_>, edge: &Edge, mask: &Reg) {
-        for (&param, &arg) in self.func[edge.to].params.iter().zip(&edge.args) {
-            let reg = if self.shape(param) == Shape::Varying {
-                self.vector(w, arg)
-            } else {
-                self.kept(w, arg)
-            };
-            self.assign(w, param, &reg, mask);
-        }
-        if let Some(gate) = self.gates.get(&edge.to) {
-            let waiting = w.get(gate);
-            let waiting = w.binary("or", &waiting, mask);
-            w.set(gate, &waiting);
-        }
-    }
-
-    fn inst(&mut self, w: &mut Writer<'_, '_>, value: Value, inst: &Inst) -> Reg {
-        let kept: Vec<_> = inst.args.iter().map(|&arg| self.kept(w, arg)).collect();
-        let uniform = inst.args.iter().all(|&arg| self.shape(arg) == Shape::UNIFORM);
-        let adjacent = |ty: Ty| self.shape(inst.args[0]) == Shape::Linear(ty.bytes() as i64);
-        let mask = self.mask.clone();
-        match inst.op {
-            ref op if op.is_pure() && !uniform && self.shape(value) == Shape::Varying => {
-                let args: Vec<_> = inst.args.iter().map(|&arg| self.vector(w, arg)).collect();
-                w.pure(op, &args, inst.ty)
-            }
-            Op::Load(Access::Plain | Access::Hinted(_)) if !uniform => {
-                let address =
-                    if adjacent(inst.ty) { kept[0].clone() } else { self.vector(w, inst.args[0]) };
-                let loaded = self.lanes.load(w, &address, inst.ty, &mask);
-                w.def(loaded.ty, loaded.lanes, format_args!("freeze {loaded}"))
-            }
-            Op::Store(Access::Plain | Access::Hinted(_)) if adjacent(kept[1].ty) => {
-                let stored = self.vector(w, inst.args[1]);
-                self.lanes.store(w, &kept[0], &stored, &mask);
-                stored
-            }
-            Op::Call(_) if self.lanes.0 == 1 => {
-                let env = self.lane_env(w, &Reg::constant(Ty::I64, 0));
-                self.body(&env).inst(w, value, inst, &kept)
-            }
-            ref op
-                if op.is_pure()
-                    || self.lanes.0 == 1
-                    || (uniform && !matches!(op, Op::Call(_) | Op::Atomic(_) | Op::Allocate)) =>
-            {
-                self.body(&self.env).inst(w, value, inst, &kept)
-            }
-            _ => self.lanes.each(w, &mask, inst.ty, |w, lane| {
-                let args: Vec<_> = inst
-                    .args
-                    .iter()
-                    .zip(&kept)
-                    .map(|(&arg, reg)| self.lanes.pick(w, reg, self.step(arg), lane))
-                    .collect();
-                let env = if matches!(inst.op, Op::Call(_)) {
-                    self.lane_env(w, lane)
-                } else {
-                    self.env.clone()
-                };
-                self.body(&env).inst(w, value, inst, &args)
-            }),
-        }
     }
 }

@@ -6,19 +6,14 @@ use cuf_abi::*;
 use cuf_ir::*;
 
 use super::{Emitter, element};
+use crate::cpu::vector::{Fill, Mask};
 use crate::text::{Reg, Writer};
 
 impl Emitter<'_> {
-    /// Stops the running lanes at a barrier or warp operation, and writes where they go on.
-    pub(super) fn stop(
-        &mut self,
-        w: &mut Writer<'_, '_>,
-        block: Block,
-        rank: usize,
-        value: Value,
-        sync: Sync,
-    ) {
+    /// Stops the running lanes at a barrier or warp operation.
+    pub(super) fn stop(&mut self, w: &mut Writer<'_, '_>, rank: usize, value: Value, sync: Sync) {
         let (inst, frame, mask) = (&self.func[value], self.frame, self.mask.clone());
+        let (block, plan) = (self.block, self.entry.plan);
         let (wait, operands) = protocol(sync);
         for (&arg, &(array, ty)) in inst.args.iter().zip(operands) {
             let operand = self.vector(w, arg);
@@ -26,7 +21,7 @@ impl Emitter<'_> {
             let address = self.exchange(w, array, ty);
             self.lanes.store(w, &address, &operand, &mask);
         }
-        for &live in &frame.saved[&block] {
+        for &live in frame.saved[&block].iter().filter(|&&live| !plan.is_recomputed(live)) {
             let reg = self.kept(w, live);
             frame.save(w, &self.cohort.memory, live, &reg, &mask);
         }
@@ -37,7 +32,7 @@ impl Emitter<'_> {
         w.store(&entry, &whole);
         let point = (rank as i64 + 1) << CUF_WAIT_BITS | i64::from(wait);
         w.set_field(&entry, offset_of!(CufCohort, point), &Reg::constant(Ty::I32, point));
-        let lanes = w.resize("zext", &mask, Ty::I32);
+        let lanes = w.resize("zext", &mask.bits, Ty::I32);
         w.set_field(&entry, offset_of!(CufCohort, lanes), &lanes);
         let site = Site::new(
             FaultKind::Deadlock,
@@ -48,19 +43,21 @@ impl Emitter<'_> {
         w.set_field(&entry, offset_of!(CufCohort, site), &Reg::constant(Ty::I32, site as i64));
         let count = w.binary("add", &count, &count.filled(1));
         w.set(&self.cohort.stopped, &count);
-        w.goto(&self.after(block, &[]));
+        w.goto(&self.after(&[]));
+    }
 
+    /// Writes where lanes go on that the current block stopped at `value`.
+    pub(super) fn resume(&self, w: &mut Writer<'_, '_>, value: Value) {
+        let (block, frame, inst) = (self.block, self.frame, &self.func[value]);
         w.label(&format!("resume{}", block.index()));
         let mask = w.get(&self.running);
         for &live in &frame.saved[&block] {
-            let reg = frame.restore(
-                w,
-                &self.cohort.memory,
-                live,
-                self.func[live].ty,
-                self.lanes_of(live),
-                &mask,
-            );
+            let reg = if self.entry.plan.is_recomputed(live) {
+                self.recompute(w, live)
+            } else {
+                let (ty, lanes) = (self.func[live].ty, self.lanes_of(live));
+                frame.restore(w, &self.cohort.memory, live, ty, lanes, &mask)
+            };
             w.set(&self.vars[&live], &reg);
         }
         if let Some(var) = self.vars.get(&value) {
@@ -70,12 +67,20 @@ impl Emitter<'_> {
                 let address = self.lanes.pick(w, &address, 8, &leader);
                 w.load(&address, Ty::I64, 1)
             } else {
-                self.lanes.load(w, &address, Ty::I64, &mask)
+                self.lanes.load(w, &address, Ty::I64, &Mask { bits: mask, fill: Fill::Part })
             };
             let result = w.resize("zext", &result, inst.ty);
             w.set(var, &result);
         }
-        w.goto(&format!("b{}", self.func[block].exit.edges()[0].to.index()));
+        w.goto(&self.label("b", self.func[block].exit.edges()[0].to));
+    }
+
+    fn recompute(&self, w: &mut Writer<'_, '_>, value: Value) -> Reg {
+        self.floating.get(&value).cloned().unwrap_or_else(|| {
+            let Inst { op, args, ty, .. } = &self.func[value];
+            let args: Vec<_> = args.iter().map(|&arg| self.recompute(w, arg)).collect();
+            w.pure(op, &args, *ty)
+        })
     }
 
     /// Lane 0's entry in an array of the `CufExchange`.

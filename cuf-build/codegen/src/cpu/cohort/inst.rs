@@ -1,0 +1,118 @@
+//! Writes one instruction: once for all lanes, as a vector, or for one lane at a time.
+
+use cuf_ir::lanes::Shape;
+use cuf_ir::*;
+
+use super::Emitter;
+use crate::cpu::scattered::Spilled;
+use crate::cpu::vector::either;
+use crate::text::{Reg, Writer};
+
+impl Emitter<'_> {
+    /// An instruction other than a `Check` or a `Sync`, whose operands are known.
+    pub(super) fn inst(&self, w: &mut Writer<'_, '_>, value: Value, inst: &Inst) -> Reg {
+        let uniform = inst.args.iter().all(|&arg| self.shape(arg) == Shape::UNIFORM);
+        let scattered = || self.shape(inst.args[0]) != Shape::UNIFORM;
+        match inst.op {
+            ref op if op.is_pure() && !uniform && self.shape(value) == Shape::Varying => {
+                let args: Vec<_> = inst.args.iter().map(|&arg| self.vector(w, arg)).collect();
+                self.arithmetic(w, inst, &args)
+            }
+            Op::Load(Access::Plain | Access::Hinted(_)) if scattered() => {
+                let loaded = self.load(w, inst.args[0], inst.ty);
+                w.freeze(&loaded)
+            }
+            Op::Store(Access::Plain | Access::Hinted(_)) if scattered() => {
+                let stored = self.vector(w, inst.args[1]);
+                self.store(w, inst.args[0], &stored);
+                stored
+            }
+            Op::Clear(_) if scattered() && self.entry.plan.interleaved(inst.args[0]).is_some() => {
+                self.clear_interleaved(w, inst.args[0], inst.args[1]);
+                Reg::named(Ty::Void, "")
+            }
+            Op::Atomic(op) => self.atomic(w, value, op),
+            ref op if op.is_pure() || (uniform && !matches!(op, Op::Call(_) | Op::Allocate)) => {
+                let args: Vec<_> = inst.args.iter().map(|&arg| self.known(arg).clone()).collect();
+                self.body(&self.env).inst(w, value, inst, &args)
+            }
+            _ => {
+                let args = self.spill(w, &inst.args);
+                self.lanes.each(w, &self.mask, inst.ty, |w, lane| {
+                    let args: Vec<_> = args.iter().map(|arg| arg.lane(w, lane)).collect();
+                    let env = self.lane_env(w, lane);
+                    self.body(&env).inst(w, value, inst, &args)
+                })
+            }
+        }
+    }
+
+    pub(super) fn spill(&self, w: &mut Writer<'_, '_>, values: &[Value]) -> Vec<Spilled> {
+        values.iter().map(|&value| Spilled::new(w, self.known(value), self.step(value))).collect()
+    }
+
+    fn arithmetic(&self, w: &mut Writer<'_, '_>, inst: &Inst, args: &[Reg]) -> Reg {
+        let constant = |position: usize| self.func.constant(inst.args[position]);
+        match (&inst.op, args) {
+            (Op::Binary(Binary::Div), [a, b]) if a.ty == Ty::I32 && constant(1).is_none() => {
+                quotient(w, a, b)
+            }
+            (Op::Binary(Binary::Rem), [a, b]) if a.ty == Ty::I32 && constant(1).is_none() => {
+                self.remainder(w, a, b, self.entry.plan.trend(inst.args[0]).is_some())
+            }
+            (Op::Binary(op @ (Binary::FMin | Binary::FMax)), _) => {
+                let settles = |&at: &usize| constant(at).is_some_and(|c| settles(*op, c, inst.ty));
+                let Some(at) = [1, 0].into_iter().find(settles) else {
+                    return w.pure(&inst.op, args, inst.ty);
+                };
+                let (other, bound) = (&args[1 - at], &args[at]);
+                let wins = if *op == Binary::FMin { "fcmp olt" } else { "fcmp ogt" };
+                let wins = w.compare(wins, other, bound);
+                w.select(&wins, other, bound)
+            }
+            (op, _) => w.pure(op, args, inst.ty),
+        }
+    }
+
+    /// A subscript that `wraps` round an array is nearly always inside it already.
+    fn remainder(&self, w: &mut Writer<'_, '_>, a: &Reg, b: &Reg, wraps: bool) -> Reg {
+        let divide = |w: &mut Writer<'_, '_>| {
+            let whole = quotient(w, a, b);
+            let product = w.binary("mul", &whole, b);
+            w.binary("sub", a, &product)
+        };
+        if !wraps {
+            return divide(w);
+        }
+        let limit = w.overloaded("smax", &[b, &b.filled(0)]);
+        let inside = w.compare("icmp ult", a, &limit);
+        let all = self.lanes.all(w, &self.mask.bits, &inside);
+        let rest = either(w, &all, |w, usual| Some(if usual { a.clone() } else { divide(w) }));
+        rest.expect("both cases give one")
+    }
+}
+
+/// No processor divides vectors of integers. A quotient of two `I32` that is not whole is too far
+/// from being so for rounding to 53 bits to make it whole.
+fn quotient(w: &mut Writer<'_, '_>, a: &Reg, b: &Reg) -> Reg {
+    let zero = w.compare("icmp eq", b, &b.filled(0));
+    let minus_one = w.compare("icmp eq", b, &b.filled(-1));
+    let special = w.binary("or", &zero, &minus_one);
+    let divisor = w.select(&special, &b.filled(1), b);
+    let [x, y] = [a, &divisor].map(|part| w.convert("sitofp", part, Ty::F64));
+    let ratio = w.binary("fdiv", &x, &y);
+    let whole = w.convert("fptosi", &ratio, Ty::I32);
+    let negated = w.binary("sub", &whole.filled(0), &whole);
+    w.select(&minus_one, &negated, &whole)
+}
+
+/// Whether a constant is the right result of `FMin` or `FMax` wherever the other operand does not
+/// compare as beating it: so unless it is a NaN, or the zero that loses to the other zero.
+fn settles(op: Binary, bits: i64, ty: Ty) -> bool {
+    let constant = match ty {
+        Ty::F32 => f32::from_bits(bits as u32).into(),
+        Ty::F64 => f64::from_bits(bits as u64),
+        _ => return false,
+    };
+    !constant.is_nan() && (constant != 0.0 || constant.is_sign_negative() == (op == Binary::FMin))
+}

@@ -1,0 +1,40 @@
+//! What can be assumed while every lane of a group is running, as nearly always they are.
+
+use std::ops::Range;
+
+use super::{Plan, WARP};
+use crate::*;
+
+impl Plan {
+    /// Whether a `Sync` needs no stop when the running lanes are a whole warp.
+    pub fn stays_in_warp(&self, value: Value) -> bool {
+        self.lanes == WARP && is_within_warp(&self.func, value)
+    }
+
+    /// The places in `order` of the loop that starts at `rank`, if lanes that enter it together
+    /// also leave together, and a whole group never stops in it.
+    pub fn steady_loop(&self, rank: usize) -> Option<Range<usize>> {
+        let ranks = rank..self.loop_ends[self.order[rank].index()]?;
+        let steady = |&block: &Block| {
+            let edges = self.func[block].exit.edges();
+            let leaves = edges.iter().any(|edge| !ranks.contains(&self.rank[edge.to.index()]));
+            let together = self.is_together(block, &ranks);
+            (!leaves || (together && !self.diverges(block)))
+                && self.stop(block).is_none_or(|stop| together && self.stays_in_warp(stop))
+        };
+        self.order[ranks.clone()].iter().all(steady).then_some(ranks)
+    }
+
+    /// Whether a block of a steady loop is run by all the lanes that entered the loop.
+    pub fn is_together(&self, block: Block, steady: &Range<usize>) -> bool {
+        self.waiting[block.index()].range(steady.clone()).next().is_none()
+    }
+}
+
+/// Whether an instruction is a vote, a shuffle or a meeting of all the lanes of a warp that can come.
+pub(super) fn is_within_warp(func: &Function, value: Value) -> bool {
+    let Inst { op: Op::Sync(sync), args, .. } = &func[value] else { return false };
+    sync.is_warp()
+        && !matches!(sync, Sync::MatchAny | Sync::MatchAll)
+        && matches!(func.constant(args[0]), Some(0 | -1))
+}
