@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use cuf_build::tool;
-use cuf_driver::{Cache, Config, Form, Host, Message, Program};
+use cuf_driver::{Cache, Config, Form, Host, Jobs, Message, Program};
 
 use crate::cargo::Flags;
 use crate::cli::{Code, Files};
@@ -47,6 +47,7 @@ pub fn config(args: &Files, code: &Code, flags: &Flags) -> Result<Config> {
         managed: args.managed,
         mpi: args.mpi.then(tool::find_mpi).transpose().map_err(plain)?,
         whole_program: true,
+        jobs: jobs(),
         ..Config::new("kernels", root, host)
     };
     tool::complete(&mut config, &dirs).map_err(plain)?;
@@ -98,6 +99,6 @@ pub fn finish<T>(outcome: Result<T>) -> Result<T> {
 }
 
 /// How many threads to compile on.
-pub fn jobs() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+pub fn jobs() -> Jobs {
+    Jobs { most: std::thread::available_parallelism().map_or(1, usize::from), server: None }
 }

@@ -70,7 +70,7 @@ pub fn make(
     );
     let (llvm, scratch) = (open_llvm()?, scratch()?);
     let mut objects = Vec::new();
-    for object in program.compile(&llvm, cache.as_ref(), files::jobs(), &|_| {})?.objects {
+    for object in program.compile(&llvm, cache.as_ref(), &|_| {})?.objects {
         let path = scratch.path().join(Path::new(&object.path).file_name().unwrap_or_default());
         fs::write(&path, object.bytes)
             .with_context(|| format!("cannot write `{}`", path.display()))?;

@@ -7,20 +7,31 @@ use std::env;
 use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-use cuf_driver::{Host, Message, Mpi};
+use cuf_driver::{Host, Jobs, Message, Mpi};
 
 use crate::{Error, tool};
+
+static JOBSERVER: LazyLock<Option<jobserver::Client>> = LazyLock::new(|| {
+    // SAFETY: the descriptors are cargo's, open for the life of the script, and are checked to be pipes
+    // and then duplicated.
+    unsafe { jobserver::Client::from_env_ext(true) }.client.ok()
+});
 
 /// The build script's environment.
 pub(crate) struct Cargo {
     pub root: PathBuf,
     pub out_dir: PathBuf,
     pub host: Host,
-    pub jobs: usize,
+    pub jobs: Jobs,
+    /// The package's folder, as rustc would put it in debug information.
+    pub debug_root: PathBuf,
+    /// Whether the package has a `links` key, without which cargo tells its dependents nothing.
+    pub exports: bool,
     /// Whether the crate is only being documented or checked, so that nothing will be linked.
     pub for_docs: bool,
-    package: String,
+    pub package: String,
     version: String,
 }
 
@@ -28,17 +39,24 @@ impl Cargo {
     pub fn from_env() -> Result<Cargo, Error> {
         let text = |name| required(name).map(|value| value.to_string_lossy().into_owned());
         let optional = |name| env::var(name).unwrap_or_default();
+        let (root, flags) =
+            (PathBuf::from(required("CARGO_MANIFEST_DIR")?), optional("CARGO_ENCODED_RUSTFLAGS"));
         Ok(Cargo {
             out_dir: required("OUT_DIR")?.into(),
-            root: required("CARGO_MANIFEST_DIR")?.into(),
+            debug_root: remapped(&root, &flags),
+            root,
             host: Host {
-                cpu: target_cpu(&optional("CARGO_ENCODED_RUSTFLAGS")),
+                cpu: target_cpu(&flags),
                 debug: !matches!(&*optional("DEBUG"), "" | "false" | "0" | "none"),
                 // `s` and `z` ask for small code.
                 opt_level: text("OPT_LEVEL").map_or(0, |level| level.parse().unwrap_or(1)),
                 ..tool::portable_host(&text("TARGET")?)?
             },
-            jobs: optional("NUM_JOBS").parse().unwrap_or(1),
+            jobs: Jobs {
+                most: optional("NUM_JOBS").parse().unwrap_or(1),
+                server: JOBSERVER.clone(),
+            },
+            exports: env::var_os("CARGO_MANIFEST_LINKS").is_some(),
             for_docs: env::var_os("DOCS_RS").is_some(),
             package: text("CARGO_PKG_NAME")?,
             version: text("CARGO_PKG_VERSION")?,
@@ -57,8 +75,21 @@ impl Cargo {
 
 /// The bindings name the library themselves, so that it goes only where they are included.
 pub(crate) fn search_for_libraries_in(folder: &Path) -> Result<(), Error> {
-    let unspellable = || Error::file("tell cargo of", folder, "the path is not one line of UTF-8");
-    println!("{}{}", tool::LINK_SEARCH, spell(folder).ok_or_else(unspellable)?);
+    give_path(tool::LINK_SEARCH, folder)
+}
+
+/// Puts a library's objects in the package's library crate, even if that leaves its bindings out.
+pub(crate) fn bundle(library: &str) {
+    println!("cargo:rustc-link-lib=static={library}");
+}
+
+pub(crate) fn tell_dependents(key: &str, path: &Path) -> Result<(), Error> {
+    give_path(&format!("cargo:{key}="), path)
+}
+
+fn give_path(directive: &str, path: &Path) -> Result<(), Error> {
+    let unspellable = || Error::file("tell cargo of", path, "the path is not one line of UTF-8");
+    println!("{directive}{}", spell(path).ok_or_else(unspellable)?);
     Ok(())
 }
 
@@ -82,7 +113,11 @@ pub(crate) fn rerun_on(paths: &BTreeSet<PathBuf>) {
 }
 
 pub(crate) fn warn(message: &Message) {
-    println!("cargo:warning={}", tool::warning_line(message));
+    warn_that(&tool::warning_line(message));
+}
+
+pub(crate) fn warn_that(text: &str) {
+    println!("cargo:warning={}", text.replace(char::is_control, " "));
 }
 
 /// A path as a directive's value, if cargo would read the same path back.
@@ -94,6 +129,16 @@ fn required(name: &str) -> Result<OsString, Error> {
     let unset =
         || Error::new(format!("`{name}` is not set: cuf-build runs only in a build script"));
     env::var_os(name).ok_or_else(unset)
+}
+
+/// A path after the last `--remap-path-prefix` that applies to it.
+fn remapped(path: &Path, encoded_flags: &str) -> PathBuf {
+    let flags = encoded_flags.replace("--remap-path-prefix\x1f", "--remap-path-prefix=");
+    let remapped = flags.rsplit('\x1f').find_map(|flag| {
+        let (from, to) = flag.strip_prefix("--remap-path-prefix=")?.rsplit_once('=')?;
+        Some(Path::new(to).join(path.strip_prefix(from).ok()?))
+    });
+    remapped.unwrap_or_else(|| path.to_owned())
 }
 
 /// The last `-C target-cpu`, in any of rustc's spellings.

@@ -10,6 +10,11 @@
 //! Kernels are compiled to PTX and to native code, and are optimized in every profile. That takes
 //! the LLVM that rustc has and an `ar`, and no CUDA toolkit, Fortran compiler or GPU.
 //!
+//! # Libraries
+//!
+//! A package with a `links` key in its `Cargo.toml` exports its Fortran modules. The Fortran of any crate
+//! that depends on it can then `use` them.
+//!
 //! # Environment
 //!
 //! | variable | meaning |
@@ -24,6 +29,8 @@
 
 mod cargo;
 mod error;
+mod exchange;
+mod manifest;
 mod mpi;
 mod output;
 mod sources;
@@ -31,7 +38,9 @@ mod sources;
 pub mod tool;
 mod watch;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use cuf_driver::{Cache, Config};
 
@@ -102,8 +111,8 @@ impl Build {
     /// case, at any depth under a folder.
     ///
     /// Hidden files and folders, cargo's target folders, and files that another source includes are
-    /// left out. Cargo notices a file that is added later, except directly in a folder that also
-    /// holds `target/`: give the sources a folder of their own.
+    /// left out. A file that is added later is noticed. If the folder holds `target/`, that takes
+    /// running the script in every build, so give the sources a folder of their own.
     pub fn dir(&mut self, path: impl AsRef<Path>) -> &mut Build {
         self.dirs.push(path.as_ref().to_owned());
         self
@@ -251,8 +260,10 @@ impl Build {
         let cache = Cache::open(cargo.out_dir.join(format!("{name}.cache")));
         let analysis = cuf_driver::analyze(config, cache.as_ref()).map_err(error::driver)?;
         record.messages = analysis.messages;
-        let paths = self.dirs.iter().chain(&analysis.inputs);
-        cargo::rerun_on(&watch::paths(&cargo.root, &cargo.out_dir, paths));
+        let llvm = std::env::var_os("CUF_LLVM").map(PathBuf::from).filter(|path| path.is_file());
+        let paths = self.dirs.iter().chain(&analysis.inputs).chain(&llvm);
+        let links = cargo.out_dir.join(format!("{name}.missing"));
+        cargo::rerun_on(&watch::paths(cargo, &links, paths));
         let program = analysis.program.ok_or_else(|| Error::diagnostics(name, &record.messages))?;
         record.messages.extend(program.doubtful_calls());
         record.messages.iter().for_each(cargo::warn);
@@ -261,17 +272,32 @@ impl Build {
                 "`{name}` is to be a program, but none of its files has a main program"
             )));
         }
-        if cargo.for_docs {
-            return folder.write(&program.bindings().map_err(error::driver)?);
+        let compiled = Mutex::new(BTreeSet::from_iter(analysis.analyzed));
+        let output = if cargo.for_docs {
+            program.bindings()
+        } else {
+            config.mpi.iter().for_each(cargo::link);
+            let started = |file: &str| _ = compiled.lock().map(|mut all| all.insert(file.into()));
+            cuf_driver::open_llvm()
+                .and_then(|llvm| program.compile(&llvm, cache.as_ref(), &started))
+        };
+        let output = output.map_err(error::driver)?;
+        folder.write(&output)?;
+        if config.exported {
+            let archive = (!output.objects.is_empty()).then(|| folder.archive_path());
+            archive.iter().for_each(|_| cargo::bundle(name));
+            exchange::export(cargo, folder.path(), program.export(&cargo.package, archive))?;
         }
-        config.mpi.iter().for_each(cargo::link);
-        let llvm = cuf_driver::open_llvm().map_err(error::driver)?;
-        let output =
-            program.compile(&llvm, cache.as_ref(), cargo.jobs, &|_| {}).map_err(error::driver)?;
-        folder.write(&output)
+        // Cargo shows these under `-vv`.
+        compiled.into_inner().into_iter().flatten().for_each(|file| eprintln!("compiled {file:?}"));
+        Ok(())
     }
 
     fn config(&self, name: &str, cargo: &Cargo) -> Result<Config, Error> {
+        let imports = exchange::imports(cargo)?;
+        // An imported module's interface may be made of MPI's.
+        let mut built = imports.all.iter().flat_map(|import| &import.build);
+        let imported_mpi = built.find_map(|built| built.config.mpi.clone());
         let mut config = Config {
             prefix: cargo.symbol_prefix(name),
             files: self.files.clone(),
@@ -286,9 +312,13 @@ impl Build {
                 .collect::<Result<_, _>>()?,
             real8: self.real8,
             managed: self.managed,
-            mpi: self.mpi.then(mpi::find_mpi).transpose()?,
+            mpi: self.mpi.then(mpi::find_mpi).transpose()?.or(imported_mpi),
             whole_program: self.program,
             descriptor_allocator: self.descriptor_allocator.clone(),
+            imports,
+            exported: cargo.exports && !self.program,
+            debug_root: cargo.debug_root.clone(),
+            jobs: cargo.jobs.clone(),
             ..Config::new(name, cargo.root.clone(), cargo.host.clone())
         };
         config.archs.sort_unstable();

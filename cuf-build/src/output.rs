@@ -1,7 +1,8 @@
 //! Writes a library's bindings, PTX and archive under `OUT_DIR`.
 //!
 //! The bindings are `NAME.rs`, and all else is in the folder `NAME.cuf`. A file that would not
-//! change is left untouched.
+//! change is left untouched. Each run compares every file with what it should hold, so nothing that a
+//! killed run left is trusted.
 
 use std::collections::HashSet;
 use std::fs;
@@ -9,13 +10,14 @@ use std::path::{Path, PathBuf};
 
 use cuf_driver::Output;
 
-use crate::{Error, tool};
+use crate::{Error, exchange, tool};
 
 /// The folder of one library.
 pub(crate) struct Folder {
     out_dir: PathBuf,
     name: String,
     path: PathBuf,
+    _turn: Option<fs::File>,
 }
 
 impl Folder {
@@ -28,22 +30,32 @@ impl Folder {
         }
         let path = out_dir.join(format!("{name}.cuf"));
         fs::create_dir_all(&path).map_err(|cause| Error::file("create", &path, cause))?;
-        Ok(Folder { out_dir: out_dir.to_owned(), name: name.to_owned(), path })
+        Ok(Folder {
+            out_dir: out_dir.to_owned(),
+            name: name.to_owned(),
+            _turn: take_turn(&path),
+            path,
+        })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
 
+    pub fn archive_path(&self) -> PathBuf {
+        self.path.join(format!("lib{}.a", self.name))
+    }
+
     pub fn write(&self, output: &Output) -> Result<(), Error> {
-        let mut current = HashSet::from([self.path.join(tool::RECORD)]);
+        let mut current =
+            HashSet::from([tool::RECORD, exchange::EXPORT].map(|it| self.path.join(it)));
         for artifact in output.ptx.iter().chain(&output.objects) {
             let path = self.out_dir.join(&artifact.path);
             update(&path, &artifact.bytes)?;
             current.insert(path);
         }
         if !output.objects.is_empty() {
-            let path = self.path.join(format!("lib{}.a", self.name));
+            let path = self.archive_path();
             update(&path, &self.archive(output)?)?;
             current.insert(path);
         }
@@ -52,15 +64,16 @@ impl Folder {
         for path in
             entries.flatten().map(|entry| entry.path()).filter(|path| !current.contains(path))
         {
-            fs::remove_file(&path).map_err(|cause| Error::file("remove", &path, cause))?;
+            // Nothing reads what is left, and a killed build's `ar` may be removing it too.
+            _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
         }
         update(&self.out_dir.join(format!("{}.rs", self.name)), output.bindings.as_bytes())
     }
 
     /// `cc::Build::compile` would also probe for a C compiler, which we have no use for.
     fn archive(&self, output: &Output) -> Result<Vec<u8>, Error> {
-        let scratch = self.path.join("new.a");
-        // `ar` would add to what a killed build left.
+        // The `ar` of a killed build may still be running, and ours would add to what one left.
+        let scratch = self.path.join(format!("new-{}.a", std::process::id()));
         _ = fs::remove_file(&scratch);
         let found = cc::Build::new().cargo_metadata(false).cargo_warnings(false).try_get_archiver();
         let mut ar =
@@ -81,6 +94,17 @@ impl Folder {
         }
         fs::read(&scratch).map_err(|cause| Error::file("read", &scratch, cause))
     }
+}
+
+/// Waits until no other script has the folder. That of a killed cargo runs on, and must not write last.
+fn take_turn(folder: &Path) -> Option<fs::File> {
+    let folder = fs::File::open(folder).ok()?;
+    #[cfg(unix)]
+    // SAFETY: the descriptor is open. A file system with no locks refuses, which cargo also lets pass.
+    unsafe {
+        libc::flock(std::os::fd::AsRawFd::as_raw_fd(&folder), libc::LOCK_EX)
+    };
+    Some(folder)
 }
 
 /// Writes a file, unless it already has these contents.

@@ -43,12 +43,12 @@ pub fn complete(config: &mut Config, dirs: &[PathBuf]) -> Result<(), Error> {
 }
 
 /// Whether an entry is hidden, or is a folder that a build tool has marked as its own.
-pub(crate) fn is_ignored(path: &Path) -> bool {
+fn is_ignored(path: &Path) -> bool {
     let hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     hidden || is_target_folder(path)
 }
 
-pub(crate) fn is_target_folder(path: &Path) -> bool {
+fn is_target_folder(path: &Path) -> bool {
     ["CACHEDIR.TAG", ".rustc_info.json"].iter().any(|mark| path.join(mark).exists())
 }
 

@@ -1,52 +1,60 @@
 //! Chooses the paths that cargo watches for a build's inputs.
 //!
 //! Cargo runs a script every time if a watched path is missing, or if anything at any depth under it
-//! changed during the last build. So neither a missing path nor a target folder may be watched.
+//! changed during the last build. So a missing path is watched through the folder above it, unless
+//! that holds the target folder. Then it is watched through a link to it, which cargo passes over for
+//! as long as it dangles.
 
-use std::collections::{BTreeSet, HashSet};
-use std::fs;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use std::{fs, io};
 
-use crate::{cargo, sources};
+use crate::cargo::{self, Cargo};
 
-/// What to watch so that an edit, addition or removal among `inputs` is seen.
+/// What to watch so that an edit, addition or removal among `inputs` is seen. It makes the folder `links` anew.
 pub(crate) fn paths<'a>(
-    root: &Path,
-    out_dir: &Path,
+    cargo: &Cargo,
+    links: &Path,
     inputs: impl Iterator<Item = &'a PathBuf>,
 ) -> BTreeSet<PathBuf> {
-    let out_dir = out_dir.canonicalize().unwrap_or_else(|_| out_dir.to_owned());
-    let mut watcher = Watcher { root, out_dir, seen: HashSet::new(), watched: BTreeSet::new() };
-    inputs.for_each(|input| watcher.add(input));
-    watcher.watched
-}
-
-struct Watcher<'a> {
-    root: &'a Path,
-    out_dir: PathBuf,
-    seen: HashSet<PathBuf>,
-    watched: BTreeSet<PathBuf>,
-}
-
-impl Watcher<'_> {
-    fn add(&mut self, input: &Path) {
-        // What is missing, or cannot be spelt to cargo, is seen through the folder above it.
-        let usable = |path: &&Path| cargo::spell(path).is_some() && self.root.join(path).exists();
-        let Some(path) = input.ancestors().find(usable) else { return };
-        let full = self.root.join(path);
-        let Ok(real) = full.canonicalize() else { return };
+    let root = &cargo.root;
+    let out_dir = cargo.out_dir.canonicalize().unwrap_or_else(|_| cargo.out_dir.clone());
+    _ = fs::remove_dir_all(links);
+    let mut watched = BTreeSet::new();
+    for (number, input) in inputs.enumerate() {
+        // What cannot be spelt to cargo is treated as what is missing.
+        let usable = |path: &&Path| cargo::spell(path).is_some() && root.join(path).exists();
+        let Some(path) = input.ancestors().find(usable) else { continue };
+        let Ok(real) = root.join(path).canonicalize() else { continue };
         // The build script writes what is under `OUT_DIR` anew on each run.
-        if real.starts_with(&self.out_dir) {
-            return;
+        if real.starts_with(&out_dir) {
+            continue;
         }
-        if !self.out_dir.starts_with(&real) && !sources::is_target_folder(&real.join("target")) {
-            self.watched.insert(if path == Path::new("") { ".".into() } else { path.to_owned() });
-        } else if self.seen.insert(real) {
-            for entry in fs::read_dir(&full).into_iter().flatten().flatten() {
-                if entry.path().is_dir() && !sources::is_ignored(&entry.path()) {
-                    self.add(&path.join(entry.file_name()));
-                }
-            }
+        let holds_target = out_dir.starts_with(&real);
+        if holds_target && path != input && link(&root.join(input), links, number).is_ok() {
+            watched.insert(links.to_owned());
+            continue;
+        }
+        let path = if path == Path::new("") { Path::new(".") } else { path };
+        if watched.insert(path.to_owned()) && holds_target {
+            cargo::warn_that(&format!(
+                "`{}` holds cargo's target folder, so every build must look there for new Fortran \
+                 files: give the sources a folder of their own",
+                path.display()
+            ));
         }
     }
+    watched
+}
+
+fn link(target: &Path, folder: &Path, number: usize) -> io::Result<()> {
+    #[cfg(unix)]
+    use std::os::unix::fs::symlink;
+    #[cfg(windows)]
+    use std::os::windows::fs::symlink_file as symlink;
+
+    fs::create_dir_all(folder)?;
+    symlink(target, folder.join(number.to_string()))?;
+    fs::File::open(folder)?.set_modified(SystemTime::UNIX_EPOCH)
 }

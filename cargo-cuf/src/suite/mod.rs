@@ -11,11 +11,12 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use cargo_metadata::BuildScript;
+use cuf_build::tool::Record;
 use cuf_driver::{Config, Outline};
 
 use crate::cargo::{self, Built, Flags};
 use crate::linker::{Foreign, Runtime};
-use crate::{program, shell};
+use crate::{files, program, shell};
 
 use harness::Harness;
 
@@ -118,10 +119,14 @@ impl Suites {
                 let flags = flags
                     .value("--target")
                     .map_or(flags.clone(), |it| flags.without_value("--target", it));
-                program::make(&config, &foreign(script), Runtime::Shared, &executable, &flags)
-                    .with_context(|| {
-                        format!("could not compile `{}`", tests[index].path.display())
-                    })?;
+                program::make(
+                    &config,
+                    &foreign(script, &config, built),
+                    Runtime::Shared,
+                    &executable,
+                    &flags,
+                )
+                .with_context(|| format!("could not compile `{}`", tests[index].path.display()))?;
                 let mut command = Command::new(executable);
                 ready(command.current_dir(&config.root));
                 Ok(command)
@@ -165,15 +170,42 @@ fn config(test: &Outline, helpers: &[Outline], libraries: &[&Config]) -> Result<
     }
     // The first spelling of a path is the one that is kept.
     let files = own().map(|file| &file.path).chain(&chosen.files).cloned().collect();
-    Ok(Config { files, whole_program: true, main_file: Some(test.path.clone()), ..chosen.clone() })
+    Ok(Config {
+        files,
+        jobs: files::jobs(),
+        whole_program: true,
+        main_file: Some(test.path.clone()),
+        ..chosen.clone()
+    })
 }
 
-/// What the build script told cargo to link, without the kinds and modifiers.
-fn foreign(script: &BuildScript) -> Foreign {
-    let bare = |text: &str| text.split_once('=').map_or(text, |(_, rest)| rest).to_owned();
-    Foreign {
-        files: Vec::new(),
-        libraries: script.linked_libs.iter().map(|name| bare(name.as_str())).collect(),
-        library_dirs: script.linked_paths.iter().map(|path| bare(path.as_str()).into()).collect(),
+/// The objects of the libraries that a test imports, and what their build scripts and its own told cargo
+/// to link, without the kinds and modifiers.
+fn foreign(own: &BuildScript, config: &Config, built: &Built) -> Foreign {
+    let imports = &config.imports.all;
+    let is_imported = |record: &Record| {
+        record
+            .config
+            .as_ref()
+            .is_some_and(|it| imports.iter().any(|import| import.prefix == it.prefix))
+    };
+    let (mut libraries, mut library_dirs) = (Vec::new(), Vec::new());
+    // Cargo ran them in the opposite order to that which a linker needs.
+    for (script, records) in built.scripts.iter().rev() {
+        if script.package_id == own.package_id || records.iter().any(is_imported) {
+            let bare = |text: &str| text.split_once('=').map_or(text, |(_, rest)| rest).to_owned();
+            let is_fortran =
+                |name: &String| records.iter().flat_map(|it| &it.config).any(|it| it.name == *name);
+            libraries.extend(
+                script
+                    .linked_libs
+                    .iter()
+                    .map(|name| bare(name.as_str()))
+                    .filter(|name| !is_fortran(name)),
+            );
+            library_dirs.extend(script.linked_paths.iter().map(|path| bare(path.as_str()).into()));
+        }
     }
+    let archives = imports.iter().flat_map(|it| &it.build).filter_map(|it| it.archive.clone());
+    Foreign { files: archives.collect(), libraries, library_dirs }
 }

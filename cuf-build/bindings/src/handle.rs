@@ -38,7 +38,10 @@ impl<'a> Handles<'a> {
 }
 
 /// A type, and those that it extends.
-fn lineage<'a>(declarations: &'a Declarations, name: &'a Name) -> impl Iterator<Item = &'a Name> {
+pub(crate) fn lineage<'a>(
+    declarations: &'a Declarations,
+    name: &'a Name,
+) -> impl Iterator<Item = &'a Name> {
     std::iter::successors(Some(name), |&name| {
         let definition = &declarations.types[name];
         match definition.components.first() {

@@ -7,6 +7,7 @@
 mod data;
 mod docs;
 mod handle;
+mod imports;
 mod kernel;
 mod names;
 mod procedure;
@@ -15,9 +16,11 @@ mod tables;
 
 use std::collections::BTreeMap;
 
+use cuf_codegen::Prefixes;
 use cuf_sema::typed::{Declarations, DerivedType, Kernel, Name, Type};
 
 use handle::Handles;
+pub use imports::{Import, link_crates};
 use names::Names;
 use safety::Safety;
 pub use safety::Summary;
@@ -29,6 +32,7 @@ const ALLOW: &str = "#[allow(dead_code, missing_docs, non_camel_case_types, non_
                      #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction, rustdoc::all)]\n";
 
 /// One source file.
+#[derive(Clone)]
 pub struct File<'a> {
     /// What it declares.
     pub declarations: &'a Declarations,
@@ -43,21 +47,29 @@ pub struct Library<'a> {
     /// The static library that holds its objects.
     pub name: &'a str,
     /// What starts its symbols.
-    pub prefix: &'a str,
+    pub prefixes: &'a Prefixes,
     /// Whether it has any objects.
     pub has_objects: bool,
-    /// The summary of each file, built-in ones included.
+    /// The summary of each file, built-in and imported ones included.
     pub summaries: Vec<&'a Summary>,
+    /// The libraries that it uses, at any depth.
+    pub imports: Vec<Import<'a>>,
 }
 
 /// The bindings for the files of a library.
 pub fn generate(library: &Library<'_>, files: &[File<'_>]) -> String {
+    let imported = imports::wanted(&library.imports, files);
+    let imported =
+        imported.iter().map(|declarations| File { declarations, name: "", modules: Vec::new() });
+    let files = &files.iter().cloned().chain(imported).collect::<Vec<_>>();
+    let mut safety = Safety::solve(library.summaries.iter().copied());
+    library.imports.iter().for_each(|import| safety.guard_bindings_of(import));
     let mut writer = Writer {
         types: Types::collect(files),
-        tables: Tables::new(library.prefix, files),
+        tables: Tables::new(library.prefixes, files),
         modules: BTreeMap::new(),
-        safety: Safety::solve(library.summaries.iter().copied()),
-        prefix: library.prefix,
+        safety,
+        prefixes: library.prefixes,
     };
     for (name, definition) in writer.types.definitions.clone() {
         let item = data::structure(&writer.types, name, definition);
@@ -99,7 +111,7 @@ struct Writer<'a> {
     /// By Fortran name. What is outside any module has none.
     modules: BTreeMap<Option<&'a str>, RustModule>,
     safety: Safety,
-    prefix: &'a str,
+    prefixes: &'a Prefixes,
 }
 
 #[derive(Default)]
@@ -127,8 +139,10 @@ impl<'a> Writer<'a> {
         self.procedures(None, declarations, &declarations.external_procedures);
         for module in &declarations.modules {
             let here = Some(module.name.as_str());
-            self.module(here).doc =
-                docs::item(&module.origin, &format!("The Fortran module `{}`", module.name));
+            self.module(here).doc = docs::item(
+                &module.origin,
+                &format!("The Fortran module `{}`", imports::plain(&module.name)),
+            );
             for constant in
                 module.constants.iter().filter(|it| data::is_plain(declarations, &it.value.ty))
             {
@@ -152,9 +166,9 @@ impl<'a> Writer<'a> {
             self.kernels(here, declarations, &module.kernels);
             self.procedures(here, declarations, &module.procedures);
             for handle in &module.handles {
-                let (table, Writer { types, safety, prefix, .. }) =
+                let (table, Writer { types, safety, prefixes, .. }) =
                     (self.tables.handle(&handle.name), &*self);
-                let item = procedure::Binder { types, declarations, safety, prefix, here }
+                let item = procedure::Binder { types, declarations, safety, prefixes, here }
                     .handle(handle, &table);
                 self.module(here).items.push(item);
             }
@@ -167,8 +181,8 @@ impl<'a> Writer<'a> {
         declarations: &Declarations,
         procedures: &[Kernel],
     ) {
-        let Writer { types, safety, prefix, modules, .. } = self;
-        let binder = procedure::Binder { types, declarations, safety, prefix, here };
+        let Writer { types, safety, prefixes, modules, .. } = self;
+        let binder = procedure::Binder { types, declarations, safety, prefixes, here };
         for procedure in procedures {
             let module = modules.entry(here).or_default();
             let name = cuf_sema::short_name(&procedure.signature.name);
@@ -299,7 +313,7 @@ impl<'a> Types<'a> {
             .map(|module| module.name.as_str());
         let mentioned = definitions.keys().chain(classes.keys());
         for module in declared.chain(mentioned.filter_map(|name| name.module.as_deref())) {
-            module_names.entry(module).or_insert_with(|| top.value(module));
+            module_names.entry(module).or_insert_with(|| top.value(imports::plain(module)));
         }
         Types { definitions, handles, names, classes, module_names }
     }

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use cuf_codegen::Prefixes;
 use cuf_lower::convention::{Carried, Entry, Returned, Role, carried, convention, type_code};
 use cuf_sema::typed::{
     Declarations, Dummy, Intent, Kernel, Memory, Passing, Signature, Target, Type,
@@ -95,7 +96,7 @@ pub(crate) struct Binder<'a> {
     pub types: &'a Types<'a>,
     pub declarations: &'a Declarations,
     pub safety: &'a Safety,
-    pub prefix: &'a str,
+    pub prefixes: &'a Prefixes,
     pub here: Option<&'a str>,
 }
 
@@ -233,7 +234,7 @@ impl Binder<'_> {
     {finish}
 }}
 ",
-            cuf_codegen::link_name(self.prefix, &convention.symbol),
+            self.prefixes.link_name(&convention.symbol),
             types.join(", "),
         ))
     }

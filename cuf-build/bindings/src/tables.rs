@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use cuf_codegen::{CompiledKernel, link_name};
+use cuf_codegen::{CompiledKernel, Prefixes};
 use cuf_ir::Symbol;
 use cuf_sema::typed::Name;
 
@@ -18,17 +18,17 @@ pub(crate) fn home() -> String {
 }
 
 pub(crate) struct Tables<'a> {
-    prefix: &'a str,
+    prefixes: &'a Prefixes,
     externs: String,
     declared: usize,
     kernels: BTreeMap<&'a Symbol, &'a CompiledKernel>,
 }
 
 impl<'a> Tables<'a> {
-    pub fn new(prefix: &'a str, files: &[File<'a>]) -> Tables<'a> {
+    pub fn new(prefixes: &'a Prefixes, files: &[File<'a>]) -> Tables<'a> {
         let modules = files.iter().flat_map(|file| &file.modules);
         let kernels = modules.flat_map(|module| &module.kernels).map(|k| (&k.symbol, k)).collect();
-        Tables { prefix, externs: String::new(), declared: 0, kernels }
+        Tables { prefixes, externs: String::new(), declared: 0, kernels }
     }
 
     /// The path of a kernel's table, and its description.
@@ -51,9 +51,13 @@ impl<'a> Tables<'a> {
             return String::new();
         }
         let (name, externs) = (library.name, indent(&self.externs));
+        let home = if library.prefixes.exported || !library.imports.is_empty() {
+            "#[allow(unused_imports)]\npub use ::cuf_sys::__private::host::HOME;"
+        } else {
+            "pub static HOME: ::std::sync::OnceLock<::cuf_sys::Device> = ::std::sync::OnceLock::new();"
+        };
         format!(
-            "#[link(name = {name:?}, kind = \"static\")]\nunsafe extern \"C\" {{\n{externs}}}\n\
-             pub static HOME: ::std::sync::OnceLock<::cuf_sys::Device> = ::std::sync::OnceLock::new();\n"
+            "#[link(name = {name:?}, kind = \"static\")]\nunsafe extern \"C\" {{\n{externs}}}\n{home}\n"
         )
     }
 
@@ -63,7 +67,7 @@ impl<'a> Tables<'a> {
         _ = writeln!(
             self.externs,
             "#[link_name = {:?}]\npub safe static {name}: ::cuf_sys::__private::{ty};",
-            link_name(self.prefix, symbol)
+            self.prefixes.link_name(symbol)
         );
         format!("{MODULE}::{name}")
     }

@@ -32,6 +32,8 @@ pub(crate) fn write(image: &Image, options: &Options, sites: &mut Sites) -> Stri
     // `LineTablesOnly` would mark the PTX as a debug build, which ptxas refuses to optimize.
     let debug = Debug::with_lines("DebugDirectivesOnly", &image.files, None);
     let mut module = Module::new(image, TRIPLE, options.checked, debug, sites);
+    module.renamed =
+        image.variables().map(|(it, _)| (it, options.prefixes.variable_name(it))).collect();
     _ = writeln!(
         module.text,
         "@{DYNAMIC_SHARED} = external addrspace(3) global [0 x i8], align 16"
@@ -43,7 +45,7 @@ pub(crate) fn write(image: &Image, options: &Options, sites: &mut Sites) -> Stri
                 _ = writeln!(
                     module.text,
                     "@{} = {SET_BY_HOST} ptr addrspace(1) null, align 8",
-                    mangle(symbol)
+                    module.renamed[symbol]
                 )
             }
             Space::Constant => module.global(symbol, global, SET_BY_HOST, "zeroinitializer"),
@@ -199,7 +201,7 @@ impl Machine for Gpu {
     }
 
     fn global(&self, w: &mut Writer<'_, '_>, _: &Env, symbol: &Symbol) -> Reg {
-        let name = format!("@{}", mangle(symbol));
+        let name = format!("@{}", w.module.name(symbol));
         match w.module.image.globals[symbol].space {
             Space::Device => {
                 let address = w.def(

@@ -8,6 +8,7 @@ mod gpu;
 mod host;
 mod llvm;
 mod module;
+mod prefixes;
 mod tables;
 mod text;
 
@@ -15,9 +16,10 @@ use std::ffi::CStr;
 
 use cuf_ir::{Image, Kernel, Verified};
 
-pub use host::{HostText, link_name};
+pub use host::HostText;
 pub use llvm::{Error, Llvm};
 pub use module::*;
+pub use prefixes::Prefixes;
 pub use tables::{Variable, variable_tables};
 
 pub use text::mangle;
@@ -27,8 +29,8 @@ use text::Sites;
 /// How to compile.
 #[derive(Clone, Debug, Hash)]
 pub struct Options {
-    /// Starts every host symbol, so that two libraries can be linked together.
-    pub prefix: String,
+    /// What starts host symbols, so that libraries can be linked together.
+    pub prefixes: Prefixes,
     /// Whether the code was lowered with checks, and so must leave nothing undefined.
     pub checked: bool,
     /// The GPU architectures to compile for besides the oldest that serves: 90 for `sm_90`.

@@ -9,7 +9,7 @@ use std::mem::offset_of;
 use cuf_abi::*;
 use cuf_ir::{FOREIGN, Global, Layout, Linkage, Space, Symbol, Unit, kernel_table, variable_table};
 
-use crate::{CompiledKernel, CpuEntry, Module, mangle};
+use crate::{CompiledKernel, CpuEntry, Module, Prefixes};
 
 /// A variable with static storage that the runtime keeps on each device.
 pub struct Variable {
@@ -22,7 +22,7 @@ pub struct Variable {
 }
 
 /// The unit that defines the tables of these variables.
-pub fn variable_tables(variables: &BTreeMap<Symbol, Variable>) -> Unit {
+pub fn variable_tables(variables: &BTreeMap<Symbol, Variable>, prefixes: &Prefixes) -> Unit {
     let mut tables = Tables::default();
     for (symbol, Variable { global, managed, host }) in variables {
         let kind = match global.space {
@@ -32,7 +32,7 @@ pub fn variable_tables(variables: &BTreeMap<Symbol, Variable>) -> Unit {
         };
         let mut table = Table::of::<CufVariable>();
         tables.bytes(&mut table, offset_of!(CufVariable, name), &global.name);
-        tables.bytes(&mut table, offset_of!(CufVariable, symbol), mangle(symbol));
+        tables.bytes(&mut table, offset_of!(CufVariable, symbol), prefixes.variable_name(symbol));
         table.put(offset_of!(CufVariable, kind), kind.to_le_bytes());
         table.put(offset_of!(CufVariable, bytes), global.layout.size.to_le_bytes());
         if let Some(host) = host {
@@ -41,7 +41,9 @@ pub fn variable_tables(variables: &BTreeMap<Symbol, Variable>) -> Unit {
         } else {
             tables.bytes(&mut table, offset_of!(CufVariable, initial), &global.initial);
         }
-        tables.define(variable_table(symbol), table, Linkage::Public);
+        // Each library whose kernels reach a host variable has a table for it.
+        let linkage = if host.is_some() { Linkage::Merged } else { Linkage::Public };
+        tables.define(variable_table(symbol), table, linkage);
     }
     Unit { globals: tables.globals, ..Unit::default() }
 }

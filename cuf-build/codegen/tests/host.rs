@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
-use cuf_codegen::{Host, HostText, Llvm, Options};
+use cuf_codegen::{Host, HostText, Llvm, Options, Prefixes};
 use cuf_ir::*;
 
 use Ty::{F32, F64, I8, I16, I32, I64};
@@ -130,7 +130,12 @@ fn run(name: &str, unit: &Unit, c: &str) -> usize {
     for (arch, opt_level) in [("x86_64", 0), ("x86_64", 3), ("aarch64", 0), ("aarch64", 3)] {
         let triple = format!("{arch}-unknown-linux-gnu");
         let host = Host { triple, cpu: None, debug: true, opt_level };
-        let options = Options { prefix: "test".into(), checked: true, archs: Vec::new(), host };
+        let options = Options {
+            prefixes: Prefixes { own: "test".into(), ..Prefixes::default() },
+            checked: true,
+            archs: Vec::new(),
+            host,
+        };
         let text = HostText::new(verify_host(&unit).unwrap(), &options, "");
         let object = text.compile(&llvm, &options).unwrap();
         largest = largest.max(object.len());

@@ -1,6 +1,8 @@
 //! Takes each file alone to its interfaces and its IR, after the files that it uses.
+//!
+//! Files that do not wait for each other are analyzed at the same time.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use cuf_bindings::Summary;
@@ -11,13 +13,13 @@ use cuf_sema::{Interface, Modules};
 use cuf_syntax::Diagnostic;
 use serde::{Deserialize, Serialize};
 
-use crate::load::Sources;
-use crate::{Cache, Config, Message, cache, guard};
+use crate::load::{Owner, Parsed, Sources};
+use crate::{Cache, Config, Error, Message, cache, guard};
 
 /// A file after lowering.
 pub(crate) struct Compiled {
     pub name: Arc<str>,
-    pub built_in: bool,
+    pub owner: Owner,
     pub of_mpi: bool,
     pub code: Code,
 }
@@ -40,33 +42,58 @@ struct Entry {
     code: Option<Code>,
 }
 
+/// A file that can be analyzed.
+struct Task {
+    file: usize,
+    /// The files that it uses.
+    after: Vec<usize>,
+    /// One more than the highest of those, or 0.
+    round: usize,
+}
+
 #[derive(Clone, Copy)]
 enum State {
     Visiting,
     /// Its dependents cannot be analyzed without false errors.
     Unusable,
-    /// With a hash of its interfaces and of those that they use, since names are looked up through them.
-    Done(u64),
+    /// With its round.
+    Planned(usize),
 }
 
 pub(crate) struct Front<'a> {
     config: &'a Config,
     cache: Option<&'a Cache>,
     states: HashMap<usize, State>,
+    /// For each file, of its interfaces and of those that they use, since names are looked up through them.
+    hashes: HashMap<usize, u64>,
     interfaces: HashMap<String, Arc<Interface>>,
-    module_names: Vec<String>,
     compiled: Vec<Compiled>,
+    analyzed: Vec<Arc<str>>,
 }
 
-impl Modules for Front<'_> {
+/// The modules that one file sees.
+struct View<'a> {
+    interfaces: &'a HashMap<String, Arc<Interface>>,
+    sources: &'a Sources<'a>,
+    file: &'a Parsed,
+}
+
+impl Modules for View<'_> {
     fn find(&self, name: &str) -> Option<Arc<Interface>> {
         self.interfaces.get(name).cloned()
     }
 
     fn names(&self) -> Vec<String> {
-        self.module_names.clone()
+        self.sources.module_names()
+    }
+
+    fn imported(&self, name: &str) -> Option<&str> {
+        self.file.imported.get(name).map(String::as_str)
     }
 }
+
+/// Every file in module order, and the libraries that any needs, unless some file has errors.
+type Files = Option<Vec<Compiled>>;
 
 impl<'a> Front<'a> {
     pub fn new(config: &'a Config, cache: Option<&'a Cache>) -> Self {
@@ -74,33 +101,61 @@ impl<'a> Front<'a> {
             config,
             cache,
             states: HashMap::new(),
+            hashes: HashMap::new(),
             interfaces: HashMap::new(),
-            module_names: Vec::new(),
             compiled: Vec::new(),
+            analyzed: Vec::new(),
         }
     }
 
-    pub fn compile(&mut self, sources: &mut Sources<'_>) {
-        self.module_names = sources.module_names();
-        (0..sources.files.len()).for_each(|file| _ = self.visit(file, sources));
-    }
-
-    /// Every file in module order, and the libraries that any needs, unless some file has errors.
-    pub fn finish(mut self, sources: &mut Sources<'_>) -> Option<Vec<Compiled>> {
-        self.supply_externals(sources);
+    /// It also gives the names of the files that were not in the cache.
+    pub fn run(mut self, sources: &mut Sources<'_>) -> Result<(Files, Vec<Arc<str>>), Error> {
+        self.compile(sources)?;
+        self.supply_externals(sources)?;
         let units = self.compiled.iter().flat_map(|file| [&file.code.device, &file.code.host]);
         if units
             .flat_map(|unit| &unit.imports)
             .any(|import| import.symbol.starts_with(cuf_lower::MATH_LIBRARY))
         {
             sources.load_math();
-            self.compile(sources);
+            self.compile(sources)?;
         }
-        (self.compiled.len() == sources.files.len()).then_some(self.compiled)
+        Ok(((self.compiled.len() == sources.files.len()).then_some(self.compiled), self.analyzed))
+    }
+
+    /// Compiles the files that have been loaded since the last call.
+    fn compile(&mut self, sources: &mut Sources<'_>) -> Result<(), Error> {
+        let mut tasks = Vec::new();
+        (0..sources.files.len()).for_each(|file| _ = self.plan(file, sources, &mut tasks));
+        let mut rounds = BTreeMap::<_, Vec<_>>::new();
+        tasks.iter().for_each(|task| rounds.entry(task.round).or_default().push(task));
+        let mut entries = HashMap::new();
+        for round in rounds.into_values() {
+            let done = self.config.jobs.map(&round, |task| Ok(self.entry(task, sources)))?;
+            for (task, (mut entry, hash, was_cached)) in round.into_iter().zip(done) {
+                self.hashes.insert(task.file, hash);
+                let interfaces = entry.interfaces.drain(..);
+                self.interfaces.extend(interfaces.map(|it| (it.name().to_owned(), it)));
+                entries.insert(task.file, (entry, was_cached));
+            }
+        }
+        for Task { file, .. } in tasks {
+            let Some((entry, was_cached)) = entries.remove(&file) else { continue };
+            let Parsed { ref name, owner, of_mpi, .. } = sources.files[file];
+            self.analyzed.extend((!was_cached).then(|| name.clone()));
+            self.compiled.extend(entry.code.map(|code| Compiled {
+                name: name.clone(),
+                owner,
+                of_mpi,
+                code,
+            }));
+            sources.messages.extend(entry.messages);
+        }
+        Ok(())
     }
 
     /// Adds those of our own external procedures that host code uses and no file defines.
-    fn supply_externals(&mut self, sources: &mut Sources<'_>) {
+    fn supply_externals(&mut self, sources: &mut Sources<'_>) -> Result<(), Error> {
         let functions = || self.compiled.iter().flat_map(|file| &file.code.host.functions);
         let ours = cuf_sema::LIBRARY_PROCEDURES.iter().map(|name| format!("{FOREIGN}{name}_"));
         let (mut absent, mut missing) = (ours.collect::<HashSet<_>>(), HashSet::new());
@@ -113,11 +168,11 @@ impl<'a> Front<'a> {
             }
         }
         if missing.is_empty() {
-            return;
+            return Ok(());
         }
         let first = self.compiled.len();
         sources.load_built_in("library.cuf", cuf_sema::LIBRARY_SOURCE);
-        self.compile(sources);
+        self.compile(sources)?;
         for file in &mut self.compiled[first..] {
             let functions = &mut file.code.host.functions;
             functions.retain(|func| missing.contains(&*func.header.symbol));
@@ -125,16 +180,19 @@ impl<'a> Front<'a> {
             let headers = functions.iter_mut().filter_map(|func| func.header.host.as_mut());
             headers.for_each(|header| header.linkage = Linkage::Merged);
         }
+        Ok(())
     }
 
-    fn visit(&mut self, file: usize, sources: &mut Sources<'_>) -> State {
+    /// Adds a file to `tasks`, after those that it uses.
+    fn plan(&mut self, file: usize, sources: &mut Sources<'_>, tasks: &mut Vec<Task>) -> State {
         if let Some(&state) = self.states.get(&file) {
             return state;
         }
         self.states.insert(file, State::Visiting);
-        let mut used = Some(0).filter(|_| !sources.files[file].has_errors);
+        let (mut round, mut after) =
+            (Some(0).filter(|_| !sources.files[file].has_errors), Vec::new());
         for (other, name) in sources.dependencies(file) {
-            let state = self.visit(other, sources);
+            let state = self.plan(other, sources, tasks);
             if let State::Visiting = state {
                 let (here, there) = (&sources.files[file].name, &sources.files[other].name);
                 let message = format!(
@@ -146,56 +204,51 @@ impl<'a> Front<'a> {
                         .help("move what both need into a file of its own"),
                 );
             }
-            used = match state {
-                State::Done(hash) => used.map(|used| cache::hash(&(used, hash))),
+            after.push(other);
+            round = match state {
+                State::Planned(theirs) => round.map(|round| round.max(theirs + 1)),
                 State::Visiting | State::Unusable => None,
             };
         }
-        let state =
-            used.map_or(State::Unusable, |used| State::Done(self.analyze(file, used, sources)));
+        tasks.extend(round.map(|round| Task { file, after, round }));
+        let state = round.map_or(State::Unusable, State::Planned);
         self.states.insert(file, state);
         state
     }
 
-    fn analyze(&mut self, file: usize, used: u64, sources: &mut Sources<'_>) -> u64 {
-        let parsed = &sources.files[file];
-        let (name, built_in, of_mpi) = (parsed.name.clone(), parsed.built_in, parsed.of_mpi);
-        guard::working_on(&name);
+    /// What a file becomes, its entry in `hashes`, and whether the cache had it.
+    fn entry(&self, task: &Task, sources: &Sources<'_>) -> (Entry, u64, bool) {
+        let file = &sources.files[task.file];
+        guard::working_on(&file.name);
+        let (config, built_in) = (self.config.of(file.owner), file.owner == Owner::BuiltIn);
         // The math library's error bounds count on each rounding that it has.
         let options = cuf_lower::Options {
+            // Imported device code becomes part of our kernels, and so is checked if they are.
             checked: self.config.checked && !built_in,
-            fuse: self.config.fuse && !built_in,
+            fuse: config.fuse && !built_in,
             built_in,
             whole_program: self.config.whole_program,
-            mpi: self.config.mpi.is_some() && !built_in,
-            descriptor_allocator: (self.config.descriptor_allocator.as_ref())
+            mpi: config.mpi.is_some() && !built_in,
+            descriptor_allocator: (config.descriptor_allocator.as_ref())
                 .map(|names| names.each_ref().map(String::as_str)),
         };
         let kinds = cuf_sema::Options {
-            real8: self.config.real8 && !built_in,
-            integer8: self.config.integer8 && !built_in,
-            managed: self.config.managed && !built_in,
+            real8: config.real8 && !built_in,
+            integer8: config.integer8 && !built_in,
+            managed: config.managed && !built_in,
             // What an interface of ours names is the runtime's, except in these.
-            built_in: built_in && !parsed.of_mpi,
+            built_in: built_in && !file.of_mpi,
         };
-        let (slot, key) = (("front", &name), cache::hash(&(parsed.hash, used, options, kinds)));
-        let entry = self.cache.and_then(|cache| cache.get(&slot, key)).unwrap_or_else(|| {
-            let analysis = cuf_sema::analyze(&parsed.tree, &sources.map, self, kinds);
-            let shown =
-                analysis.diagnostics.iter().filter(|diagnostic| diagnostic.is_error() || !built_in);
-            let entry = Entry {
-                interfaces: analysis.interfaces.into_iter().map(Arc::new).collect(),
-                messages: shown.map(|diagnostic| Message::new(diagnostic, &sources.map)).collect(),
-                code: analysis.unit.map(|unit| {
-                    let Lowered { device, host } = cuf_lower::lower(&unit, &sources.map, options);
-                    let summary = if options.whole_program {
-                        Summary::default()
-                    } else {
-                        Summary::new(&unit, &sources.map)
-                    };
-                    Code { declarations: unit.declarations, device, host, summary }
-                }),
-            };
+        let used: Vec<_> = task.after.iter().map(|other| self.hashes[other]).collect();
+        let library = self.config.import(file.owner).map(|import| &import.prefix);
+        let distrusted = options.checked && !config.checked;
+        let slot = ("front", &file.name, library);
+        let key = cache::hash(&(file.hash, &file.imported, &used, options, kinds, distrusted));
+        let cached = self.cache.and_then(|cache| cache.get(&slot, key));
+        let was_cached = cached.is_some();
+        let entry = cached.unwrap_or_else(|| {
+            let view = View { interfaces: &self.interfaces, sources, file };
+            let entry = view.analyze(kinds, options, distrusted);
             // A file with errors may point into other files, which its key does not cover.
             self.cache
                 .filter(|_| entry.code.is_some())
@@ -203,11 +256,40 @@ impl<'a> Front<'a> {
             entry
         });
         let hash = cache::hash(&(used, cache::encode(&entry.interfaces)));
-        sources.messages.extend(entry.messages);
-        self.interfaces.extend(
-            entry.interfaces.into_iter().map(|interface| (interface.name().to_owned(), interface)),
-        );
-        self.compiled.extend(entry.code.map(|code| Compiled { name, built_in, of_mpi, code }));
-        hash
+        (entry, hash, was_cached)
+    }
+}
+
+impl View<'_> {
+    /// With `distrusted`, the file's objects have no checks, though ours do.
+    fn analyze(
+        &self,
+        kinds: cuf_sema::Options,
+        options: cuf_lower::Options<'_>,
+        distrusted: bool,
+    ) -> Entry {
+        let Sources { map, config, .. } = self.sources;
+        let cuf_sema::Analysis { interfaces, unit, mut diagnostics } =
+            cuf_sema::analyze(&self.file.tree, map, self, kinds);
+        diagnostics.retain(|diagnostic| diagnostic.is_error() || self.file.owner == Owner::User);
+        for import in &config.imports.all {
+            diagnostics.iter_mut().for_each(|diagnostic| import.reword(diagnostic));
+        }
+        let code = unit.map(|unit| {
+            let Lowered { device, host } = cuf_lower::lower(&unit, map, options);
+            let mut summary = Summary::default();
+            if !options.whole_program {
+                summary = Summary::new(&unit, map);
+            }
+            if distrusted {
+                summary.distrust(&unit, map);
+            }
+            Code { declarations: unit.declarations, device, host, summary }
+        });
+        Entry {
+            interfaces: interfaces.into_iter().map(Arc::new).collect(),
+            messages: diagnostics.iter().map(|diagnostic| Message::new(diagnostic, map)).collect(),
+            code,
+        }
     }
 }

@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use crate::Error;
@@ -26,33 +25,9 @@ pub(crate) fn run<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Re
     thread::scope(|scope| join(spawn(scope, work)))
 }
 
-/// Maps `work` over `items` on up to `jobs` threads, keeping their order.
-pub(crate) fn map<I: Sync, T: Send>(
-    items: &[I],
-    jobs: usize,
-    work: impl Fn(&I) -> Result<T, Error> + Sync,
-) -> Result<Vec<T>, Error> {
-    let next = AtomicUsize::new(0);
-    let worker = || {
-        let claim =
-            || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < items.len());
-        std::iter::from_fn(claim)
-            .map(|index| Ok((index, work(&items[index])?)))
-            .collect::<Result<Vec<_>, Error>>()
-    };
-    let done = thread::scope(|scope| {
-        let workers: Vec<_> =
-            (0..jobs.max(1).min(items.len())).map(|_| spawn(scope, worker)).collect();
-        workers.into_iter().map(join).collect::<Result<Vec<_>, Error>>()
-    })?;
-    let mut done: Vec<_> = done.into_iter().flatten().collect();
-    done.sort_by_key(|&(index, _)| index);
-    Ok(done.into_iter().map(|(_, result)| result).collect())
-}
-
 type Spawned<'scope, T> = std::io::Result<thread::ScopedJoinHandle<'scope, Result<T, Error>>>;
 
-fn spawn<'scope, T: Send + 'scope>(
+pub(crate) fn spawn<'scope, T: Send + 'scope>(
     scope: &'scope thread::Scope<'scope, '_>,
     work: impl FnOnce() -> Result<T, Error> + Send + 'scope,
 ) -> Spawned<'scope, T> {
@@ -78,7 +53,7 @@ fn spawn<'scope, T: Send + 'scope>(
     )
 }
 
-fn join<T>(spawned: Spawned<'_, T>) -> Result<T, Error> {
+pub(crate) fn join<T>(spawned: Spawned<'_, T>) -> Result<T, Error> {
     let handle = spawned.map_err(|cause| {
         Error::Setup(format!("cannot start a thread for the compiler: {cause}"))
     })?;

@@ -15,7 +15,7 @@ pub(crate) const MAIN: &str = "=main";
 impl Program {
     /// Whether one of its files has a main program.
     pub fn has_main(&self) -> bool {
-        self.files.iter().any(|file| file.declarations.program.is_some())
+        self.own_files().any(|file| file.declarations.program.is_some())
     }
 
     /// The symbols that host code takes from outside the program: the runtime's, C's and libraries'.
@@ -43,15 +43,14 @@ impl Program {
         guard::working_on(&file.name);
         let verified = cuf_ir::verify_host(&file.host)
             .map_err(|error| unsound(&error, &file.host.files, file))?;
-        Ok(HostText::new(verified, &self.options(), &self.config.root.to_string_lossy()))
+        Ok(HostText::new(verified, &self.options(), &self.config.debug_root.to_string_lossy()))
     }
 
     pub(crate) fn host_objects(&self, backend: &Backend<'_>) -> Result<Vec<Artifact>, Error> {
         let (files, options) = (self.hosts(), self.options());
-        let objects = guard::map(&files, backend.jobs, |file| {
-            // A built-in file has no lines, and so is the same for programs in any folder.
-            let root = Some(&self.config.root).filter(|_| !file.built_in);
-            backend.cached(&file.name, "host", &(&file.host, root.map(|r| r.as_os_str())), || {
+        let objects = self.config.jobs.map(&files, |file| {
+            let input = (&file.host, self.config.debug_root.as_os_str());
+            backend.cached(&file.name, "host", &input, || {
                 Ok(self.host_text(file)?.compile(backend.llvm, &options)?)
             })
         })?;

@@ -7,6 +7,8 @@ mod cache;
 mod front;
 mod guard;
 mod host;
+mod imports;
+mod jobs;
 mod link;
 mod load;
 mod output;
@@ -15,12 +17,15 @@ mod undefined;
 mod variables;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 pub use cache::Cache;
 pub use cuf_codegen::{Host, Llvm, architectures};
 pub use cuf_syntax::Form;
+pub use imports::{Built, Import, Imports};
+pub use jobs::Jobs;
 pub use load::Outline;
 pub use output::{Artifact, Output};
 pub use report::{Error, Mark, Message};
@@ -65,6 +70,15 @@ pub struct Config {
     pub whole_program: bool,
     /// The file whose main program is the one to keep, where several have one.
     pub main_file: Option<PathBuf>,
+    /// The libraries whose modules it may use.
+    pub imports: Imports,
+    /// Whether other libraries may import it.
+    pub exported: bool,
+    /// What line tables give as the folder of the sources.
+    pub debug_root: PathBuf,
+    /// The threads to compile on, which make no difference to the result.
+    #[serde(skip)]
+    pub jobs: Jobs,
 }
 
 /// Where an MPI is.
@@ -102,6 +116,10 @@ impl Config {
             mpi: None,
             whole_program: false,
             main_file: None,
+            imports: Imports::default(),
+            exported: false,
+            debug_root: ".".into(),
+            jobs: Jobs::default(),
         }
     }
 
@@ -122,6 +140,8 @@ pub struct Analysis {
     pub messages: Vec<Message>,
     /// Every file that was read, and every place where an included file was looked for and not found.
     pub inputs: Vec<PathBuf>,
+    /// The files whose analysis was not in the cache.
+    pub analyzed: Vec<Arc<str>>,
     /// The program, unless there was an error.
     pub program: Option<Program>,
 }
@@ -130,6 +150,10 @@ pub struct Analysis {
 pub struct Program {
     config: Config,
     files: Vec<link::Linked>,
+    /// What starts its symbols.
+    prefixes: cuf_codegen::Prefixes,
+    /// A hash of its own sources.
+    fingerprint: u64,
 }
 
 /// Checks a program. With a cache, a file is analyzed again only if it, or the interface of a module
@@ -138,17 +162,19 @@ pub fn analyze(config: &Config, cache: Option<&Cache>) -> Result<Analysis, Error
     guard::run(|| {
         let mut sources = load::Sources::new(config);
         sources.load_user_files()?;
-        let mut front = front::Front::new(config, cache);
-        front.compile(&mut sources);
-        let program =
-            front.finish(&mut sources).and_then(|files| link::link(files, config, &mut sources));
+        let (files, analyzed) = front::Front::new(config, cache).run(&mut sources)?;
+        let fingerprint = sources.fingerprint(load::Owner::User);
+        let program = match files {
+            Some(files) => {
+                let prefixes = link::prefixes(&files, config);
+                let files = link::link(files, config, &mut sources)?;
+                files.map(|files| Program { config: config.clone(), files, prefixes, fingerprint })
+            }
+            None => None,
+        };
         let (messages, inputs) = sources.finish();
         let program = program.filter(|_| !messages.iter().any(|message| message.is_error));
-        Ok(Analysis {
-            messages,
-            inputs,
-            program: program.map(|files| Program { config: config.clone(), files }),
-        })
+        Ok(Analysis { messages, inputs, analyzed, program })
     })
 }
 
@@ -157,7 +183,12 @@ pub fn outline(config: &Config) -> Result<Vec<Outline>, Error> {
     guard::run(|| {
         let mut sources = load::Sources::new(config);
         sources.load_user_files()?;
-        Ok(sources.files.iter().filter(|file| !file.built_in).map(load::Parsed::outline).collect())
+        Ok(sources
+            .files
+            .iter()
+            .filter(|file| file.owner == load::Owner::User)
+            .map(load::Parsed::outline)
+            .collect())
     })
 }
 

@@ -1,21 +1,22 @@
 //! Links each file's kernels and host code, and reports what shows only across files.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use cuf_codegen::Prefixes;
 use cuf_ir::{Image, Linkage, Unit};
 use cuf_sema::typed::{Declarations, Intent, Passing};
 use cuf_syntax::Diagnostic;
 
-use crate::front::Compiled;
-use crate::load::Sources;
-use crate::{Config, guard, host};
+use crate::front::{Code, Compiled};
+use crate::load::{Owner, Sources};
+use crate::{Config, Error, guard, host};
 
 /// A file, with its kernels linked.
 pub(crate) struct Linked {
     pub name: Arc<str>,
-    /// If so, it has no images and gets no bindings.
-    pub built_in: bool,
+    /// Only the user's have images and bindings, and an imported one has no host code either.
+    pub owner: Owner,
     pub declarations: Declarations,
     pub images: Vec<Image>,
     pub host: Unit,
@@ -26,41 +27,49 @@ pub(crate) fn link(
     mut files: Vec<Compiled>,
     config: &Config,
     sources: &mut Sources<'_>,
-) -> Option<Vec<Linked>> {
-    let keeps_main = |name: &str| {
+) -> Result<Option<Vec<Linked>>, Error> {
+    let keeps_main = |Compiled { name, owner, .. }: &Compiled| {
         config.whole_program
-            && config.main_file.as_ref().is_none_or(|main| main.as_os_str() == name)
+            && *owner == Owner::User
+            && config.main_file.as_ref().is_none_or(|main| main.as_os_str() == &**name)
     };
-    for file in files.iter_mut().filter(|file| !keeps_main(&file.name)) {
+    for file in files.iter_mut().filter(|file| !keeps_main(file)) {
         file.code.host.functions.retain(|func| *func.header.symbol != *host::MAIN);
     }
-    let users = || files.iter().filter(|file| !file.built_in).map(|file| &file.code);
+    let users = || files.iter().filter(|file| file.owner != Owner::BuiltIn).map(|file| &file.code);
     if !definitions_are_unique(users().map(|code| &code.device), sources)
         || !definitions_are_unique(users().map(|code| &code.host), sources)
+        || !imported_commons_are_kept(&files, sources)
     {
-        return None;
+        return Ok(None);
     }
     let mut hosts: Vec<_> =
         files.iter_mut().map(|file| std::mem::take(&mut file.code.host)).collect();
     leave_commons_to_mpi(&files, &mut hosts);
     cuf_ir::settle_commons(&mut hosts);
     let units: Vec<_> = files.iter().map(|file| &file.code.device).collect();
+    let images = config.jobs.map(&files, |Compiled { name, owner, code, .. }| {
+        guard::working_on(name);
+        let has_kernels = code.device.functions.iter().any(|func| func.header.kernel.is_some());
+        let is_wanted = *owner == Owner::User && has_kernels;
+        Ok(if is_wanted { cuf_ir::link(&code.device, &units) } else { Ok(Vec::new()) })
+    })?;
+    for (file, host) in files.iter().zip(&mut hosts) {
+        guard::working_on(&file.name);
+        if let Owner::Import(_) = file.owner {
+            *host = Unit::default();
+        } else if !host.imports.is_empty() {
+            cuf_ir::adopt_library(host, &units);
+        }
+    }
     let mut errors = Vec::new();
     let mut linked = Vec::new();
-    for (file, mut host) in files.iter().zip(hosts) {
-        guard::working_on(&file.name);
-        if !host.imports.is_empty() {
-            cuf_ir::adopt_library(&mut host, &units);
-        }
-        match if file.built_in { Ok(Vec::new()) } else { cuf_ir::link(&file.code.device, &units) } {
-            Ok(images) => linked.push(Linked {
-                name: file.name.clone(),
-                built_in: file.built_in,
-                declarations: file.code.declarations.clone(),
-                images,
-                host,
-                summary: file.code.summary.clone(),
-            }),
+    for ((Compiled { name, owner, code, .. }, host), images) in
+        files.into_iter().zip(hosts).zip(images)
+    {
+        let Code { declarations, summary, .. } = code;
+        match images {
+            Ok(images) => linked.push(Linked { name, owner, declarations, images, host, summary }),
             Err(found) => errors.extend(found),
         }
     }
@@ -73,7 +82,56 @@ pub(crate) fn link(
         }
     }
     linked.iter().for_each(|file| warn_of_hidden_writes(file, sources));
-    errors.is_empty().then_some(linked)
+    Ok(errors.is_empty().then_some(linked))
+}
+
+/// What starts the symbols of these files.
+pub(crate) fn prefixes(files: &[Compiled], config: &Config) -> Prefixes {
+    let mut externals = BTreeMap::new();
+    for Compiled { owner, code, .. } in files {
+        let Some(import) = config.import(*owner) else { continue };
+        let on_device = code.device.functions.iter().map(|func| func.header.symbol.clone());
+        let on_host = code.declarations.external_procedures.iter();
+        for symbol in on_device.chain(on_host.map(|it| cuf_lower::symbol(&it.signature.name))) {
+            let name = symbol.strip_prefix("_.").and_then(|path| path.split('.').next());
+            externals.extend(name.map(|name| (name.to_owned(), import.prefix.clone())));
+        }
+    }
+    Prefixes { own: config.prefix.clone(), exported: config.exported, externals }
+}
+
+/// An imported library's objects have settled the size and the values of its `common` blocks.
+fn imported_commons_are_kept(files: &[Compiled], sources: &mut Sources<'_>) -> bool {
+    let commons = |imported: bool| {
+        let files = files
+            .iter()
+            .filter(move |it| it.owner != Owner::BuiltIn && (it.owner != Owner::User) == imported);
+        let globals =
+            files.flat_map(|file| file.code.host.globals.iter().map(move |it| (file, it)));
+        globals.filter(|(_, (_, global))| global.linkage == Linkage::Common)
+    };
+    let mut settled = HashMap::new();
+    for (file, (symbol, global)) in commons(true) {
+        let (_, size, has_values) = settled.entry(symbol).or_insert((&file.name, 0, false));
+        *size = global.layout.size.max(*size);
+        *has_values |= !global.is_zero();
+    }
+    let mut kept = true;
+    for (file, (symbol, global)) in commons(false) {
+        let Some(&(other, size, has_values)) = settled.get(symbol) else { continue };
+        let change = match has_values && global.layout.size > size {
+            true => "makes it larger",
+            false if !global.is_zero() => "gives it initial values",
+            false => continue,
+        };
+        let name = symbol.trim_start_matches(cuf_ir::FOREIGN).trim_end_matches('_');
+        let message =
+            format!("`{name}` is shared with `{other}` of another crate, and this file {change}");
+        let error = Diagnostic::error(sources.line(&file.name, 1), message);
+        sources.report(&error.help("do that in the other crate, or rename the `common` block"));
+        kept = false;
+    }
+    kept
 }
 
 /// MPI knows `MPI_IN_PLACE` and its kin by their addresses, in `common` blocks that its library defines.

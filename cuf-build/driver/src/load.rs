@@ -1,6 +1,6 @@
 //! Reads and parses the user's files and the built-in modules that they use, and orders them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,11 +9,22 @@ use cuf_syntax::{Diagnostic, FileId, SourceMap, Span, ast};
 
 use crate::{Config, Error, Message, cache, guard};
 
+/// Whose a file is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Owner {
+    User,
+    BuiltIn,
+    /// That of the library at this position in `Imports::all`.
+    Import(usize),
+}
+
 /// A parsed file.
 pub(crate) struct Parsed {
     pub name: Arc<str>,
     pub tree: ast::File,
-    pub built_in: bool,
+    pub owner: Owner,
+    /// The whole name of each module that it uses and that an imported library defines.
+    pub imported: BTreeMap<String, String>,
     /// Whether it is one of the built-in files that include `mpif.h`.
     pub of_mpi: bool,
     pub has_errors: bool,
@@ -41,6 +52,12 @@ pub struct Outline {
 }
 
 impl Parsed {
+    /// The whole name of each module that it uses, and the name as it is written.
+    fn uses(&self) -> impl Iterator<Item = (&str, &ast::Name)> {
+        let names = self.tree.modules_used().map(|used| &used.name);
+        names.map(|name| (self.imported.get(&name.text).unwrap_or(&name.text).as_str(), name))
+    }
+
     pub fn outline(&self) -> Outline {
         let units = || self.tree.units.iter();
         Outline {
@@ -67,7 +84,7 @@ impl Parsed {
 
 /// The files of one build, and what has been said of them.
 pub(crate) struct Sources<'a> {
-    config: &'a Config,
+    pub config: &'a Config,
     pub map: SourceMap,
     pub files: Vec<Parsed>,
     pub messages: Vec<Message>,
@@ -105,21 +122,41 @@ impl<'a> Sources<'a> {
             .unwrap_or_default()
     }
 
+    /// The modules that the user's files can name.
     pub fn module_names(&self) -> Vec<String> {
-        self.modules.keys().cloned().collect()
+        let loaded = self.modules.keys().filter(|name| !name.contains(cuf_ir::IMPORTED));
+        loaded.chain(self.config.imports.all.iter().flat_map(|it| &it.modules)).cloned().collect()
     }
 
-    pub fn load_user_files(&mut self) -> Result<(), Error> {
-        let mut seen = BTreeSet::new();
-        for path in &self.config.files {
-            let full = self.config.root.join(path);
-            let failed = |cause| Error::Read(path.clone(), cause);
+    /// Whether a module of this whole name has been loaded.
+    pub fn defines(&self, module: &str) -> bool {
+        self.modules.contains_key(module)
+    }
+
+    /// A hash of the text, includes and macros of one library's files.
+    pub fn fingerprint(&self, owner: Owner) -> u64 {
+        let files = self.files.iter().filter(|file| file.owner == owner);
+        cache::hash(&files.map(|file| file.hash).collect::<Vec<_>>())
+    }
+
+    pub fn load_files(&mut self, owner: Owner) -> Result<(), Error> {
+        let (config, mut seen) = (self.config.of(owner), BTreeSet::new());
+        for path in &config.files {
+            let (full, is_users) = (config.root.join(path), owner == Owner::User);
+            let failed = |cause| Error::Read(if is_users { path } else { &full }.clone(), cause);
             if seen.insert(full.canonicalize().map_err(failed)?) {
                 let file = self.map.add(path.clone(), fs::read(&full).map_err(failed)?);
-                self.inputs.insert(path.clone());
-                self.parse(file, false);
+                self.inputs.extend(is_users.then(|| path.clone()));
+                self.parse(file, owner);
             }
         }
+        Ok(())
+    }
+
+    /// Loads the user's files, and all that they use.
+    pub fn load_user_files(&mut self) -> Result<(), Error> {
+        self.load_files(Owner::User)?;
+        self.load_imports()?;
         if self.config.mpi.is_some() {
             self.load_mpi();
         }
@@ -134,7 +171,7 @@ impl<'a> Sources<'a> {
         };
         let before = self.map.files().count();
         load(self, "cuf_mpi.cuf", cuf_sema::mpi::SERVICES);
-        let uses_it = |file: &Parsed| file.tree.modules_used().any(|used| used.name.text == "mpi");
+        let uses_it = |file: &Parsed| file.uses().any(|(module, _)| module == "mpi");
         if self.files.iter().any(uses_it) && !self.modules.contains_key("mpi") {
             let included = self.map.files().skip(before + 1);
             let header: String = included.map(|file| &**self.map.contents(file)).collect();
@@ -152,9 +189,7 @@ impl<'a> Sources<'a> {
     fn load_used_built_ins(&mut self) {
         let mut index = 0;
         while let Some(file) = self.files.get(index) {
-            for name in
-                file.tree.modules_used().map(|used| used.name.text.clone()).collect::<Vec<_>>()
-            {
+            for name in file.uses().map(|(module, _)| module.to_owned()).collect::<Vec<_>>() {
                 if let Some(text) =
                     cuf_sema::builtin_module(&name).filter(|_| !self.modules.contains_key(&name))
                 {
@@ -167,14 +202,14 @@ impl<'a> Sources<'a> {
 
     pub fn load_built_in(&mut self, name: &str, text: &str) {
         let file = self.map.add(Path::new("<built-in>").join(name), text.into());
-        self.parse(file, true);
+        self.parse(file, Owner::BuiltIn);
     }
 
-    fn parse(&mut self, file: FileId, built_in: bool) {
-        let (config, name) = (self.config, self.map.name(file));
+    fn parse(&mut self, file: FileId, owner: Owner) {
+        let (config, name) = (self.config.of(owner), self.map.name(file));
         guard::working_on(&name);
         // The user's macros must not reach into our own modules.
-        let options = match built_in {
+        let options = match owner == Owner::BuiltIn {
             true => {
                 cuf_syntax::Options { includes: config.mpi_includes().into(), ..Default::default() }
             }
@@ -182,14 +217,24 @@ impl<'a> Sources<'a> {
         };
         let mut hash = cache::hash(&(&name, self.map.contents(file), &options));
         let mut sought = Vec::new();
-        let (tree, mut diagnostics) =
+        let (mut tree, mut diagnostics) =
             cuf_syntax::parse(&mut self.map, file, &options, &mut |path| {
                 let bytes = fs::read(config.root.join(path)).ok();
                 hash = cache::hash(&(hash, path, &bytes));
-                self.inputs.insert(path.to_owned());
+                if !matches!(owner, Owner::Import(_)) {
+                    self.inputs.insert(path.to_owned());
+                }
                 sought.extend(bytes.is_none().then(|| path.to_owned()));
                 bytes
             });
+        if let Some(import) = self.config.import(owner) {
+            import.rename_modules(&mut tree);
+            for file in self.map.files().skip_while(|&other| other != file) {
+                let path = self.map.path(file);
+                let path = path.strip_prefix(&config.root).unwrap_or(path).display();
+                self.map.rename(file, &format!("<{}>/{path}", import.package));
+            }
+        }
         for module in tree.modules_defined() {
             match self.modules.get(&module.text) {
                 // Analysis reports two in one file.
@@ -210,17 +255,26 @@ impl<'a> Sources<'a> {
         if let Some(&span) = tree.openacc.first() {
             diagnostics.push(Diagnostic::warning(span, "OpenACC directives are not acted on"));
         }
+        diagnostics.retain(|diagnostic| diagnostic.is_error() || owner == Owner::User);
         diagnostics.iter().for_each(|diagnostic| self.report(diagnostic));
         let has_errors = diagnostics.iter().any(Diagnostic::is_error);
-        self.files.push(Parsed { name, tree, built_in, of_mpi: false, has_errors, hash, sought });
+        self.files.push(Parsed {
+            name: self.map.name(file),
+            tree,
+            owner,
+            imported: BTreeMap::new(),
+            of_mpi: false,
+            has_errors,
+            hash,
+            sought,
+        });
     }
 
     /// The other files that define the modules that a file uses, and a `use` of each.
     pub fn dependencies(&self, file: usize) -> Vec<(usize, ast::Name)> {
         let mut seen = BTreeSet::from([file]);
-        let used = self.files[file].tree.modules_used();
-        let found =
-            used.filter_map(|used| Some((self.modules.get(&used.name.text)?.0, used.name.clone())));
+        let used = self.files[file].uses();
+        let found = used.filter_map(|(module, at)| Some((self.modules.get(module)?.0, at.clone())));
         found.filter(|(other, _)| seen.insert(*other)).collect()
     }
 }

@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::link::Linked;
+use crate::load::Owner;
 use crate::{Cache, Error, Llvm, Program, cache, guard};
 
 /// Everything that a crate needs to call a library, or the linker to make a whole program.
@@ -35,7 +36,7 @@ impl Program {
     pub fn ir(&self) -> String {
         let kernels =
             self.images().into_iter().map(|(file, _, image)| format!("; {}\n{image}\n", file.name));
-        let hosts = self.hosts().into_iter().filter(|file| !file.built_in);
+        let hosts = self.hosts().into_iter().filter(|file| file.owner == Owner::User);
         kernels
             .chain(hosts.map(|file| format!("; {}, host code\n{}\n", file.name, file.host)))
             .collect()
@@ -44,40 +45,40 @@ impl Program {
     /// The LLVM IR of each file of kernels, for the GPU and for the CPU, and then of each file's
     /// host code, before it is optimized.
     pub fn llvm_ir(&self) -> Result<String, Error> {
-        let both = guard::map(&self.images(), 1, |&(file, _, image)| {
+        let both = self.config.jobs.map(&self.images(), |&(file, _, image)| {
             let (name, Text { gpu, host, .. }) = (&file.name, self.text(file, image)?);
             Ok(format!("; {name}, for the GPU\n{gpu}\n; {name}, for the host\n{host}\n"))
         })?;
         let mut files = self.hosts();
-        files.retain(|file| !file.built_in);
-        let hosts = guard::map(&files, 1, |file| {
+        files.retain(|file| file.owner == Owner::User);
+        let hosts = self.config.jobs.map(&files, |file| {
             Ok(format!("; {}, host code\n{}\n", file.name, self.host_text(file)?.0))
         })?;
         Ok([both, hosts].concat().concat())
     }
 
     /// The PTX of each file of kernels, for the highest architecture that was asked for.
-    pub fn ptx(&self, llvm: &Llvm, jobs: usize) -> Result<Vec<String>, Error> {
-        guard::map(&self.images(), jobs, |&(file, _, image)| {
+    pub fn ptx(&self, llvm: &Llvm) -> Result<Vec<String>, Error> {
+        self.config.jobs.map(&self.images(), |&(file, _, image)| {
             let highest = self.text(file, image)?.ptx(llvm, &self.options())?.pop();
             Ok(highest.map(|ptx| ptx.text).unwrap_or_default())
         })
     }
 
-    /// Compiles on up to `jobs` threads. With a cache, code is compiled again only if its linked IR
+    /// Makes the objects and the bindings. With a cache, code is compiled again only if its linked IR
     /// has changed. `started` is told of each file that LLVM is run on.
     pub fn compile(
         &self,
         llvm: &Llvm,
         cache: Option<&Cache>,
-        jobs: usize,
         started: &(dyn Fn(&str) + Sync),
     ) -> Result<Output, Error> {
         let (images, options) = (self.images(), self.options());
         let native = (options.host.cpu.as_deref() == Some("native")).then(|| llvm.native_cpu());
-        let setup = cache::hash(&(&options, native, llvm.path(), llvm.version()));
-        let backend = Backend { llvm, cache, jobs, started, setup };
-        let modules: Vec<Module> = guard::map(&images, jobs, |&(file, index, image)| {
+        let file = std::fs::metadata(llvm.path()).ok().map(|it| (it.len(), it.modified().ok()));
+        let setup = cache::hash(&(&options, native, llvm.path(), llvm.version(), file));
+        let backend = Backend { llvm, cache, started, setup };
+        let modules: Vec<Module> = self.config.jobs.map(&images, |&(file, index, image)| {
             backend.cached(&file.name, index, image, || {
                 Ok(self.text(file, image)?.compile(llvm, &options, &file.name)?)
             })
@@ -91,7 +92,7 @@ impl Program {
     pub fn bindings(&self) -> Result<Output, Error> {
         let describe =
             |&(file, _, image): &(&Linked, usize, &Image)| Ok(self.text(file, image)?.describe());
-        let modules = guard::map(&self.images(), 1, describe)?;
+        let modules = self.config.jobs.map(&self.images(), describe)?;
         guard::run(|| {
             Ok(Output { objects: Vec::new(), ..self.package(&modules, Vec::new(), true) })
         })
@@ -101,7 +102,7 @@ impl Program {
     fn package(&self, modules: &[Module], mut objects: Vec<Artifact>, unbuilt: bool) -> Output {
         let (mut ptx, mut files) = (Vec::new(), Vec::new());
         let mut modules = modules.iter().enumerate();
-        for file in self.files.iter().filter(|file| !file.built_in) {
+        for file in self.own_files() {
             let stem = stem(file);
             let own: Vec<_> = modules.by_ref().take(file.images.len()).collect();
             for &(number, code) in &own {
@@ -119,7 +120,9 @@ impl Program {
                 modules,
             });
         }
-        let bindings = if self.config.whole_program {
+        let imports = self.imports();
+        let links_imports = self.config.exported || !imports.is_empty();
+        let mut bindings = if self.config.whole_program {
             let name = &self.config.name;
             format!(
                 "use ::cuf_sys as _;\n\n#[link(name = {name:?}, kind = \"static\")]\nunsafe extern \"C\" {{}}\n"
@@ -127,13 +130,39 @@ impl Program {
         } else {
             let library = cuf_bindings::Library {
                 name: &self.config.name,
-                prefix: &self.config.prefix,
+                prefixes: &self.prefixes,
                 has_objects: unbuilt || !objects.is_empty(),
                 summaries: self.files.iter().map(|file| &file.summary).collect(),
+                imports,
             };
             cuf_bindings::generate(&library, &files)
         };
+        if links_imports {
+            bindings += &cuf_bindings::link_crates(&self.config.imports.crates);
+        }
         Output { bindings, ptx, objects }
+    }
+
+    /// The imported libraries that are in use.
+    fn imports(&self) -> Vec<cuf_bindings::Import<'_>> {
+        let imports = self.config.imports.all.iter().enumerate().map(|(index, import)| {
+            let owner = Owner::Import(index);
+            let below = self.config.imports.by_distance(&self.config.of(owner).imports.direct);
+            let below = below.into_iter().flatten().map(Owner::Import);
+            let known: Vec<_> = below.chain([owner, Owner::BuiltIn]).collect();
+            let own = self.files.iter().filter(|file| file.owner == owner);
+            let known = self.files.iter().filter(|file| known.contains(&file.owner));
+            cuf_bindings::Import {
+                package: &import.package,
+                declarations: own.map(|file| &file.declarations).collect(),
+                summaries: known.map(|file| &file.summary).collect(),
+            }
+        });
+        imports.filter(|import| !import.declarations.is_empty()).collect()
+    }
+
+    pub(crate) fn own_files(&self) -> impl Iterator<Item = &Linked> {
+        self.files.iter().filter(|file| file.owner == Owner::User)
     }
 
     fn images(&self) -> Vec<(&Linked, usize, &Image)> {
@@ -148,7 +177,7 @@ impl Program {
     pub(crate) fn options(&self) -> Options {
         let config = &self.config;
         Options {
-            prefix: config.prefix.clone(),
+            prefixes: self.prefixes.clone(),
             checked: config.checked,
             archs: config.archs.clone(),
             host: config.host.clone(),
@@ -166,7 +195,6 @@ impl Program {
 /// LLVM, and the cache in front of it.
 pub(crate) struct Backend<'a> {
     pub llvm: &'a Llvm,
-    pub jobs: usize,
     cache: Option<&'a Cache>,
     started: &'a (dyn Fn(&str) + Sync),
     /// A hash of all but the IR that decides what LLVM makes.

@@ -5,7 +5,6 @@
 
 use std::fs;
 
-use cuf_codegen::link_name;
 use cuf_ir::{FOREIGN, Op};
 use cuf_syntax::{Diagnostic, SourceMap, Span};
 
@@ -72,7 +71,7 @@ impl Program {
             let mut uses =
                 func.code().flat_map(|inst| inst.args.iter().map(|&arg| (inst.loc, arg)));
             uses.find_map(|(loc, arg)| match &func[arg].op {
-                Op::Global(symbol) if link_name(&self.config.prefix, symbol) == linked_as => {
+                Op::Global(symbol) if self.prefixes.link_name(symbol) == linked_as => {
                     Some((symbol, file.host.files.get(loc.file as usize)?, loc.line))
                 }
                 _ => None,

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cuf_codegen::{HostText, Variable};
 use cuf_sema::typed::Memory;
 
+use crate::load::Owner;
 use crate::output::Backend;
 use crate::{Artifact, Error, Program};
 
@@ -19,7 +20,9 @@ impl Program {
         for file in &self.files {
             for (name, global) in &file.declarations.globals {
                 let (symbol, on_device) = (cuf_lower::symbol(name), global.is_on_device());
-                if on_device || reached.contains(&symbol) {
+                let is_ours =
+                    !matches!(file.owner, Owner::Import(_)) && !self.prefixes.is_imported(&symbol);
+                if if on_device { is_ours } else { reached.contains(&symbol) } {
                     first.get_or_insert(&file.name);
                     variables.entry(symbol.clone()).or_insert_with(|| Variable {
                         global: cuf_lower::global(&file.declarations, name),
@@ -31,7 +34,8 @@ impl Program {
             }
         }
         let Some(file) = first else { return Ok(None) };
-        let (unit, options) = (cuf_codegen::variable_tables(&variables), self.options());
+        let (unit, options) =
+            (cuf_codegen::variable_tables(&variables, &self.prefixes), self.options());
         let bytes = backend.cached(file, "variables", &unit, || {
             Ok(HostText::of_data(&unit, &options).compile(backend.llvm, &options)?)
         })?;

@@ -31,7 +31,7 @@ fn build(config: &Config) -> (Output, Vec<String>) {
     let program = cuf_driver::analyze(config, cache.as_ref()).unwrap().program.unwrap();
     let started = Mutex::new(Vec::new());
     let output = program
-        .compile(support::llvm(), cache.as_ref(), 1, &|file| {
+        .compile(support::llvm(), cache.as_ref(), &|file| {
             started.lock().unwrap().push(file.to_owned())
         })
         .unwrap();

@@ -37,7 +37,7 @@ fn run(case: &Path) -> Vec<String> {
     };
     let analysis = cuf_driver::analyze(&config, None).unwrap();
     let outputs = analysis.program.as_ref().map(|program| {
-        let output = program.compile(support::llvm(), None, 1, &|_| {}).unwrap();
+        let output = program.compile(support::llvm(), None, &|_| {}).unwrap();
         support::assemble(&output);
         let ptx = output.ptx.iter().map(|ptx| String::from_utf8_lossy(&ptx.bytes)).collect();
         [

@@ -13,6 +13,9 @@ use crate::{Layout, Symbol, Ty};
 /// library's prefix.
 pub const FOREIGN: char = '=';
 
+/// Comes between the name of a module of another library, and that library's prefix.
+pub const IMPORTED: char = '@';
+
 /// A function's parameters and result, as C on the target would pass them.
 ///
 /// In the IR a `Struct` parameter is the address of the value, of which the callee gets a copy. A

@@ -23,6 +23,11 @@ pub trait Modules {
     fn names(&self) -> Vec<String> {
         Vec::new()
     }
+
+    /// The whole name of the module that the file calls this, if it is another library's.
+    fn imported(&self, _name: &str) -> Option<&str> {
+        None
+    }
 }
 
 /// One module's exported names.

@@ -84,6 +84,11 @@ impl SourceMap {
         FileId(self.files.len() as u32 - 1)
     }
 
+    /// Changes what a file is shown as.
+    pub fn rename(&mut self, file: FileId, name: &str) {
+        self.files[file.0 as usize].name = name.into();
+    }
+
     /// Every file, included ones too, in the order they were added.
     pub fn files(&self) -> impl ExactSizeIterator<Item = FileId> + use<> {
         (0..self.files.len() as u32).map(FileId)

@@ -9,7 +9,7 @@ use std::{iter, ptr};
 use cuf_abi::*;
 
 pub use super::handle::{Kind, Object, Owner, Part, Returned, Table, Value};
-pub use super::run::{Call, Dummy, Lend, Needs};
+pub use super::run::{Call, Dummy, HOME, Lend, Needs};
 use super::{HostArray, HostView, HostViewMut};
 pub use crate::argument::Form;
 use crate::error::bail;

@@ -19,6 +19,9 @@ use crate::{
     Contiguous, ContiguousMut, Device, Element, Result, Stream, Strided, StridedMut, cuda, lock,
 };
 
+/// The [`Needs::home`] of all libraries that export or import modules, which may reach each other's variables.
+pub static HOME: OnceLock<Device> = OnceLock::new();
+
 /// What a procedure reaches, as far as that decides how it is run.
 #[derive(Clone, Copy)]
 pub struct Needs {

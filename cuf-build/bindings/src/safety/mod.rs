@@ -6,6 +6,7 @@
 
 mod calls;
 mod cuda;
+mod imports;
 mod parts;
 mod types;
 mod walk;

@@ -52,7 +52,7 @@ pub(crate) fn write(
         text::callee(&mut module, &wide, func, effects);
     }
     let write_kernel = |kernel: &Kernel| {
-        let name = format!("{}${}", mangle(&options.prefix), mangle(&kernel.header().symbol));
+        let name = options.prefixes.link_name(&kernel.header().symbol);
         let layout = shared_layout(&mut module, kernel, &name);
         let check = format!("{name}$check");
         write_check(&mut module, &narrow, kernel, &check);

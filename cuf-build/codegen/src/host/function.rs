@@ -48,7 +48,7 @@ pub(super) fn write(module: &mut Module<'_>, target: Target<'_>, func: &Function
     write_blocks(&mut w, func, &Body { target, convention: &convention, params });
 
     // In a section of its own, the linker can drop it if nothing calls it.
-    let section = format!(".text.{}", super::link_name(target.prefix, &header.symbol));
+    let section = format!(".text.{}", target.prefixes.link_name(&header.symbol));
     let inline = if header.no_inline { "noinline" } else { "" };
     w.finish(
         &format!("{linkage} {} {}", extension(&convention.result), convention.result_type()),

@@ -9,8 +9,8 @@ use std::fmt::Write;
 
 use cuf_ir::*;
 
-use crate::text::{Debug, Module, Sites, mangle, quote};
-use crate::{Error, Llvm, Options};
+use crate::text::{Debug, Module, Sites, quote};
+use crate::{Error, Llvm, Options, Prefixes};
 
 /// A file's host code as LLVM IR, before it is optimized.
 pub struct HostText(pub String);
@@ -39,7 +39,7 @@ impl HostText {
             Module::new(&no_kernels, &host.triple, options.checked, debug, &mut no_sites);
         module.host = true;
         module.freezes &= host.opt_level > 0;
-        let target = Target { prefix: &options.prefix, x86: host.is_x86() };
+        let target = Target { prefixes: &options.prefixes, x86: host.is_x86() };
         data::write(&mut module, target, &unit.globals);
         for func in &unit.functions {
             // LLVM does all that `simplify` does, but subscripts can be traced only through values.
@@ -70,7 +70,7 @@ pub(crate) fn beside_kernels(globals: &BTreeMap<Symbol, Global>, options: &Optio
     let (no_kernels, mut no_sites) = (Image::default(), Sites::default());
     let mut module = Module::new(&no_kernels, "", false, Debug::default(), &mut no_sites);
     module.text.clear();
-    let target = Target { prefix: &options.prefix, x86: options.host.is_x86() };
+    let target = Target { prefixes: &options.prefixes, x86: options.host.is_x86() };
     data::write(&mut module, target, globals);
     let used = globals.values().flat_map(|global| &global.links).map(|link| &link.1);
     for symbol in used.filter(|s| !s.starts_with(FOREIGN) && !globals.contains_key(*s)) {
@@ -79,24 +79,16 @@ pub(crate) fn beside_kernels(globals: &BTreeMap<Symbol, Global>, options: &Optio
     module.text
 }
 
-/// A symbol of host code, as the linker sees it in the library with this prefix.
-pub fn link_name(prefix: &str, symbol: &str) -> String {
-    match symbol.strip_prefix(FOREIGN) {
-        Some(exact) => exact.to_owned(),
-        None => format!("{}${}", mangle(prefix), mangle(symbol)),
-    }
-}
-
 #[derive(Clone, Copy)]
 struct Target<'a> {
-    prefix: &'a str,
+    prefixes: &'a Prefixes,
     x86: bool,
 }
 
 impl Target<'_> {
     /// What follows the `@`.
     fn name(self, symbol: &str) -> String {
-        quote(link_name(self.prefix, symbol).as_bytes())
+        quote(self.prefixes.link_name(symbol).as_bytes())
     }
 }
 

@@ -33,6 +33,8 @@ pub(crate) struct Module<'a> {
     pub sites: &'a mut Sites,
     pub debug: Debug,
     pub text: String,
+    /// The globals whose names are not just their symbols.
+    pub renamed: HashMap<&'a Symbol, String>,
     declarations: BTreeSet<String>,
 }
 
@@ -54,18 +56,21 @@ impl<'a> Module<'a> {
             sites,
             debug,
             text,
+            renamed: HashMap::new(),
             declarations: BTreeSet::new(),
         }
+    }
+
+    /// What follows a global's `@`.
+    pub fn name(&self, symbol: &Symbol) -> String {
+        self.renamed.get(symbol).cloned().unwrap_or_else(|| mangle(symbol))
     }
 
     /// Defines a global as bytes. `kind` is its linkage, address space and constness.
     pub fn global(&mut self, symbol: &Symbol, global: &Global, kind: &str, value: &str) {
         let (size, align) = (global.layout.size.max(1), global.layout.align);
-        _ = writeln!(
-            self.text,
-            "@{} = {kind} [{size} x i8] {value}, align {align}",
-            mangle(symbol)
-        );
+        let name = self.name(symbol);
+        _ = writeln!(self.text, "@{name} = {kind} [{size} x i8] {value}, align {align}");
     }
 
     /// Defines a global that holds its initial value for good.

@@ -28,7 +28,16 @@ impl Lowerer<'_> {
         let (ty, symbol) = match ty {
             Type::Derived(name) | Type::Class(Some(name)) => {
                 let part = routine.map_or("type".to_owned(), |routine| format!("{routine:?}"));
-                (Type::Derived(name.clone()), format!("{}.{part}.", crate::symbol(name)))
+                let (ty, symbol) = (Type::Derived(name.clone()), crate::symbol(name));
+                // A built-in type is the same one in every library.
+                let module = name.module.as_deref().filter(|_| routine.is_none());
+                match module.and_then(cuf_sema::builtin_module) {
+                    Some(_) => {
+                        let size = self.types.layout(&ty).size;
+                        (ty, format!("{FOREIGN}cuf_type_{symbol}.{size}"))
+                    }
+                    None => (ty, format!("{symbol}.{part}.")),
+                }
             }
             _ => (ty.clone(), format!("{FOREIGN}cuf_type_{}", data::code(ty) as u8)),
         };

@@ -72,7 +72,8 @@ impl<'a> Checker<'a> {
     }
 
     pub fn used_module(&mut self, name: &ast::Name) -> Checked<Arc<Interface>> {
-        match self.find_module(name.as_str(), name.span)? {
+        let whole = self.modules.imported(name.as_str()).unwrap_or(name.as_str());
+        match self.find_module(whole, name.span)? {
             Some(interface) => Ok(interface),
             None if is_well_known(name.as_str()) => {
                 let diagnostic = Diagnostic::unsupported(name.span, format!("module `{name}`"));

@@ -56,7 +56,7 @@ pub struct Declarations {
 }
 
 /// What a module itself defines and makes public. Names that it only uses are not here.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Module {
     /// Its name.
     pub name: String,

@@ -3,6 +3,9 @@
 //! A build script needs a process of its own, for its environment and its stdout. So each test runs
 //! this executable again, on that test alone, and there [`Package::new`] is the whole script.
 
+mod libraries;
+mod rebuilds;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
@@ -227,18 +230,28 @@ fn documentation_gets_the_same_bindings_with_no_llvm() {
 }
 
 #[test]
-fn only_paths_that_exist_and_hold_no_target_folder_are_watched() {
-    let package = Package::new(|_| {
-        Build::new().dir(".").include("empty").include("headers").compile("kernels")
+fn the_folder_that_holds_the_target_folder_is_watched_only_if_it_is_searched() {
+    let package = Package::new(|case| {
+        let mut build = Build::new();
+        if case == "dir" {
+            build.dir(".")
+        } else {
+            build.file("a.cuf")
+        };
+        build.include("empty").include("headers").compile("kernels")
     });
     package
         .write("a.cuf", &kernel("a", "#include \"sub/body.h\""))
         .write("headers/sub/body.h", "a(1) = 1\n");
     package.write("empty/other.h", "").write("target/generated.cuf", "not Fortran");
+    let links = package.out("kernels.missing");
     assert_eq!(
         package.build().directives("rerun-if-changed"),
-        ["./empty", "./headers", "a.cuf", "empty", "headers/sub/body.h"]
+        [links.to_str().unwrap(), "a.cuf", "empty", "headers/sub/body.h"]
     );
+    let ran = package.run("dir", &[]).succeeds();
+    assert!(ran.directives("rerun-if-changed").contains(&"."));
+    assert!(ran.directives("warning")[0].starts_with("`.` holds cargo's target folder"));
 }
 
 #[test]

@@ -1,0 +1,3 @@
+//! The Fortran library at the bottom of a diamond of crates.
+
+cuf_sys::include_cuf!("kernels");

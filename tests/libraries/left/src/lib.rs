@@ -1,0 +1,3 @@
+//! One side of a diamond of crates with Fortran.
+
+cuf_sys::include_cuf!("kernels");

@@ -1,0 +1,3 @@
+//! Uses the Fortran modules of a diamond of crates.
+
+cuf_sys::include_cuf!("kernels");
