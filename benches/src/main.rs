@@ -3,6 +3,7 @@
 //! It prints a table for each comparison, and exits with 1 if one misses its limit.
 
 mod hello;
+mod rebuild;
 mod suite;
 mod table;
 mod tool;
@@ -27,6 +28,7 @@ const GROUPS: &[Group] = &[
     ("gpu", suite::times::on_card),
     ("cpu", suite::times::on_cpu),
     ("hello", hello::tables),
+    ("rebuild", rebuild::tables),
 ];
 
 /// Measures cargo-cuf beside its peers.

@@ -3,6 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::PathBuf;
+use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
@@ -18,6 +19,24 @@ pub fn entry(name: &str, key: impl Hash) -> Result<PathBuf> {
     let mut hasher = DefaultHasher::new();
     key.hash(&mut hasher);
     Ok(folder()?.join(format!("{name}-{:016x}", hasher.finish())))
+}
+
+/// A folder that goes when it is dropped. Those that killed runs have left go after a day.
+pub fn scratch() -> Result<tempfile::TempDir> {
+    const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+    // In the cache, because the system's temporary folder may not allow programs to run.
+    let in_cache = folder().and_then(|folder| {
+        let folder = folder.join("scratch");
+        fs::create_dir_all(&folder)?;
+        for entry in fs::read_dir(&folder)?.flatten() {
+            let changed = entry.metadata().and_then(|it| it.modified());
+            if changed.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > DAY)) {
+                _ = fs::remove_dir_all(entry.path());
+            }
+        }
+        Ok(tempfile::tempdir_in(folder)?)
+    });
+    in_cache.or_else(|_| tempfile::tempdir()).context("cannot make a folder for the objects")
 }
 
 /// The path that `find` gave this very executable before, if it still exists, and else what it gives

@@ -59,7 +59,12 @@ impl Library {
             .with(format!("--target={target}"))
             .with(format!("--manifest-path={}", manifest.display()))
             .with(format!("--target-dir={}", folder.join("target").display()));
-        let built = cargo::build("build", &own, Show::Progress)?;
+        let mut built = cargo::build("build", &own, Show::Progress)?;
+        // It is the one file that cargo does not make again, if a kill or a full disk cut it short.
+        if built.mentions("failed to parse lock file") {
+            _ = fs::remove_file(folder.join("Cargo.lock"));
+            built = cargo::build("build", &own, Show::Progress)?;
+        }
         let ours = built.artifacts.iter().filter(|it| it.target.name == format!("cuf_{name}"));
         match ours.flat_map(|it| &it.filenames).find(|file| file.extension() == Some("so")) {
             Some(library) if built.status.success() => Ok(library.into()),

@@ -15,6 +15,8 @@ use crate::shell;
 use crate::source::Source;
 
 const MANIFEST: &str = include_str!("../templates/Cargo.toml.in");
+const LINKS: &str = "# With this key, the Fortran of a dependent crate can `use` this one's modules.\n\
+                     links = \"{{package}}-fortran\"\n";
 pub const PROFILES: &str = include_str!("../templates/profiles.toml");
 const BUILD_SCRIPT: (&str, &str) = ("build.rs", include_str!("../templates/build.rs"));
 const DEPENDENCIES: [&str; 2] = ["cuf-build", "cuf-sys"];
@@ -50,7 +52,7 @@ pub fn run(args: &New) -> Result<ExitCode> {
     let named = args.name.iter().map(|name| format!("--name={name}"));
     cargo::output(cargo::command().args(["new", "--quiet", kind]).args(named).arg(&path))?;
 
-    let mut manifest = manifest(&name, &source);
+    let mut manifest = manifest(&name, &source, kind == "--lib");
     let workspace = enclosing_workspace(&path);
     if workspace.is_none() {
         manifest = format!("{manifest}\n{PROFILES}");
@@ -75,9 +77,10 @@ pub fn check_name(name: &str) -> Result<()> {
     Ok(())
 }
 
-/// A package's name and dependencies.
-pub fn manifest(name: &str, source: &Source) -> String {
-    DEPENDENCIES.iter().fold(MANIFEST.replace("{{package}}", name), |manifest, package| {
+/// A package's name and dependencies, and whether it exports its Fortran modules.
+pub fn manifest(name: &str, source: &Source, exports: bool) -> String {
+    let manifest = MANIFEST.replace("{{links}}", if exports { LINKS } else { "" });
+    DEPENDENCIES.iter().fold(manifest.replace("{{package}}", name), |manifest, package| {
         manifest.replace(&format!("{{{{{package}}}}}"), &source.dependency(package, package))
     })
 }

@@ -36,7 +36,7 @@ pub fn build(args: &Build, flags: &Flags) -> Result<ExitCode> {
 pub fn run(args: &Program, flags: &Flags) -> Result<ExitCode> {
     let mut config = files::config(&args.sources, &args.code, flags)?;
     config.host.cpu.get_or_insert_with(|| "native".to_owned());
-    let scratch = scratch()?;
+    let scratch = cache::scratch()?;
     let path = scratch.path().join("program");
     files::finish(make(&config, &foreign(&args.sources), Runtime::Shared, &path, flags))?;
     // An open file can be run once its folder is gone, which leaves nothing to clean up.
@@ -68,7 +68,7 @@ pub fn make(
             _ => "these files".to_owned(),
         }
     );
-    let (llvm, scratch) = (open_llvm()?, scratch()?);
+    let (llvm, scratch) = (open_llvm()?, cache::scratch()?);
     let mut objects = Vec::new();
     for object in program.compile(&llvm, cache.as_ref(), &|_| {})?.objects {
         let path = scratch.path().join(Path::new(&object.path).file_name().unwrap_or_default());
@@ -100,15 +100,6 @@ fn open_llvm() -> Result<Llvm> {
     }
     let path = cache::remember("llvm", || Ok(cuf_driver::open_llvm()?.path().to_owned()))?;
     Ok(cuf_driver::reopen_llvm(&path)?)
-}
-
-/// In the cache, because the system's temporary folder may not allow programs to run.
-pub fn scratch() -> Result<tempfile::TempDir> {
-    let in_cache = cache::folder().and_then(|folder| {
-        fs::create_dir_all(&folder)?;
-        Ok(tempfile::tempdir_in(folder)?)
-    });
-    in_cache.or_else(|_| tempfile::tempdir()).context("cannot make a folder for the objects")
 }
 
 fn name(config: &Config) -> PathBuf {

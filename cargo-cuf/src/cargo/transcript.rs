@@ -58,6 +58,11 @@ impl Line {
 }
 
 impl Built {
+    /// Whether what [`Show::Progress`] kept back has these words.
+    pub fn mentions(&self, words: &str) -> bool {
+        self.held.iter().any(|line| matches!(line, Line::Text(text) if text.contains(words)))
+    }
+
     /// Shows what [`Show::Progress`] kept back.
     pub fn show_held(&self) {
         self.held.iter().for_each(Line::write);

@@ -11,7 +11,7 @@ use cuf_driver::{Cache, Config, Mpi, Outline};
 
 use super::identifier;
 use crate::cli::Init;
-use crate::{files, program};
+use crate::{cache, files};
 
 /// An include folder that no one has. It comes last, so only what is nowhere else is looked for in it.
 const NOWHERE: &str = "/dev/null";
@@ -51,7 +51,7 @@ struct File {
 
 impl Survey {
     pub fn new(root: &Path, args: &Init) -> Result<Survey> {
-        let scratch = program::scratch()?;
+        let scratch = cache::scratch()?;
         let sources = Sources::find(root, args, Cache::open(scratch.path().to_owned()))?;
         let all = 0..sources.files.len();
         let (mains, others): (Vec<_>, Vec<_>) =

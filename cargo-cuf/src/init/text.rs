@@ -36,7 +36,8 @@ impl Crate<'_> {
     }
 
     fn manifest(&self, source: &Source) -> String {
-        let (mut text, mut features) = (new::manifest(self.name, source), String::new());
+        let exports = !self.survey.library.files.is_empty();
+        let (mut text, mut features) = (new::manifest(self.name, source, exports), String::new());
         for Program { name, obstacle, .. } in &self.survey.programs {
             text += &format!("\n[[bin]]\nname = \"{name}\"\ntest = false\n");
             if obstacle.is_some() {

@@ -16,7 +16,7 @@ use cuf_driver::{Config, Outline};
 
 use crate::cargo::{self, Built, Flags};
 use crate::linker::{Foreign, Runtime};
-use crate::{files, program, shell};
+use crate::{cache, files, program, shell};
 
 use harness::Harness;
 
@@ -111,7 +111,7 @@ impl Suites {
             }
             shell::status("Running", format_args!("Fortran programs in tests/ ({})", package.name));
             let names: Vec<_> = tests.iter().map(|test| test_name(&test.path)).collect();
-            let scratch = program::scratch()?;
+            let scratch = cache::scratch()?;
             passed &= harness.run(&names, |index| {
                 let config = config(&tests[index], &helpers, &libraries)?;
                 let executable = scratch.path().join(&names[index]);

@@ -43,7 +43,7 @@ fn the_lib_template_passes_on_the_cpu_and_the_simulator() {
     lib.run("cargo cuf test --doc").exits(0).says("Doc-tests my_blas");
     lib.run("cargo fmt --check").exits(0);
 
-    lib.edit("fortran/blas.cuf", "if (i <= size(y)) y(i) = y(i) + a*x(i)", "y(1) = i");
+    lib.edit("fortran/blas.cuf", "if (i <= size(y)) y(i) = axpy(a, x(i), y(i))", "y(1) = i");
     let racy = lib.with("CUF_DEVICE", "sim").run("cargo cuf test adds");
     racy.exits(101).says("fortran/blas.cuf:13: race on global memory");
 }

@@ -31,6 +31,11 @@ impl Folder {
         Folder { path: root.path().to_owned(), _root: Arc::new(root), variables: Vec::new() }
     }
 
+    /// Only for a test that has the [`turn`].
+    pub fn holding_the_target_folder() -> Folder {
+        Folder { path: shared(""), ..Folder::new() }
+    }
+
     /// Runs `cargo cuf new` here, and enters the crate. Each test's crates need names of their own.
     pub fn new_crate(&self, name: &str, template: &str) -> Folder {
         self.run(&format!("cargo cuf new {name} --template {template}")).exits(0);
