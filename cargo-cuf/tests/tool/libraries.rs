@@ -33,6 +33,17 @@ const TEST: &str =
     "use scaled\nreal :: y(1) = 1\ncall add_twice([1.0], y)\nif (y(1) /= 3) error stop\nend\n";
 
 #[test]
+fn a_diamond_of_crates_passes_on_the_cpu_and_the_simulator() {
+    let _turn = turn();
+    let diamond = Folder::new().enter(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/libraries"));
+    // With the templates' profiles it shares what the other tests have built.
+    let flags = "--config ../../templates/profiles.toml --test diamond";
+    diamond.run(&format!("cargo test {flags}")).exits(0).prints("ok. 6 passed");
+    diamond.run(&format!("cargo cuf test --device sim {flags}")).exits(0).prints("ok. 6 passed");
+    diamond.run("cargo fmt --check").exits(0);
+}
+
+#[test]
 fn the_lib_template_exports_its_modules() {
     let _turn = turn();
     let root = Folder::new();
