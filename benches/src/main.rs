@@ -3,6 +3,7 @@
 //! It prints a table for each comparison, and exits with 1 if one misses its limit.
 
 mod hello;
+mod loops;
 mod rebuild;
 mod suite;
 mod table;
@@ -29,6 +30,7 @@ const GROUPS: &[Group] = &[
     ("cpu", suite::times::on_cpu),
     ("hello", hello::tables),
     ("rebuild", rebuild::tables),
+    ("loops", loops::tables),
 ];
 
 /// Measures cargo-cuf beside its peers.

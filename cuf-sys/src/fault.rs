@@ -90,12 +90,12 @@ impl Fault {
         (self.kind == FaultKind::Bounds).then_some(self.values[0])
     }
 
-    /// The thread's `threadIdx`, from 1. `None` in host code, or before the launch.
+    /// The thread's `threadIdx`, from 1. `None` in host code, before the launch, or in a `!$cuf` loop on the CPU.
     pub fn thread(&self) -> Option<Dim3> {
         self.thread_and_block.map(|(thread, _)| thread)
     }
 
-    /// The thread's `blockIdx`, from 1. `None` in host code, or before the launch.
+    /// The thread's `blockIdx`, from 1. `None` in host code, before the launch, or in a `!$cuf` loop on the CPU.
     pub fn block(&self) -> Option<Dim3> {
         self.thread_and_block.map(|(_, block)| block)
     }

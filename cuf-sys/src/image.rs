@@ -127,6 +127,9 @@ tables! {
         reads: List<u32>,
         /// Which of the module's variables it may write, by index.
         writes: List<u32>,
+        /// For the kernel of a `!$cuf` loop, what the CPU runs instead. It takes the same parameters, and
+        /// has a block of one vector for each part of the work.
+        twin: Option<&'static Kernel>,
     }
 
     /// A kernel as native code.

@@ -58,11 +58,14 @@ pub struct Dim3 {
 pub trait IntoDim3: Extents {}
 
 /// A launch that is within every limit.
+#[derive(Clone, Copy)]
 pub(crate) struct Geometry {
     pub grid: CufDim3,
     pub block: CufDim3,
     pub shared_bytes: u32,
     pub stack_bytes: u32,
+    /// For a twin, which has no use for the grid, the most parts that its work is worth.
+    pub parts: Option<u32>,
 }
 
 impl<'a> Launch<'a> {
@@ -118,7 +121,7 @@ impl Request {
         }
         let [grid, block] = [grid, block].map(|Dim3 { x, y, z }| CufDim3 { x, y, z });
         let stack_bytes = stack_bytes.next_multiple_of(16) as u32;
-        Ok(Geometry { grid, block, shared_bytes: shared_bytes as u32, stack_bytes })
+        Ok(Geometry { grid, block, shared_bytes: shared_bytes as u32, stack_bytes, parts: None })
     }
 }
 

@@ -155,7 +155,7 @@ static KERNELS: [Kernel; 14] = [
     kernel!(histogram, "histogram", &[("ATOMS", 1)], [1000, 1 << 18, 1 << 22, 1 << 27]),
     kernel!(prefix, "scan", &[("SHFL", 5)], [2, 16, 512, 1 << 14]),
     kernel!(thomas, "tridiagonal solves", &[("MUFU.RCP64H", 1), ("DFMA", 1)], [100, 1000, 16000, 1 << 19]),
-    kernel!(residual, "3-deep loop, two reductions", &[("DSETP.MAX", 1)], [12, 194, 162, 514]),
+    kernel!(residual, "3-deep loop, two reductions", &[("DFMA", 2)], [12, 194, 162, 514]),
 ];
 
 type Data = (Vec<Argument>, Shape);

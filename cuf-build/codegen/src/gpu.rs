@@ -60,7 +60,7 @@ pub(crate) fn write(image: &Image, options: &Options, sites: &mut Sites) -> Stri
         text::callee(&mut module, &Gpu::default(), func, effects);
     }
     let mut annotations = Vec::new();
-    for kernel in &image.kernels {
+    for kernel in image.kernels.iter().filter(|kernel| !kernel.abi.is_twin) {
         for (func, unit_stride) in
             [(Some(&kernel.general), false), (kernel.unit_stride.as_ref(), true)]
         {

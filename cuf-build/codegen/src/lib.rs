@@ -154,6 +154,7 @@ fn describe(image: &Image, kernel: &Kernel, cpu: CpuEntries) -> CompiledKernel {
         uses_stack: effects.uses_stack,
         prints: effects.prints,
         cooperative: kernel.abi.cooperative,
+        twin: image.twin(kernel).map(|twin| twin.header().symbol.clone()),
         reads: variables(false),
         writes: variables(true),
         writes_argument: kernel

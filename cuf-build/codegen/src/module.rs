@@ -54,6 +54,7 @@ pub struct CompiledKernel {
     pub uses_stack: bool,
     pub prints: bool,
     pub cooperative: bool,
+    pub twin: Option<Symbol>,
     pub reads: Vec<u32>,
     pub writes: Vec<u32>,
     /// For each Fortran argument, whether the kernel or anything that it calls may write it.

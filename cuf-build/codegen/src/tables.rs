@@ -133,6 +133,7 @@ impl Tables {
             uses_stack,
             prints,
             cooperative,
+            twin,
             reads,
             writes,
             writes_argument: _,
@@ -141,6 +142,9 @@ impl Tables {
         table.link(offset_of!(CufKernel, module), module.clone());
         table.link(offset_of!(CufKernel, check), format!("{FOREIGN}{}", cpu.check).into());
         table.insert(offset_of!(CufKernel, narrow), native(&cpu.narrow));
+        if let Some(twin) = twin {
+            table.link(offset_of!(CufKernel, twin), kernel_table(twin));
+        }
         if let Some(wide) = &cpu.wide {
             table.link(offset_of!(CufKernel, wide), self.private(native(wide)));
         }

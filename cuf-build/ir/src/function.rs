@@ -79,6 +79,13 @@ pub struct Header {
     pub host: Option<HostHeader>,
 }
 
+impl Header {
+    /// Whether it is a kernel's twin for the CPU.
+    pub fn is_twin(&self) -> bool {
+        self.kernel.as_ref().is_some_and(|abi| abi.is_twin)
+    }
+}
+
 /// The parameters and limits of a kernel. `CufHeader` says what parameters an argument becomes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct KernelAbi {
@@ -98,6 +105,9 @@ pub struct KernelAbi {
     pub cluster: Option<[u32; 3]>,
     /// Whether all its blocks must be resident at once.
     pub cooperative: bool,
+    /// Whether it is only for the CPU, which runs it in the place of the kernel that it is `twin_of`. Each
+    /// of its blocks is one whole vector, whose threads run in step.
+    pub is_twin: bool,
 }
 
 /// A size and an alignment, in bytes.

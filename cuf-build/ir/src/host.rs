@@ -88,6 +88,11 @@ pub fn kernel_table(kernel: &str) -> Symbol {
     format!("{kernel}.kernel").into()
 }
 
+/// The symbol that a kernel's twin has, if there is one.
+pub fn twin_of(kernel: &str) -> Symbol {
+    format!("{kernel}.twin").into()
+}
+
 /// The symbol of a variable's `CufVariable`.
 pub fn variable_table(variable: &str) -> Symbol {
     format!("{variable}.variable").into()

@@ -93,6 +93,12 @@ impl Kernel {
 }
 
 impl Image {
+    /// What the CPU runs in a kernel's place.
+    pub fn twin(&self, kernel: &Kernel) -> Option<&Kernel> {
+        let symbol = crate::twin_of(&kernel.header().symbol);
+        self.kernels.iter().find(|other| other.header().symbol == symbol)
+    }
+
     /// The globals that the runtime owns, in the order of `CufBlock::variables`.
     pub fn variables(&self) -> impl Iterator<Item = (&Symbol, &Global)> {
         self.globals.iter().filter(|(_, g)| matches!(g.space, Space::Device | Space::Constant))

@@ -152,6 +152,12 @@ impl Op {
         matches!(self, Op::Const(_) | Op::Param(_) | Op::Slot(_) | Op::Global(_) | Op::Special(_))
     }
 
+    /// Whether it is `threadIdx` or one of its kin.
+    pub fn tells_thread(&self) -> bool {
+        use Special::*;
+        matches!(self, Op::Special(ThreadIdx(_) | BlockIdx(_) | BlockDim(_) | GridDim(_)))
+    }
+
     /// Whether its result depends on its operands alone.
     pub fn is_pure(&self) -> bool {
         matches!(

@@ -77,8 +77,8 @@ impl<'a> Lowerer<'a> {
                     (self.b.compare(Compare::Le, v[0], v[1]), self.number(0, ty).one());
                 self.b.select(none, zero, difference)
             }
-            (Elemental::Min, _) => v[1..].iter().fold(v[0], |a, &b| self.b.binary(min, a, b)),
-            (Elemental::Max, _) => v[1..].iter().fold(v[0], |a, &b| self.b.binary(max, a, b)),
+            (Elemental::Min, _) => v[1..].iter().fold(v[0], |a, &b| self.extreme(min, a, b)),
+            (Elemental::Max, _) => v[1..].iter().fold(v[0], |a, &b| self.extreme(max, a, b)),
             (Elemental::Mod, _) => {
                 self.check_divisor(v[1]);
                 self.b.binary(Binary::Rem, v[0], v[1])

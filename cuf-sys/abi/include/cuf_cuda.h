@@ -90,6 +90,8 @@ typedef struct CufKernel {
   _Bool cooperative;
   CufList reads;
   CufList writes;
+  /** What the CPU runs instead, with the same parameters and a block for each part of the work. Or null. */
+  const struct CufKernel *twin;
 } CufKernel;
 
 /*
@@ -192,6 +194,8 @@ typedef struct CufLaunch {
   int64_t stream;
   /** A sum of `CufLaunchFlag`. */
   int64_t flags;
+  /** For a kernel with a twin, the most parts that the work is worth dividing into. */
+  int64_t parts;
   /** As `CufHeader` describes, aligned to 16. The runtime fills in the header, and changes what is lent. */
   void *params;
   int64_t param_bytes;

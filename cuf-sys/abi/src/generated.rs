@@ -989,6 +989,8 @@ pub struct CufKernel {
     pub cooperative: bool,
     pub reads: CufList,
     pub writes: CufList,
+    /// What the CPU runs instead, with the same parameters and a block for each part of the work. Or null.
+    pub twin: *const CufKernel,
 }
 impl Default for CufKernel {
     fn default() -> Self {
@@ -1132,6 +1134,8 @@ pub struct CufLaunch {
     pub stream: i64,
     /// A sum of `CufLaunchFlag`.
     pub flags: i64,
+    /// For a kernel with a twin, the most parts that the work is worth dividing into.
+    pub parts: i64,
     /// As `CufHeader` describes, aligned to 16. The runtime fills in the header, and changes what is lent.
     pub params: *mut ::core::ffi::c_void,
     pub param_bytes: i64,

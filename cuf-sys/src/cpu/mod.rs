@@ -2,12 +2,14 @@
 
 mod block;
 mod cluster;
+mod parts;
 mod pool;
 mod resident;
 mod warp;
 
 use std::cell::Cell;
 use std::num::NonZeroUsize;
+use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
@@ -17,6 +19,7 @@ use cuf_abi::{CUF_BLOCK_ALIGN, CufBlock, CufCohort, CufDim3, CufHeader, CufRecor
 
 use self::block::{Outcome, Scheduler};
 use self::cluster::Cluster;
+use self::pool::MAX_THREADS as MAX_POOL_THREADS;
 use crate::call::Packed;
 use crate::device::setting;
 use crate::error::bail;
@@ -26,7 +29,6 @@ use crate::{Fault, Result};
 
 /// As on the largest cards, so that what runs on one runs here.
 pub(crate) const MAX_SHARED_BYTES: u32 = 227 << 10;
-const MAX_POOL_THREADS: usize = 1024;
 /// Enough tiny blocks to pay for taking them from a counter that every thread shares.
 const MAX_CHUNK: u64 = 32;
 
@@ -47,15 +49,20 @@ pub(crate) fn settings() -> Result<&'static Settings> {
 ///
 /// `packed` must hold the parameters that its kernel was compiled for, with host addresses.
 pub(crate) unsafe fn launch(packed: &Packed) -> Result<Option<Fault>> {
-    let (kernel, geometry, settings) = (packed.kernel, &packed.geometry, settings()?);
+    let (kernel, mut geometry, settings) = (packed.kernel, packed.geometry, settings()?);
     let wide = settings.wide && packed.unit_strides && geometry.block.x >= 4;
+    let entry = kernel.wide.filter(|_| wide).unwrap_or(&kernel.narrow);
+    if let Some(useful) = geometry.parts {
+        geometry.grid = CufDim3 { x: parts::count(useful, settings.threads), y: 1, z: 1 };
+        geometry.block = CufDim3 { x: entry.lanes, y: 1, z: 1 };
+    }
     let CufDim3 { x, y, z } = geometry.grid;
     let blocks = u64::from(x) * u64::from(y) * u64::from(z);
     // A record of its own keeps an earlier fault, not yet collected, from stopping this launch.
     let mut record = CufRecord::default();
     let job = Job {
-        packed,
-        entry: kernel.wide.filter(|_| wide).unwrap_or(&kernel.narrow),
+        packed: Packed { geometry, ..*packed },
+        entry,
         record: &raw mut record,
         blocks,
         chunk: (blocks / (16 * settings.threads as u64)).clamp(1, MAX_CHUNK),
@@ -66,22 +73,28 @@ pub(crate) unsafe fn launch(packed: &Packed) -> Result<Option<Fault>> {
     unsafe { (*packed.params.cast::<CufHeader>()).record = job.record };
     let threads = job.clusters().min(settings.threads as u64) as usize;
     // The caller's stack may be too small for a kernel that recurses.
-    let run = |work: &(dyn Fn() + Sync)| pool::run(work, threads, !kernel.uses_stack);
-    if kernel.cooperative {
+    let run = |work: &(dyn Fn(usize) + Sync)| pool::run(work, threads, !kernel.uses_stack);
+    let has_started = if kernel.cooperative {
         let grid = resident::Grid::new(&job)?;
-        run(&|| grid.work())?;
-    } else if kernel.cluster != [1; 3] {
-        run(&|| Cluster::work(&job))?;
+        run(&|_| grid.work()).map(|()| true)?
+    } else if geometry.parts.is_some() {
+        parts::share(&job, threads, run)?
     } else {
-        run(&|| job.work())?;
-    }
+        let in_clusters = kernel.cluster != [1; 3];
+        run(&|_| if in_clusters { Cluster::work(&job) } else { job.work(|| job.next_chunk()) })?;
+        job.next.0.load(Relaxed) > 0
+    };
 
     if record.state != 0 {
-        let describe =
-            if job.deadlocked.load(Relaxed) { Fault::deadlock } else { Fault::in_kernel };
+        let describe = match geometry.parts {
+            _ if job.deadlocked.load(Relaxed) => Fault::deadlock,
+            // A twin's threads and blocks are not those that the chevrons ask for.
+            Some(_) => Fault::before_launch,
+            None => Fault::in_kernel,
+        };
         return Ok(Some(describe(kernel.module, &record)));
     }
-    if !kernel.cooperative && job.next.0.load(Relaxed) == 0 {
+    if !has_started {
         let bytes = job.block_bytes();
         bail!(OutOfMemory, "out of memory for the {bytes} bytes that a block needs");
     }
@@ -124,7 +137,7 @@ fn runs_wide_code() -> bool {
 
 /// One launch, as the threads that run it share it.
 struct Job<'a> {
-    packed: &'a Packed,
+    packed: Packed,
     entry: &'a CpuEntry,
     record: *mut CufRecord,
     blocks: u64,
@@ -156,7 +169,7 @@ thread_local! {
 impl Job<'_> {
     /// The bytes of shared memory, frames and stacks that a block needs.
     fn sizes(&self) -> [usize; 3] {
-        let Packed { kernel, geometry, .. } = self.packed;
+        let Packed { kernel, geometry, .. } = &self.packed;
         let align = |bytes: u32| bytes.next_multiple_of(CUF_BLOCK_ALIGN) as usize;
         let CufDim3 { x, y, z } = geometry.block;
         let groups = x.div_ceil(self.entry.lanes) * y * z;
@@ -182,8 +195,13 @@ impl Job<'_> {
         self.blocks / self.packed.kernel.cluster.map(u64::from).iter().product::<u64>()
     }
 
-    /// Runs blocks until none is left. A thread that cannot get memory leaves them to the others.
-    fn work(&self) {
+    fn next_chunk(&self) -> Option<Range<u64>> {
+        let first = self.next.0.fetch_add(self.chunk, Relaxed);
+        (first < self.blocks).then(|| first..self.blocks.min(first + self.chunk))
+    }
+
+    /// Runs blocks until `next` has none left. A thread that cannot get memory leaves them to the others.
+    fn work(&self, next: impl FnMut() -> Option<Range<u64>>) {
         let bytes = self.block_bytes();
         // The slot is gone if this is called from another thread-local's destructor.
         let kept = SCRATCH.try_with(Cell::take).ok().flatten();
@@ -194,13 +212,13 @@ impl Job<'_> {
                 Box::new(Scratch { memory, scheduler: Scheduler::new() })
             }
         };
-        self.run_blocks(&mut scratch);
+        self.run_blocks(&mut scratch, next);
         let _ = SCRATCH.try_with(|slot| slot.set(Some(scratch)));
     }
 
     /// The first block, ready to run in the part of a cluster's memory that is for this rank.
     fn block_in(&self, memory: &Heap, rank: usize, scheduler: &mut Scheduler) -> CufBlock {
-        let Packed { kernel, program, geometry, .. } = self.packed;
+        let Packed { kernel, program, geometry, .. } = &self.packed;
         let ([x, y, z], stride) = (kernel.cluster, self.block_bytes());
         let start = memory.start().wrapping_add(rank * stride);
         let ([shared, frames, _], grid) = (self.sizes(), geometry.grid);
@@ -220,16 +238,16 @@ impl Job<'_> {
         block
     }
 
-    fn run_blocks(&self, Scratch { memory, scheduler }: &mut Scratch) {
+    fn run_blocks(
+        &self,
+        Scratch { memory, scheduler }: &mut Scratch,
+        mut next: impl FnMut() -> Option<Range<u64>>,
+    ) {
         let mut block = self.block_in(memory, 0, scheduler);
         let (params, grid) = (&self.packed.params, block.grid_dim);
-        loop {
-            let first = self.next.0.fetch_add(self.chunk, Relaxed);
-            if first >= self.blocks {
-                return;
-            }
-            block.index = coordinates(first, grid);
-            for _ in first..self.blocks.min(first + self.chunk) {
+        while let Some(blocks) = next() {
+            block.index = coordinates(blocks.start, grid);
+            for _ in blocks {
                 if self.state().load(Relaxed) != 0 {
                     return;
                 }

@@ -113,6 +113,8 @@ unsafe fn start(kernel: &'static Kernel, launch: &CufLaunch, file: File, line: u
             return Err(Code::CooperativeLaunchTooLarge.because(message));
         }
     }
+    let twin = kernel.twin.filter(|_| stream.queue.gpu.is_none());
+    geometry.parts = twin.map(|_| launch.parts.clamp(1, u32::MAX.into()) as u32);
     let mut loans = SmallVec::<[Loan; 4]>::new();
     if launch.loan_count > 0 {
         // SAFETY: as the caller promised.
@@ -126,7 +128,7 @@ unsafe fn start(kernel: &'static Kernel, launch: &CufLaunch, file: File, line: u
     unsafe {
         call::submit(
             queue,
-            kernel,
+            twin.unwrap_or(kernel),
             geometry,
             launch.params.cast(),
             unit_strides,

@@ -106,6 +106,7 @@ pub const BASE: Kernel = Kernel {
     cooperative: false,
     reads: List::new(&[]),
     writes: List::new(&[]),
+    twin: None,
 };
 
 static TALLY: Kernel =

@@ -63,6 +63,12 @@ pub(crate) fn write(
                 format!("{name}${suffix}"),
             )
         };
+        if image.twin(kernel).is_some() {
+            // The table needs an entry, though this one is never run.
+            let empty = Builder::new(kernel.header().clone()).finish();
+            let narrow = entry(&narrow, &Plan::narrow(&empty, &image.globals), "narrow");
+            return CpuEntries { check, narrow, wide: None };
+        }
         let narrow = entry(&narrow, &Plan::narrow(&kernel.general, &image.globals), "narrow");
         let plan =
             Plan::wide(kernel.unit_stride.as_ref().unwrap_or(&kernel.general), &image.globals);

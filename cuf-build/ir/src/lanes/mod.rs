@@ -66,6 +66,10 @@ impl Plan {
             return None;
         }
         let func = prepare::prepare(kernel, globals);
+        // A twin's lanes must stay in step, which a stop would end.
+        if func.header.is_twin() && func.code().any(|inst| matches!(inst.op, Op::Sync(_))) {
+            return None;
+        }
         let elements = slots::element_sizes(&func);
         let with = |lanes| {
             let mut func = func.clone();

@@ -25,6 +25,12 @@ impl Plan {
         self.order[ranks.clone()].iter().all(steady).then_some(ranks)
     }
 
+    /// Whether a block is only ever run by a whole group. A twin starts as one, and its lanes neither
+    /// stop nor return early.
+    pub fn is_always_whole(&self, block: Block) -> bool {
+        self.func.header.is_twin() && self.waiting[block.index()].is_empty()
+    }
+
     /// Whether a block of a steady loop is run by all the lanes that entered the loop.
     pub fn is_together(&self, block: Block, steady: &Range<usize>) -> bool {
         self.waiting[block.index()].range(steady.clone()).next().is_none()

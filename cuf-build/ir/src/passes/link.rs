@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::calls::{self, Functions};
-use super::{effects, guards, launch, poll, stack};
+use super::{effects, guards, launch, poll, stack, twins};
 use crate::*;
 
 /// Limits of every GPU, in bytes. The CPU keeps to them too, so that what runs on one runs on both.
@@ -41,6 +41,7 @@ pub fn link(root: &Unit, units: &[&Unit]) -> Result<Vec<Image>, Vec<LinkError>> 
         return Err(linker.errors);
     }
     let mut functions = std::mem::take(&mut linker.functions);
+    twins::drop_unfit(&mut kernels, &functions, |it| linker.globals[it].space == Space::Shared);
     calls::inline(&mut kernels, &mut functions);
     stack::charge_recursion(&mut functions);
     let sharing = effects::of_all(&functions);
@@ -195,7 +196,7 @@ impl Linker {
         let locals = kernel.general.slot_bytes().saturating_add(callee_locals);
         for (bytes, limit, what, help) in [
             (
-                kernel.static_shared(&self.globals),
+                if kernel.abi.is_twin { 0 } else { kernel.static_shared(&self.globals) },
                 MAX_STATIC_SHARED,
                 "static shared memory",
                 "declare the largest array with `(*)`, and give its size at the launch",

@@ -11,6 +11,7 @@ mod poll;
 mod promote;
 mod prune;
 mod stack;
+mod twins;
 
 pub use effects::Effects;
 pub(crate) use effects::{Root, roots};

@@ -3,7 +3,7 @@
 //! A body may name what is absent or unallocated, as long as it does not get there. So while the host looks
 //! for a capture, a check that fails only marks it as missing, and the kernel checks that at each use.
 
-use cuf_ir::{Block, FaultKind, Ty, Value};
+use cuf_ir::{Access, Block, FaultKind, Op, Ty, Value};
 use cuf_sema::typed::{Capture, ExprId, ExprKind, KernelLoop, Storage, Type, VarId};
 
 use crate::inspect::Root;
@@ -139,8 +139,8 @@ impl<'a> Lowerer<'a> {
         let mut place = if !capture.by_value {
             self.take_place(&found.place, overlaps)
         } else if found.place.dims.is_empty() && !data::is_aggregate(ty) {
-            let value = self.launcher().host.load(found.place.address, data::stored(ty));
-            let (value, copy) = (self.take(value), self.temporary(ty));
+            let (load, copy) = (Op::Load(Access::Plain), self.temporary(ty));
+            let value = self.take_result(load, found.place.address, data::stored(ty));
             self.b.store(copy.address, value);
             copy
         } else {

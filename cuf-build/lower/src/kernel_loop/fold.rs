@@ -1,29 +1,25 @@
 //! Reductions over a nest: each thread combines its iterations, each block its threads, and a second kernel
 //! the blocks. Nothing is atomic, so the order is fixed, and with it the bits of the result.
-//!
-//! A block goes through shared memory first and shuffles in one warp only, since on the CPU each shuffle
-//! stops every thread that takes part.
 
-use cuf_ir::{Binary, Cast, Compare, Global, Layout, Op, Shuffle, Space, Sync, Ty, Value};
+use cuf_ir::{Binary, Compare, Layout, Op, Ty, Value};
 use cuf_sema::typed::{BinaryOp, Combine, Type};
 
-use super::plan::{Nest, Plan, WARP};
+use super::outline::Work;
+use super::plan::Nest;
 use super::walk::{Body, Pass};
 use crate::array::Scalar;
 use crate::place::Place;
 use crate::{Lowerer, data};
 
-const KEY: Type = Type::Integer(8);
+pub(super) const KEY: Type = Type::Integer(8);
 /// The key of a state that has no value yet.
 pub(super) const NO_KEY: i64 = i64::MIN;
 /// The threads of the kernel that combines the blocks.
 const FINISHING_THREADS: i64 = 128;
-/// States that need more shared memory than this take turns in it.
-const SHARED_BYTES: u64 = 24 << 10;
 
 /// How values of a type combine.
 pub(super) struct Fold {
-    ty: Type,
+    pub ty: Type,
     rule: Rule,
 }
 
@@ -52,9 +48,6 @@ pub(super) struct Partial {
     pub key: Option<Value>,
 }
 
-/// Writes what one thread does with the states of a whole block.
-type Sink<'s, 'a> = &'s dyn Fn(&mut Lowerer<'a>, &[State<'a>]);
-
 impl Fold {
     pub fn new(op: Combine, ty: &Type) -> Fold {
         Fold { ty: ty.clone(), rule: Rule::Plain(op) }
@@ -74,7 +67,13 @@ impl Fold {
         Fold { ty: ty.clone(), rule: Rule::Location { greatest } }
     }
 
-    fn has_key(&self) -> bool {
+    /// Whether the bits of a total depend on how its values are grouped.
+    pub fn needs_order(&self) -> bool {
+        matches!(self.rule, Rule::Plain(Combine::Sum | Combine::Product))
+            && matches!(self.ty, Type::Real(_) | Type::Complex(_))
+    }
+
+    pub fn has_key(&self) -> bool {
         matches!(self.rule, Rule::Plain(Combine::Latest) | Rule::Location { .. })
     }
 }
@@ -87,12 +86,10 @@ impl<'a> Lowerer<'a> {
         nest: &Nest,
         folds: &[Fold],
         body: Body<'_, 'a>,
-        finish: Sink<'_, 'a>,
+        finish: &dyn Fn(&mut Self, &[State<'a>]),
     ) -> Value {
         let plan = self.plan(nest, true);
-        let chevrons = self.chevrons(&plan, nest.stream);
-        let (blocks, size) =
-            (self.product(&chevrons.grid.expect("a plan has a grid")), self.record_bytes(folds));
+        let (blocks, size) = (self.count_blocks(&plan), self.record_bytes(folds));
         let bytes = self.b.binary_const(Binary::Mul, blocks, size as i64);
         let records = self.fallible("cuf_cuda_scratch", &[bytes, nest.stream], Ty::Ptr);
         let record = |l: &mut Self, number: Value| {
@@ -106,23 +103,12 @@ impl<'a> Lowerer<'a> {
                 l.copy_state(to, from);
             }
         };
-        self.outline(&chevrons, |l| {
-            l.reduce_block(&plan, folds, body, &|l, states| {
-                let number = l.block_in_grid(&plan);
-                keep(l, number, states);
-            })
-        });
+        self.outline(&Work { plan: &plan, body, folds, sink: &keep }, nest.stream);
 
         let [grid, block] =
             [1, FINISHING_THREADS].map(|extent| [Some(self.b.long(extent)), None, None]);
-        let plan = Nest {
-            ranges: vec![self.positions(blocks)],
-            grid,
-            block,
-            stream: nest.stream,
-            is_heavy: false,
-        };
-        let plan = self.plan(&plan, true);
+        let ranges = vec![self.positions(blocks)];
+        let plan = self.plan(&Nest { ranges, grid, block, is_heavy: false, ..*nest }, true);
         let gather = |l: &mut Self, pass: &Pass<'_, 'a>| {
             for ((fold, state), other) in
                 folds.iter().zip(pass.states).zip(record(l, pass.indices[0]))
@@ -131,14 +117,12 @@ impl<'a> Lowerer<'a> {
                 l.absorb(fold, state, other);
             }
         };
-        let chevrons = self.chevrons(&plan, nest.stream);
-        self.outline(&chevrons, |l| {
-            l.reduce_block(&plan, folds, &gather, &|l, totals| {
-                let first = l.b.long(0);
-                keep(l, first, totals);
-                finish(l, totals);
-            })
-        });
+        let sink = |l: &mut Self, _, totals: &[State<'a>]| {
+            let first = l.b.long(0);
+            keep(l, first, totals);
+            finish(l, totals);
+        };
+        self.outline(&Work { plan: &plan, body: &gather, folds, sink: &sink }, nest.stream);
         records
     }
 
@@ -163,11 +147,22 @@ impl<'a> Lowerer<'a> {
                 let assigned = self.b.compare_const(Compare::Ne, key, NO_KEY);
                 self.when(assigned, |l| l.store(target, total.value));
             }
-            None => self.absorb(fold, &State { value: target.clone(), key: None }, total),
+            None => {
+                let (mut fold, mut total) = (Fold { ty: fold.ty.clone(), ..*fold }, total);
+                if let (Rule::Plain(op @ (Combine::Max | Combine::Min)), Type::Real(_)) =
+                    (fold.rule, &fold.ty)
+                {
+                    // Which zero a state keeps depends on the device, so -0 becomes +0.
+                    let zero = self.number(0, &fold.ty);
+                    total.value = self.apply(BinaryOp::Add, total.value, zero, &fold.ty);
+                    fold = Fold::extremum(op == Combine::Max, &fold.ty);
+                }
+                self.absorb(&fold, &State { value: target.clone(), key: None }, total)
+            }
         }
     }
 
-    fn state_bytes(&self, fold: &Fold) -> u64 {
+    pub(super) fn state_bytes(&self, fold: &Fold) -> u64 {
         let value = self.types.layout(&fold.ty).size;
         if fold.has_key() { 8 + value.next_multiple_of(8) } else { value }
     }
@@ -176,7 +171,7 @@ impl<'a> Lowerer<'a> {
         folds.iter().map(|fold| self.state_bytes(fold).next_multiple_of(8)).sum()
     }
 
-    fn state_at(&mut self, fold: &Fold, address: Value) -> State<'a> {
+    pub(super) fn state_at(&mut self, fold: &Fold, address: Value) -> State<'a> {
         let key = fold.has_key().then(|| Place::scalar(address, KEY));
         State {
             value: Place::scalar(
@@ -202,23 +197,33 @@ impl<'a> Lowerer<'a> {
             value: self.temporary(&fold.ty),
             key: fold.has_key().then(|| self.temporary(KEY)),
         };
+        let partial = Partial { value: self.neutral(fold), key: Some(self.b.long(NO_KEY)) };
+        self.set_state(&state, partial);
+        state
+    }
+
+    /// The value of such a state.
+    pub(super) fn neutral(&mut self, fold: &Fold) -> Scalar {
         let ty = data::working(&fold.ty);
-        let value = match fold.rule {
-            Rule::Extremum(_) => self.b.float(ty, f64::NAN).into(),
+        match fold.rule {
+            Rule::Extremum(_) | Rule::Location { .. } if ty.is_float() => {
+                self.b.float(ty, f64::NAN).into()
+            }
             Rule::Plain(Combine::Max) if ty.is_float() => {
                 self.b.float(ty, f64::NEG_INFINITY).into()
             }
             Rule::Plain(Combine::Min) if ty.is_float() => self.b.float(ty, f64::INFINITY).into(),
-            Rule::Plain(Combine::Max) => self.b.int(ty, i64::MIN >> (64 - ty.bits())).into(),
-            Rule::Plain(Combine::Min) => self.b.int(ty, i64::MAX >> (64 - ty.bits())).into(),
+            Rule::Plain(Combine::Max) | Rule::Location { greatest: true } => {
+                self.b.int(ty, i64::MIN >> (64 - ty.bits())).into()
+            }
+            Rule::Plain(Combine::Min) | Rule::Location { greatest: false } => {
+                self.b.int(ty, i64::MAX >> (64 - ty.bits())).into()
+            }
             Rule::Plain(Combine::And | Combine::Eqv) => self.b.int(ty, -1).into(),
             Rule::Plain(Combine::Product) => self.number(1, &fold.ty),
             Rule::Plain(Combine::Sum | Combine::Or | Combine::Xor | Combine::Latest)
-            | Rule::Location { .. } => self.number(0, &fold.ty),
-        };
-        let key = Some(self.b.long(NO_KEY));
-        self.set_state(&state, Partial { value, key });
-        state
+            | Rule::Extremum(_) => self.number(0, &fold.ty),
+        }
     }
 
     pub(super) fn partial(&mut self, state: &State<'a>) -> Partial {
@@ -252,14 +257,11 @@ impl<'a> Lowerer<'a> {
             Rule::Plain(Combine::Or) => self.apply(BinaryOp::Or, a, b, &fold.ty),
             Rule::Plain(Combine::Eqv) => self.apply(BinaryOp::Eqv, a, b, &fold.ty),
             Rule::Plain(Combine::Xor) => self.b.binary(Binary::Xor, a.one(), b.one()).into(),
-            Rule::Plain(Combine::Max) => self
-                .b
-                .binary(if float { Binary::FMax } else { Binary::Max }, a.one(), b.one())
-                .into(),
-            Rule::Plain(Combine::Min) => self
-                .b
-                .binary(if float { Binary::FMin } else { Binary::Min }, a.one(), b.one())
-                .into(),
+            Rule::Plain(op @ (Combine::Max | Combine::Min)) if float => {
+                self.keep_extreme(op == Combine::Max, a.one(), b.one()).into()
+            }
+            Rule::Plain(Combine::Max) => self.b.binary(Binary::Max, a.one(), b.one()).into(),
+            Rule::Plain(Combine::Min) => self.b.binary(Binary::Min, a.one(), b.one()).into(),
             Rule::Extremum(op) => self.b.binary(op, a.one(), b.one()).into(),
             Rule::Plain(Combine::Latest) | Rule::Location { .. } => {
                 let [old, new] =
@@ -273,6 +275,36 @@ impl<'a> Lowerer<'a> {
             }
         };
         self.set_state(state, Partial { value, key });
+    }
+
+    /// `max` or `min` of two integers or reals. It costs less if one is a loop's accumulator.
+    pub fn extreme(&mut self, op: Binary, a: Value, b: Value) -> Value {
+        let holds = |value: &Value| {
+            let inst = &self.b.func()[*value];
+            let source = if matches!(inst.op, Op::Load(_)) { &inst.args[0] } else { value };
+            inst.ty.is_float() && self.loops.extremes.contains(source)
+        };
+        let Some((holder, other)) = [(a, b), (b, a)].into_iter().find(|(it, _)| holds(it)) else {
+            return self.b.binary(op, a, b);
+        };
+        let result = self.keep_extreme(op == Binary::FMax, holder, other);
+        self.loops.extremes.push(result);
+        result
+    }
+
+    /// The greater or the less of two reals, where `holder` is no NaN and either zero will do.
+    fn keep_extreme(&mut self, greatest: bool, holder: Value, value: Value) -> Value {
+        let on_gpu = !self.on_host && !self.b.func().header.is_twin();
+        if on_gpu && self.b.ty(value) == Ty::F32 {
+            return self.b.binary(
+                if greatest { Binary::FMax } else { Binary::FMin },
+                holder,
+                value,
+            );
+        }
+        let (low, high) = if greatest { (holder, value) } else { (value, holder) };
+        let wins = self.b.compare(Compare::Lt, low, high);
+        self.b.select(wins, value, holder)
     }
 
     /// Whether a value takes the place of the best so far. Any number beats a NaN, and anything no value.
@@ -295,139 +327,5 @@ impl<'a> Lowerer<'a> {
         let wins = self.b.binary(Binary::Or, better, wins_tie);
         let wins = self.b.binary(Binary::And, wins, exists);
         self.b.binary(Binary::Or, wins, vacant)
-    }
-
-    /// A whole kernel: runs the thread's iterations, and gives `sink` the block's states in its first thread.
-    fn reduce_block(
-        &mut self,
-        plan: &Plan,
-        folds: &[Fold],
-        body: Body<'_, 'a>,
-        sink: Sink<'_, 'a>,
-    ) {
-        let states: Vec<_> = folds.iter().map(|fold| self.new_state(fold)).collect();
-        self.walk(plan, &states, body);
-        let (thread, threads) = self.thread_in_block(plan);
-        let in_first_warp = self.b.compare_const(Compare::Below, thread, WARP);
-        if plan.most_threads > WARP {
-            self.gather_in_first_warp(plan, folds, &states, in_first_warp);
-        }
-        self.when(in_first_warp, |l| {
-            l.gather_in_first_lane(folds, &states, thread, threads);
-            let first = l.b.compare_const(Compare::Eq, thread, 0);
-            l.when(first, |l| sink(l, &states));
-        });
-    }
-
-    /// Combines into each lane of the first warp the states of that lane in the others.
-    fn gather_in_first_warp(
-        &mut self,
-        plan: &Plan,
-        folds: &[Fold],
-        states: &[State<'a>],
-        in_first_warp: Value,
-    ) {
-        let (mut turns, mut end, mut size) = (vec![Vec::new()], 0, 0);
-        for (fold, state) in folds.iter().zip(states) {
-            let bytes = (self.state_bytes(fold) * plan.most_threads as u64).next_multiple_of(8);
-            if end + bytes > SHARED_BYTES {
-                turns.push(Vec::new());
-                end = 0;
-            }
-            turns.last_mut().expect("there is a turn").push((fold, state, end));
-            end += bytes;
-            size = size.max(end);
-        }
-        let shared =
-            self.global(format!("{}.states", self.b.func().header.symbol).into(), || Global {
-                name: "the partial results".to_owned(),
-                space: Space::Shared,
-                layout: Layout { size, align: 8 },
-                initial: Vec::new(),
-                links: Vec::new(),
-                linkage: cuf_ir::Linkage::Private,
-            });
-        let of_thread = |l: &mut Self, fold: &Fold, start: u64, thread: Value| {
-            let (first, thread) =
-                (l.b.field(shared, start), l.b.cast(Cast::Index, thread, Ty::I64));
-            let offset = l.b.binary_const(Binary::Mul, thread, l.state_bytes(fold) as i64);
-            let address = l.b.offset(first, offset);
-            l.state_at(fold, address)
-        };
-        let ((thread, threads), warp) = (self.thread_in_block(plan), self.b.int(Ty::I32, WARP));
-        for (number, turn) in turns.iter().enumerate() {
-            if number > 0 {
-                self.b.emit(Op::Sync(Sync::Barrier), &[], Ty::Void);
-            }
-            for &(fold, state, start) in turn {
-                let own = of_thread(self, fold, start, thread);
-                self.copy_state(&own, state);
-            }
-            self.b.emit(Op::Sync(Sync::Barrier), &[], Ty::Void);
-            self.when(in_first_warp, |l| {
-                let next = l.b.binary(Binary::Add, thread, warp);
-                l.stride(next, threads, warp, |l, other| {
-                    for &(fold, state, start) in turn {
-                        let other = of_thread(l, fold, start, other);
-                        let other = l.partial(&other);
-                        l.absorb(fold, state, other);
-                    }
-                });
-            });
-        }
-    }
-
-    /// Combines the states of the first warp. It is a loop, since on the CPU each shuffle saves every state.
-    fn gather_in_first_lane(
-        &mut self,
-        folds: &[Fold],
-        states: &[State<'a>],
-        thread: Value,
-        threads: Value,
-    ) {
-        let lanes = self.b.binary_const(Binary::Min, threads, WARP);
-        let [zero, one, half, steps] =
-            [0, 1, WARP / 2, WARP.ilog2().into()].map(|it| self.b.int(Ty::I32, it));
-        self.stride(zero, steps, one, |l, step| {
-            let distance = l.b.binary(Binary::LShr, half, step);
-            let others: Vec<_> =
-                states.iter().map(|state| l.shuffle_state(state, distance, lanes)).collect();
-            let source = l.b.binary(Binary::Add, thread, distance);
-            // In a full warp, what a lane takes from beyond the last never reaches the first.
-            let exists = match l.b.known(lanes) {
-                Some(WARP) => l.b.flag(true),
-                _ => l.b.compare(Compare::Below, source, lanes),
-            };
-            l.when(exists, |l| {
-                for ((fold, state), other) in folds.iter().zip(states).zip(others) {
-                    l.absorb(fold, state, other);
-                }
-            });
-        });
-    }
-
-    /// The state of the lane `distance` above, among the first `lanes`.
-    fn shuffle_state(&mut self, state: &State<'a>, distance: Value, lanes: Value) -> Partial {
-        let mask = self.b.int(Ty::I32, -1);
-        let last = self.b.binary_const(Binary::Sub, lanes, 1);
-        let shuffle = |l: &mut Self, value: Value| {
-            let ty = l.b.ty(value);
-            let (cast, word) = (
-                if ty.is_float() { Cast::Bits } else { Cast::Unsigned },
-                Ty::int(ty.bytes().max(4)),
-            );
-            let bits = l.b.cast(cast, value, word);
-            let moved = l.b.emit(
-                Op::Sync(Sync::Shuffle(Shuffle::Down)),
-                &[mask, bits, distance, last],
-                word,
-            );
-            l.b.cast(cast, moved, ty)
-        };
-        let own = self.partial(state);
-        Partial {
-            value: self.each_part(own.value, shuffle),
-            key: own.key.map(|key| shuffle(self, key)),
-        }
     }
 }

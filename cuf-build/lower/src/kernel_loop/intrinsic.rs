@@ -108,8 +108,20 @@ impl<'a> Lowerer<'a> {
         };
         let totals = self.fold_elements(operands, &folds, &|l, element, pass| {
             let back = l.take(back);
-            let key = Some(order(l, back, pass.number));
-            l.absorb(&folds[0], &pass.states[0], Partial { key, ..element });
+            // A state meets its elements in order, so most lose with no look at the keys.
+            let (value, holder) = (element.value.one(), l.load(&pass.states[0].value).one());
+            let (low, high) = if greatest { (value, holder) } else { (holder, value) };
+            let (neutral, first) = (l.neutral(&folds[0]).one(), l.b.not(back));
+            let is_held = l.b.compare(Compare::Ne, holder, neutral);
+            let ties_lose = l.b.binary(Binary::And, first, is_held);
+            let [worse, no_better] =
+                [Compare::Lt, Compare::Le].map(|op| l.b.compare(op, low, high));
+            let loses = l.b.select(ties_lose, no_better, worse);
+            let may_win = l.b.not(loses);
+            l.when(may_win, |l| {
+                let key = Some(order(l, back, pass.number));
+                l.absorb(&folds[0], &pass.states[0], Partial { key, ..element });
+            });
         });
         let key = self.partial(&totals[0]).key.expect("a location has a key");
         let (any, mut left) =
@@ -183,8 +195,8 @@ impl<'a> Lowerer<'a> {
         let zero = self.b.long(0);
         let length = self.b.select(operands.chosen, extents[dim], zero);
         extents = without(&extents, dim);
-        let (result, nest) =
-            (self.temporary_array(ty, &extents), self.nest_over(&extents, operands.stream));
+        let result = self.temporary_array(ty, &extents);
+        let nest = self.nest_over(&extents, operands.stream);
         let any = self.has_iterations(&nest);
         self.when(any, |l| {
             let size = l.size(&result);

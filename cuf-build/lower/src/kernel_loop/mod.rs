@@ -3,11 +3,14 @@
 //! The kernel is written from the host procedure's own `Body`, in the middle of that procedure. The host
 //! reads every descriptor, so the kernel gets plain numbers, and what was constant stays so.
 
+mod bank;
+mod block;
 mod capture;
 mod fold;
 mod intrinsic;
 mod outline;
 mod plan;
+mod twin;
 mod walk;
 
 use std::collections::HashMap;
@@ -35,6 +38,8 @@ pub(crate) struct Loops<'a> {
     absences: HashMap<VarId, Absence>,
     /// In a kernel, where each `Latest` accumulator has its key, and the key of this iteration.
     stamps: HashMap<VarId, (Value, Value)>,
+    /// In an iteration, the address of each accumulator of `max` or `min`, and what it has given so far.
+    extremes: Vec<Value>,
 }
 
 impl<'a> Loops<'a> {
@@ -139,6 +144,9 @@ impl<'a> Lowerer<'a> {
         for ((reduction, target), state) in source.reductions.iter().zip(targets).zip(pass.states) {
             self.places.insert(reduction.accumulator, state.value.clone());
             self.receive_presence(reduction.accumulator, target);
+            if let Combine::Max | Combine::Min = reduction.op {
+                self.loops.extremes.push(state.value.address);
+            }
             if let (Combine::Latest, Some(key)) = (reduction.op, &state.key) {
                 self.loops.stamps.insert(reduction.accumulator, (key.address, pass.number));
             }
@@ -152,6 +160,7 @@ impl<'a> Lowerer<'a> {
         });
         self.fall_into(next);
         self.b.loc = line;
+        self.loops.extremes.clear();
     }
 
     /// Records that this iteration has assigned `target`, if the last one to do so matters.

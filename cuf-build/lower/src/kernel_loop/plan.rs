@@ -5,6 +5,7 @@
 
 use cuf_ir::{Binary, Cast, Compare, FaultKind, Ty, Value};
 
+use super::outline::Work;
 use super::walk::Body;
 use crate::Lowerer;
 use crate::host::Chevrons;
@@ -47,6 +48,8 @@ pub(super) struct Axis {
     pub ranges: Vec<Range>,
     pub trips: Value,
     pub threads: Value,
+    /// From one iteration of a thread to its next: `threads`, or any more if it has only one.
+    pub step: Value,
     pub blocks: Value,
     /// How many iterations a block has, unless each thread has one.
     pub span: Option<Value>,
@@ -56,9 +59,14 @@ pub(super) struct Axis {
 #[derive(Clone)]
 pub(super) struct Plan {
     pub axes: Vec<Axis>,
-    /// With one axis, how many blocks of that are put together as the layers of one that is launched.
-    pub layers: i64,
-    /// A bound on the threads in a block.
+    /// Whether the grid is `*`, so that nothing says which iterations share a thread.
+    pub is_free: bool,
+    /// Whether a row of a block is a power of two that fills a warp, or else has all the iterations.
+    pub has_even_rows: bool,
+    pub is_heavy: bool,
+    /// The threads in a block.
+    pub threads: Value,
+    /// A bound on them.
     pub most_threads: i64,
 }
 
@@ -85,8 +93,7 @@ impl<'a> Lowerer<'a> {
                     l.cut(axis, index[number], MOST_BLOCKS[number]);
                 }
             }
-            let chevrons = l.chevrons(&plan, nest.stream);
-            l.outline(&chevrons, |l| l.walk(&plan, &[], body));
+            l.outline(&Work { plan: &plan, body, folds: &[], sink: &|_, _, _| {} }, nest.stream);
         });
     }
 
@@ -105,17 +112,35 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn plan(&mut self, nest: &Nest, reduces: bool) -> Plan {
-        let (own, rest) = nest.ranges.split_at(nest.ranges.len().min(2));
+        let is_free =
+            |extents: &[Option<Value>]| extents.iter().take(nest.ranges.len()).all(Option::is_none);
+        let (free_grid, free_block) = (is_free(&nest.grid), is_free(&nest.block));
+        // Each warp takes whole rows, so a thread finds the start of one once for many iterations.
+        let by_rows = reduces && free_grid && free_block && nest.ranges.len() > 1;
+        let (own, rest) = nest.ranges.split_at(nest.ranges.len().min(if by_rows { 1 } else { 2 }));
         let groups = own.chunks(1).chain([rest]).filter(|ranges| !ranges.is_empty());
         let axis = |ranges: &[Range]| {
             let trips = self.product(&ranges.iter().map(|range| range.trips).collect::<Vec<_>>());
-            Axis { ranges: ranges.to_vec(), trips, threads: trips, blocks: trips, span: None }
+            Axis {
+                ranges: ranges.to_vec(),
+                trips,
+                threads: trips,
+                step: trips,
+                blocks: trips,
+                span: None,
+            }
         };
-        let mut plan =
-            Plan { axes: groups.map(axis).collect(), layers: 1, most_threads: MOST_THREADS[0] };
-        let is_free =
-            |extents: &[Option<Value>]| extents[..plan.axes.len()].iter().all(Option::is_none);
-        let (free_grid, free_block) = (is_free(&nest.grid), is_free(&nest.block));
+        let axes: Vec<_> = groups.map(axis).collect();
+        let row = nest.block[0].and_then(|row| self.b.known(row));
+        let mut plan = Plan {
+            axes,
+            is_free: free_grid,
+            has_even_rows: free_block
+                || row.is_some_and(|row| row >= WARP && row.count_ones() == 1),
+            is_heavy: nest.is_heavy,
+            threads: self.b.long(0),
+            most_threads: MOST_THREADS[0],
+        };
         for (extents, what) in [(nest.grid, "grid"), (nest.block, "block")] {
             for extent in extents.into_iter().flatten() {
                 let ok = self.b.compare_const(Compare::Le, extent, 0);
@@ -127,16 +152,17 @@ impl<'a> Lowerer<'a> {
             }
         }
         let budget = if reduces { REDUCING_THREADS } else { THREADS };
-        // With rows of one warp, each warp of a reduction reads straight through its own part of an array.
-        let narrow = reduces && free_grid && free_block;
-        if narrow && let [only] = &mut plan.axes[..] {
-            (only.threads, plan.layers) = (self.b.long(WARP), budget / WARP);
-        } else {
-            self.choose_block(&mut plan, nest, budget, if narrow { WARP } else { budget });
+        self.choose_block(&mut plan, nest, budget, if by_rows { WARP } else { budget });
+        plan.axes.iter_mut().for_each(|axis| axis.step = axis.threads);
+        plan.threads = self.product(&plan.axes.iter().map(|axis| axis.threads).collect::<Vec<_>>());
+        if by_rows {
+            // What is constant lets a GPU's assembler unroll.
+            (plan.axes[0].step, plan.threads) = (self.b.long(WARP), self.b.long(budget));
+            let rows = self.b.binary(Binary::Div, plan.threads, plan.axes[0].threads);
+            (plan.axes[1].threads, plan.axes[1].step) = (rows, rows);
         }
-        let threads: Vec<_> = plan.axes.iter().map(|axis| axis.threads).collect();
-        plan.most_threads = match self.known_size(&threads) {
-            Some(threads) => threads.saturating_mul(plan.layers).clamp(1, MOST_THREADS[0]),
+        plan.most_threads = match self.b.known(plan.threads) {
+            Some(threads) => threads.clamp(1, MOST_THREADS[0]),
             None if free_block => budget,
             None => MOST_THREADS[0],
         };
@@ -172,13 +198,13 @@ impl<'a> Lowerer<'a> {
         for axis in &mut plan.axes {
             axis.blocks = self.divide_up(axis.trips, axis.threads);
         }
-        let needed = self.product(&plan.axes.iter().map(|axis| axis.blocks).collect::<Vec<_>>());
+        let needed = self.count_blocks(plan);
         let useful = self.b.binary_const(
             Binary::Div,
             needed,
             if nest.is_heavy { 1 } else { LEAST_ITERATIONS },
         );
-        let mut left = self.b.binary_const(Binary::Min, useful, REDUCING_BLOCKS * plan.layers);
+        let mut left = self.b.binary_const(Binary::Min, useful, REDUCING_BLOCKS);
         for (number, axis) in plan.axes.iter_mut().enumerate().rev() {
             let wanted = match nest.grid[number] {
                 Some(given) => given,
@@ -195,13 +221,16 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    pub(super) fn chevrons(&mut self, plan: &Plan, stream: Value) -> Chevrons {
-        let (one, layers) = (self.b.long(1), self.b.long(plan.layers));
-        let (mut grid, mut block) = ([one; 3], [one, one, layers]);
+    pub(super) fn count_blocks(&mut self, plan: &Plan) -> Value {
+        self.product(&plan.axes.iter().map(|axis| axis.blocks).collect::<Vec<_>>())
+    }
+
+    pub(super) fn chevrons(&mut self, plan: &Plan, stream: Value, parts: Value) -> Chevrons {
+        let (mut grid, mut block) = ([self.b.long(1); 3], [self.b.long(1); 3]);
         for (number, axis) in plan.axes.iter().enumerate() {
             (grid[number], block[number]) = (axis.blocks, axis.threads);
         }
-        grid[0] = self.divide_up(grid[0], layers);
-        Chevrons { grid: Some(grid), block, shared_bytes: self.b.long(0), stream, must_start: true }
+        let shared_bytes = self.b.long(0);
+        Chevrons { grid: Some(grid), block, shared_bytes, stream, must_start: true, parts }
     }
 }

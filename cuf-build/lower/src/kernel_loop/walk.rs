@@ -1,9 +1,10 @@
 //! How a thread finds its iterations of a nest. It counts in 32 bits unless an index is wider.
 
-use cuf_ir::{Binary, Cast, Compare, Edge, Special, Ty, Value};
+use cuf_ir::{Binary, Cast, Compare, Edge, Layout, Special, Ty, Value};
 
 use super::fold::State;
-use super::plan::{Axis, Plan};
+use super::plan::{Axis, Plan, Range};
+use super::twin::Survey;
 use crate::Lowerer;
 
 /// One iteration, in the kernel's values.
@@ -16,52 +17,75 @@ pub(super) struct Pass<'p, 'a> {
     pub states: &'p [State<'a>],
 }
 
+/// How one of the loops of an axis counts.
+struct Wheel {
+    ty: Ty,
+    /// Where its next position is.
+    address: Value,
+    trips: Value,
+    step: Value,
+}
+
 /// Writes one iteration.
 pub(super) type Body<'b, 'a> = &'b dyn Fn(&mut Lowerer<'a>, &Pass<'_, 'a>);
 
 impl<'a> Lowerer<'a> {
     /// Runs `body` for each of the thread's iterations, in the order that the host would take them.
     pub(super) fn walk(&mut self, plan: &Plan, states: &[State<'a>], body: Body<'_, 'a>) {
-        self.walk_within(plan, &[], &mut |l, positions| {
-            let mut pass = Pass { indices: Vec::new(), number: l.b.long(0), states };
-            for (axis, &position) in plan.axes.iter().zip(positions) {
-                l.add_indices(axis, position, &mut pass.indices);
-            }
-            if states.iter().any(|state| state.key.is_some()) {
-                for (axis, &position) in plan.axes.iter().zip(positions).rev() {
-                    let (trips, position) =
-                        (l.take(axis.trips), l.b.cast(Cast::Index, position, Ty::I64));
-                    let before = l.b.binary(Binary::Mul, pass.number, trips);
-                    pass.number = l.b.binary(Binary::Add, before, position);
-                }
-            }
-            body(l, &pass);
+        self.walk_within(&plan.axes, &[], &mut |l, positions| {
+            l.run_pass(plan, positions, states, body)
         });
     }
 
-    /// Goes through the axes within those whose positions are `outer`.
-    fn walk_within(
+    /// Runs `body` for the iteration at a position in each loop.
+    pub(super) fn run_pass(
         &mut self,
         plan: &Plan,
+        positions: &[Value],
+        states: &[State<'a>],
+        body: Body<'_, 'a>,
+    ) {
+        let mut pass = Pass { indices: Vec::new(), number: self.b.long(0), states };
+        let ranges: Vec<_> = plan.axes.iter().flat_map(|axis| &axis.ranges).collect();
+        for (range, &position) in ranges.iter().zip(positions) {
+            let (first, step) = (self.take(range.first), self.take(range.step));
+            let position = self.b.cast(Cast::Signed, position, self.b.ty(first));
+            let distance = self.b.binary(Binary::Mul, position, step);
+            pass.indices.push(self.b.binary(Binary::Add, distance, first));
+        }
+        if states.iter().any(|state| state.key.is_some()) {
+            for (range, &position) in ranges.iter().zip(positions).rev() {
+                let (trips, position) =
+                    (self.take(range.trips), self.b.cast(Cast::Index, position, Ty::I64));
+                let before = self.b.binary(Binary::Mul, pass.number, trips);
+                pass.number = self.b.binary(Binary::Add, before, position);
+            }
+        }
+        // A twin has the body twice.
+        self.labels.clear();
+        let first = [self.b.func().insts.len(), self.b.func().blocks.len()];
+        self.scoped(|l| body(l, &pass));
+        self.launcher().body = Survey::of(self.b.func(), first);
+    }
+
+    /// The type of a position along an axis.
+    pub(super) fn position_type(&mut self, axis: &Axis) -> Ty {
+        match axis.ranges[..] {
+            [only] => self.launcher().host.ty(only.first).max(Ty::I32),
+            _ => Ty::I64,
+        }
+    }
+
+    /// Goes through the first axes, within the loops whose positions are `outer`.
+    fn walk_within(
+        &mut self,
+        axes: &[Axis],
         outer: &[Value],
         body: &mut dyn FnMut(&mut Self, &[Value]),
     ) {
-        let Some(number) = (plan.axes.len() - outer.len()).checked_sub(1) else {
-            return self.scoped(|l| body(l, outer));
-        };
-        let (axis, which) = (&plan.axes[number], number as u8);
-        let ty = match axis.ranges[..] {
-            [only] => self.launcher().host.ty(only.first).max(Ty::I32),
-            _ => Ty::I64,
-        };
-        let mut block = self.b.special(Special::BlockIdx(which));
-        if plan.layers > 1 {
-            let (before, layer) = (
-                self.b.binary_const(Binary::Mul, block, plan.layers),
-                self.b.special(Special::ThreadIdx(2)),
-            );
-            block = self.b.binary(Binary::Add, before, layer);
-        }
+        let Some((axis, inner)) = axes.split_last() else { return body(self, outer) };
+        let which = inner.len() as u8;
+        let (ty, block) = (self.position_type(axis), self.b.special(Special::BlockIdx(which)));
         let [block, thread, threads] =
             [block, self.thread_along(axis, which), self.threads_along(axis, which)]
                 .map(|value| self.b.cast(Cast::Signed, value, ty));
@@ -69,16 +93,72 @@ impl<'a> Lowerer<'a> {
         let span = axis.span.map(|span| self.take_as(Cast::Signed, span, ty));
         let start = self.b.binary(Binary::Mul, block, span.unwrap_or(threads));
         let first = self.b.binary(Binary::Add, start, thread);
-        let mut inner =
-            |l: &mut Self, position| l.walk_within(plan, &[&[position], outer].concat(), body);
+        let mut within = |l: &mut Self, positions: &[Value]| {
+            l.walk_within(inner, &[positions, outer].concat(), body)
+        };
         let Some(span) = span else {
             let inside = self.b.compare(Compare::Below, first, trips);
-            return self.when(inside, |l| inner(l, first));
+            return self.when(inside, |l| within(l, &[first]));
         };
         let end = self.b.binary(Binary::Add, start, span);
         let is_whole = self.b.compare(Compare::Below, end, trips);
         let end = self.b.select(is_whole, end, trips);
-        self.stride(first, end, threads, inner);
+        self.walk_axis(axis, [first, end], axis.step, |l, _, positions| within(l, positions));
+    }
+
+    /// Runs `body` for a range of an axis, with the position along it and in each of its loops. `step` is the host's.
+    ///
+    /// Several loops count as an odometer does, so that no pass divides.
+    pub(super) fn walk_axis(
+        &mut self,
+        axis: &Axis,
+        [first, end]: [Value; 2],
+        step: Value,
+        body: impl FnOnce(&mut Self, Value, &[Value]),
+    ) {
+        let (wheels, ty) = (self.wheels(axis, first, step), self.b.ty(first));
+        let step = self.take_as(Cast::Signed, step, ty);
+        self.stride(first, end, step, |l, position| {
+            if let [wheel] = &wheels[..] {
+                let own = l.b.cast(Cast::Signed, position, wheel.ty);
+                return body(l, position, &[own]);
+            }
+            let mut carry = l.b.flag(false);
+            let turn = |&Wheel { ty, address, trips, step }: &Wheel| {
+                let position = l.b.load(address, ty);
+                let (next, carried) =
+                    (l.b.binary(Binary::Add, position, step), l.b.cast(Cast::Unsigned, carry, ty));
+                let next = l.b.binary(Binary::Add, next, carried);
+                carry = l.b.compare(Compare::BelowEq, trips, next);
+                let wrapped = l.b.binary(Binary::Sub, next, trips);
+                let next = l.b.select(carry, wrapped, next);
+                l.b.store(address, next);
+                position
+            };
+            let positions: Vec<_> = wheels.iter().map(turn).collect();
+            body(l, position, &positions);
+        });
+    }
+
+    /// An odometer that stands at `position`.
+    fn wheels(&mut self, axis: &Axis, mut position: Value, mut step: Value) -> Vec<Wheel> {
+        let wheel = |(number, range): (usize, &Range)| {
+            let (host, mut own) = (&mut self.launcher().host, (position, step));
+            let ty = host.ty(range.first).max(Ty::I32);
+            if number < axis.ranges.len() {
+                [own.1, step] =
+                    [Binary::Rem, Binary::Div].map(|op| host.binary(op, step, range.trips));
+                let trips = self.take(range.trips);
+                [own.0, position] =
+                    [Binary::Rem, Binary::Div].map(|op| self.b.binary(op, position, trips));
+            }
+            let (address, start) =
+                (self.b.slot(Layout::of(ty)), self.b.cast(Cast::Signed, own.0, ty));
+            self.b.store(address, start);
+            let [trips, step] = [range.trips, own.1].map(|it| self.take_as(Cast::Signed, it, ty));
+            Wheel { ty, address, trips, step }
+        };
+        (1..).zip(&axis.ranges).map(wheel).collect()
     }
 
     /// Runs `body` for `first` and each `step` further on that is below `end`, which is far from wrapping.
@@ -102,21 +182,6 @@ impl<'a> Lowerer<'a> {
         self.b.enter(after);
     }
 
-    fn add_indices(&mut self, axis: &Axis, mut left: Value, indices: &mut Vec<Value>) {
-        for (number, range) in (1..).zip(&axis.ranges) {
-            let mut position = left;
-            if number < axis.ranges.len() {
-                let trips = self.take(range.trips);
-                position = self.b.binary(Binary::Rem, left, trips);
-                left = self.b.binary(Binary::Div, left, trips);
-            }
-            let (first, step) = (self.take(range.first), self.take(range.step));
-            let position = self.b.cast(Cast::Signed, position, self.b.ty(first));
-            let distance = self.b.binary(Binary::Mul, position, step);
-            indices.push(self.b.binary(Binary::Add, distance, first));
-        }
-    }
-
     /// The block's extent along an axis: a constant, if the host knows one.
     fn threads_along(&mut self, axis: &Axis, which: u8) -> Value {
         match self.launcher().host.known(axis.threads) {
@@ -134,20 +199,14 @@ impl<'a> Lowerer<'a> {
 
     /// The thread's number in its block, and how many threads that has.
     pub(super) fn thread_in_block(&mut self, plan: &Plan) -> (Value, Value) {
-        let mut threads = self.b.int(Ty::I32, plan.layers);
-        let mut thread = if plan.layers > 1 {
-            self.b.special(Special::ThreadIdx(2))
-        } else {
-            self.b.int(Ty::I32, 0)
-        };
+        let mut thread = self.b.int(Ty::I32, 0);
         for (number, axis) in plan.axes.iter().enumerate().rev() {
             let (own, extent) =
                 (self.thread_along(axis, number as u8), self.threads_along(axis, number as u8));
             let before = self.b.binary(Binary::Mul, thread, extent);
             thread = self.b.binary(Binary::Add, before, own);
-            threads = self.b.binary(Binary::Mul, threads, extent);
         }
-        (thread, threads)
+        (thread, self.take_as(Cast::Signed, plan.threads, Ty::I32))
     }
 
     /// The block's number in the grid, an `I64`.

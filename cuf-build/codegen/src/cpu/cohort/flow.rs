@@ -27,7 +27,7 @@ impl Emitter<'_> {
         let plan = self.entry.plan;
         let mut rank = 0;
         while rank < plan.order.len() {
-            let steady = plan.steady_loop(rank);
+            let steady = plan.steady_loop(rank).filter(|_| !plan.is_always_whole(plan.order[rank]));
             let Some(ranks) = steady.filter(|ranks| self.pays(&plan.order[ranks.clone()])) else {
                 self.block(w, rank);
                 rank += 1;
@@ -102,7 +102,9 @@ impl Emitter<'_> {
         }
         w.label(&label);
         match &self.version {
-            _ if self.lanes.0 == 1 => self.code(w, rank, Fill::Whole),
+            _ if self.lanes.0 == 1 || plan.is_always_whole(block) => {
+                self.code(w, rank, Fill::Whole)
+            }
             Some(Version { fill: Fill::Part, .. }) => self.code(w, rank, Fill::Part),
             Some(Version { ranks, .. }) if plan.is_together(block, ranks) => {
                 return self.code(w, rank, Fill::Whole);

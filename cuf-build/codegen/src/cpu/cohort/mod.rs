@@ -221,6 +221,12 @@ impl<'a> Emitter<'a> {
     fn floating(&self, w: &mut Writer<'_, '_>, value: Value) -> Reg {
         match self.func[value].op {
             Op::Slot(slot) => self.slot(w, value, slot),
+            Op::Special(Special::BlockDim(0)) if self.func.header.is_twin() => {
+                Reg::constant(Ty::I32, self.lanes.0.into())
+            }
+            Op::Special(Special::ThreadIdx(0)) if self.func.header.is_twin() => {
+                Reg::constant(Ty::I32, 0)
+            }
             Op::Special(Special::StackBase) => {
                 let lanes = self.lanes.spread(w, &Reg::constant(Ty::I64, 0), 1);
                 self.stack_base(w, &lanes)

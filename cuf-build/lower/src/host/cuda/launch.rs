@@ -28,6 +28,8 @@ pub(crate) struct Chevrons {
     pub stream: Value,
     /// Whether a failure is a fault, and not the last error.
     pub must_start: bool,
+    /// For a kernel with a twin, the most parts that its work is worth dividing into.
+    pub parts: Value,
 }
 
 /// One argument of a kernel.
@@ -50,6 +52,7 @@ impl<'a> Lowerer<'a> {
             },
             stream: self.stream(*stream),
             must_start: false,
+            parts: self.b.long(0),
         };
         let pairs = call.args.iter().zip(&call.callee.dummies);
         let arguments: Vec<_> =
@@ -111,6 +114,7 @@ impl<'a> Lowerer<'a> {
                 (offset_of!(CufLaunch, shared_bytes), chevrons.shared_bytes),
                 (offset_of!(CufLaunch, stream), chevrons.stream),
                 (offset_of!(CufLaunch, flags), flags),
+                (offset_of!(CufLaunch, parts), chevrons.parts),
                 (offset_of!(CufLaunch, params), packed),
                 (offset_of!(CufLaunch, param_bytes), bytes),
             ],
