@@ -84,7 +84,9 @@ impl Link<'_> {
         match &self.runtime {
             (Runtime::Shared, runtime) => {
                 cc.arg(runtime);
-                for dir in library_dirs {
+                // Debian's rustc gives the runtime a SONAME, so that it is sought by name and not by path.
+                let dirs = library_dirs.iter().map(PathBuf::as_path);
+                for dir in runtime.parent().into_iter().chain(dirs) {
                     cc.arg("-Xlinker").arg(joined("-rpath=", &std::path::absolute(dir)?));
                 }
             }
