@@ -172,7 +172,7 @@ fn profile_shows_a_strided_access_and_a_bank_conflict() {
     let _turn = turn();
     let package = Folder::new().new_crate("counted", "bin");
     package.write(
-        "fortran/heat.cuf",
+        "fortran/été.cuf",
         "attributes(global) subroutine gather(a, b)
            real, intent(in) :: a(:); real :: b(:)
            real, shared :: s(32, 32)
@@ -198,8 +198,8 @@ fn profile_shows_a_strided_access_and_a_bank_conflict() {
         .prints("\ngather, 2 launches\n")
         .prints("predict no time");
     let worst = ran.stdout.lines().nth(4).unwrap().split_whitespace().skip(2).collect::<Vec<_>>();
-    assert_eq!(worst[..6], ["64", "8", "2", "62", "fortran/heat.cuf:4", "s(1,"], "{}", ran.stdout);
-    ran.lacks("heat.cuf:6");
+    assert_eq!(worst[..6], ["64", "8", "2", "62", "fortran/été.cuf:4", "s(1,"], "{}", ran.stdout);
+    ran.lacks("été.cuf:6");
 }
 
 #[test]

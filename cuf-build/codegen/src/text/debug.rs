@@ -24,8 +24,9 @@ impl Debug {
     pub fn with_lines(kind: &str, files: &[Arc<str>], folder: Option<&str>) -> Debug {
         let mut debug = Debug::default();
         for file in files {
-            // ptxas reads only ASCII, and takes no escape for anything else.
-            let readable = |c| if folder.is_some() || matches!(c, ' '..='~') { c } else { '?' };
+            // To ptxas even an escaped quote ends the name, and the simulator's reports are read by line.
+            let is_awkward = |c: char| folder.is_none() && (c == '"' || c.is_control());
+            let readable = |c| if is_awkward(c) { '?' } else { c };
             let name: String = file.chars().map(readable).collect();
             let [name, folder] = [&name, folder.unwrap_or("")].map(|text| quote(text.as_bytes()));
             let node = debug.node(format!("!DIFile(filename: {name}, directory: {folder})"));
