@@ -84,3 +84,16 @@ fn unknown_names<'a>(command: &'a str, workspace: &Metadata) -> Vec<&'a str> {
     }
     unknown
 }
+
+#[test]
+fn the_contributors_page_quotes_the_compiler_as_it_is() {
+    let folder = root().join("cuf-build/sema/src/check/intrinsics");
+    let sources =
+        ["standard.rs", "rewrite.rs"].map(|it| std::fs::read_to_string(folder.join(it)).unwrap());
+    let page = pages().into_iter().find(|page| page.path.ends_with("CONTRIBUTING.md")).unwrap();
+    let quoted: Vec<_> = page.blocks.iter().filter(|it| it.language.starts_with("rust")).collect();
+    assert!(!quoted.is_empty());
+    for block in quoted {
+        assert!(sources.iter().any(|source| source.contains(&block.text)), "{}", block.place);
+    }
+}

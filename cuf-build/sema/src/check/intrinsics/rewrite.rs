@@ -130,6 +130,15 @@ pub fn inverse_in_units(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checke
     checker.convert(angle, &call.ty)
 }
 
+/// `tanpi`. Its two parts are exact at each zero and pole, and have the signs that these need.
+pub fn tangent_of_half_turns(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
+    checker.reuse(call.values[0], |checker, x| {
+        let sine = checker.math("sinpi", &[x], &call.ty, call.span)?;
+        let cosine = checker.math("cospi", &[x], &call.ty, call.span)?;
+        checker.binary(BinaryOp::Divide, sine, cosine, call.span)
+    })
+}
+
 /// `cotan` and `cotand`.
 pub fn cotangent(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
     let tangent = match call.name {

@@ -61,6 +61,7 @@ pub static ROWS: &[Row] = &[
     row("atan2 atan", &[arg("y", REAL), X.widened()], SAME, Math),
     row("asind acosd atand asinpi acospi atanpi", &[X], SAME, Function(rewrite::inverse_in_units)),
     row("atan2d atand atan2pi atanpi", &[arg("y", REAL), X.widened()], SAME, Function(rewrite::inverse_in_units)),
+    row("tanpi", &[X], SAME, Function(rewrite::tangent_of_half_turns)),
     row("cotan", &[arg("x", FLOATING)], SAME, Function(rewrite::cotangent)),
     row("hypot", &[X, arg("y", REAL).widened()], SAME, Math),
     row("bessel_jn bessel_yn", &[N, X], Returns::Like(1), Math),
@@ -226,4 +227,4 @@ pub static EXTENSIONS: &str = "abort and chdir complex cotan dtime etime exit fl
 /// The intrinsic procedures that have no row yet.
 pub static PENDING: &str = "atomic_add atomic_and atomic_cas atomic_define atomic_fetch_add atomic_fetch_and atomic_fetch_or \
     atomic_fetch_xor atomic_or atomic_ref atomic_xor co_broadcast co_max co_min co_reduce co_sum image_index lcobound \
-    num_images reduce tanpi this_image ucobound";
+    num_images reduce this_image ucobound";
