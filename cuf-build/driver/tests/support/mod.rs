@@ -1,3 +1,5 @@
+//! Sets the driver up for a test, and has ptxas judge what comes out.
+
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 

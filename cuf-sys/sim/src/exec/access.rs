@@ -2,7 +2,8 @@
 
 use super::Result;
 use super::frame::{Frame, Taint};
-use super::place::{Intent, Place};
+use super::locate::Intent;
+use super::place::Place;
 use super::race::Role;
 use super::warp::Step;
 use crate::program::{Access, Atomic, AtomicKind, LOCAL_WINDOW, Mask, WARP, lanes};

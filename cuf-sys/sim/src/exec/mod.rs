@@ -9,6 +9,7 @@ mod barrier;
 mod call;
 mod collective;
 mod frame;
+mod locate;
 mod order;
 mod place;
 mod race;
@@ -27,8 +28,8 @@ use crate::profile::{Counts, Profile};
 use crate::program::{Function, Program, SiteId, WARP};
 use crate::status::{Report, Status};
 use frame::{Frame, Pool};
+use locate::{Regions, Shared};
 use order::{BlockOrder, Order};
-use place::{Regions, Shared};
 use warp::{Step, Warp};
 
 /// A block that spins while it changes memory still lets another in after this many rounds.

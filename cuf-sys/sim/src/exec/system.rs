@@ -5,7 +5,7 @@ use std::io::Write;
 
 use super::Result;
 use super::frame::{Frame, Taint};
-use super::place::Intent;
+use super::locate::Intent;
 use super::warp::Step;
 use crate::memory::Kind;
 use crate::program::{Call, LOCAL_WINDOW, Reg, SystemCall};

@@ -6,6 +6,7 @@ use std::process::{Command, Output};
 use std::sync::LazyLock;
 
 use cuf_sim::api::*;
+use cuf_test_support::{have, run};
 
 /// Set in a process that runs one test alone.
 const CHILD: &str = "CUF_SIM_TEST_CHILD";
@@ -53,15 +54,10 @@ pub fn compiled(name: &str) -> Option<String> {
     static BUILT: LazyLock<bool> = LazyLock::new(|| {
         let mut nvcc = Command::new("nvcc");
         nvcc.args(["-ptx", "-lineinfo", "-arch=sm_80", "-odir"]).arg(scratch(""));
-        let Ok(output) = nvcc.args(["known.cu", "faults.cu"].map(source)).output() else {
-            assert!(std::env::var("CI").as_deref() != Ok("true"), "CI needs nvcc on PATH");
-            return false;
-        };
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        true
+        nvcc.args(["known.cu", "faults.cu"].map(source));
+        have("nvcc").then(|| run(&mut nvcc)).is_some()
     });
     if !is_child() && !*BUILT {
-        eprintln!("skipped: nvcc is not on PATH");
         return None;
     }
     Some(std::fs::read_to_string(scratch(&format!("{name}.ptx"))).unwrap())

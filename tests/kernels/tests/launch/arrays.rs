@@ -1,3 +1,5 @@
+//! Array arguments of each form, views, grids and streams.
+
 use cuf_kernel_tests::arrays::*;
 use cuf_sys::{Complex, Result};
 

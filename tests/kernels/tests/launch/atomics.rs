@@ -1,3 +1,5 @@
+//! Atomic operations, and the locks that are made of them.
+
 use cuf_kernel_tests::atomics::*;
 use cuf_sys::Result;
 

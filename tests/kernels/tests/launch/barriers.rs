@@ -1,3 +1,5 @@
+//! Barriers and shared memory.
+
 use cuf_kernel_tests::barriers::*;
 use cuf_sys::Result;
 

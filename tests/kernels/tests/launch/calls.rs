@@ -1,3 +1,5 @@
+//! Calls between device procedures.
+
 use cuf_kernel_tests::calls::*;
 use cuf_sys::Result;
 

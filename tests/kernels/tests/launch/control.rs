@@ -1,3 +1,5 @@
+//! Branches, loops and jumps, where threads part ways.
+
 use cuf_kernel_tests::control::*;
 use cuf_sys::Result;
 

@@ -1,3 +1,5 @@
+//! Array expressions and array intrinsics.
+
 use cuf_kernel_tests::expressions::*;
 use cuf_sys::Result;
 

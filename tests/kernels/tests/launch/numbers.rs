@@ -1,3 +1,5 @@
+//! Arithmetic and conversions for each intrinsic type.
+
 use cuf_kernel_tests::numbers::*;
 use cuf_sys::{Complex, Logical, Logical1, Logical2, Logical8, Result, f16};
 

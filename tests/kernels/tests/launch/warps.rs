@@ -1,3 +1,5 @@
+//! Shuffles, votes and matches.
+
 use cuf_kernel_tests::warps::*;
 use cuf_sys::Result;
 

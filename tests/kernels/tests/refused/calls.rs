@@ -1,3 +1,5 @@
+//! Not a module: `main.rs` has rustc compile it, and expects the errors that its comments name.
+
 use cuf_sys::{Array, Launch, ManagedArray, Stream, View};
 
 mod kernels {
