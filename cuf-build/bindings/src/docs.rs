@@ -46,25 +46,20 @@ pub(crate) fn prose(text: &str) -> String {
 }
 
 /// Invariant: a backquote that is not escaped has its partner in the line, so no span or fence stays open.
-fn prose_line(mut line: &str) -> String {
-    let mut text = String::new();
-    while let Some(first) = line.chars().next() {
-        let quoted = line.strip_prefix('`').and_then(|rest| rest.split_once('`'));
+fn prose_line(line: &str) -> String {
+    let escaped = |text: &str| -> String {
+        let is_markup = |c| matches!(c, '\\' | '`' | '~' | '<' | '[' | ']');
+        text.chars().flat_map(|c| is_markup(c).then_some('\\').into_iter().chain([c])).collect()
+    };
+    let (mut text, mut rest) = (String::new(), line);
+    while let [before, code, after] = rest.splitn(3, '`').collect::<Vec<_>>()[..] {
+        let quoted = format!("`{code}`");
+        text += &escaped(before);
         // In a table, a bar would end the code before its backquote does.
-        if let Some((code, rest)) =
-            quoted.filter(|(code, _)| !code.is_empty() && !code.contains('|'))
-        {
-            text.extend(["`", code, "`"]);
-            line = rest;
-            continue;
-        }
-        if matches!(first, '\\' | '`' | '~' | '<' | '[' | ']') {
-            text.push('\\');
-        }
-        text.push(first);
-        line = &line[first.len_utf8()..];
+        text += &if code.is_empty() || code.contains('|') { escaped(&quoted) } else { quoted };
+        rest = after;
     }
-    text
+    text + &escaped(rest)
 }
 
 /// One line with single spaces, since indented text is code to rustdoc, and without the characters

@@ -42,13 +42,7 @@ pub(crate) fn lineage<'a>(
     declarations: &'a Declarations,
     name: &'a Name,
 ) -> impl Iterator<Item = &'a Name> {
-    std::iter::successors(Some(name), |&name| {
-        let definition = &declarations.types[name];
-        match definition.components.first() {
-            Some(Component { ty: Type::Derived(parent), .. }) if definition.extends => Some(parent),
-            _ => None,
-        }
-    })
+    std::iter::successors(Some(name), |&name| declarations.types[name].parent())
 }
 
 /// The trait of the handles that a `class` dummy takes.

@@ -306,6 +306,8 @@ impl<'a> Types<'a> {
         }
         let mut top = Names::default();
         top.value(tables::MODULE);
+        // The macro that includes the bindings is named through it, in the same scope.
+        top.value("cuf_sys");
         let mut module_names = BTreeMap::new();
         let declared = files
             .iter()

@@ -111,12 +111,7 @@ impl TypeInfo {
     }
 
     pub fn parent(&self) -> Option<&Name> {
-        match self.layout.components.first() {
-            Some(Component { ty: Type::Derived(parent), .. }) if self.layout.extends => {
-                Some(parent)
-            }
-            _ => None,
-        }
+        self.layout.parent()
     }
 }
 

@@ -4,6 +4,7 @@ use cuf_sema::typed::*;
 
 use super::walk::Walker;
 use super::{Edge, device_key, key, types};
+use crate::handle::lineage;
 
 impl Walker<'_> {
     pub(super) fn call(&mut self, call: &Call) {
@@ -122,7 +123,7 @@ impl Walker<'_> {
         let same_type = match (ty, &dummy.ty) {
             (Type::Character(_), Type::Character(_)) | (_, Type::Class(None)) => true,
             (Type::Derived(own) | Type::Class(Some(own)), Type::Class(Some(wanted))) => {
-                self.extends(own, wanted)
+                lineage(self.declarations, own).any(|ancestor| ancestor == wanted)
             }
             (Type::Class(Some(own)), Type::Derived(wanted)) => own == wanted,
             (own, wanted) => own == wanted,
@@ -135,12 +136,5 @@ impl Walker<'_> {
                 }
                 Passing::Sequence { .. } | Passing::AssumedRank { .. } => true,
             }
-    }
-
-    fn extends(&self, name: &Name, ancestor: &Name) -> bool {
-        let definition = &self.declarations.types[name];
-        let parent = definition.components.first().filter(|_| definition.extends);
-        name == ancestor
-            || matches!(parent, Some(Component { ty: Type::Derived(parent), .. }) if self.extends(parent, ancestor))
     }
 }

@@ -54,10 +54,7 @@ pub(super) fn nodes(declarations: &Declarations) -> Vec<(Symbol, Node)> {
         definition.components.iter().for_each(|component| add(own(), implied(&component.ty), 0));
         add(class(name), own(), 0);
         add(implied(&Type::Class(None)), own(), 0);
-        let parent = match definition.components.first().map(|first| &first.ty) {
-            Some(Type::Derived(parent)) if definition.extends => Some(parent),
-            _ => None,
-        };
+        let parent = definition.parent();
         add(parent.and_then(class), class(name), 0);
         for (index, specific) in definition.bindings.iter().enumerate() {
             // A deferred binding has no signature here to count its arguments by.

@@ -123,6 +123,16 @@ pub struct DerivedType {
     pub assignment: Option<usize>,
 }
 
+impl DerivedType {
+    /// The type that it extends.
+    pub fn parent(&self) -> Option<&Name> {
+        match self.components.first() {
+            Some(Component { ty: Type::Derived(parent), .. }) if self.extends => Some(parent),
+            _ => None,
+        }
+    }
+}
+
 /// A component of a derived type.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Component {
