@@ -200,7 +200,13 @@ impl<'a> Transcript<'a> {
         for message in &record.messages {
             // Two libraries may share a file.
             if self.warned.insert((config.root.clone(), tool::warning_line(message))) {
-                self.diagnostic(config, message);
+                let line = self.diagnostic(config, message);
+                // What is held is left for cargo to repeat, but cargo would not do so here.
+                if shell::is_quiet() || shell::wants_json_diagnostics() {
+                    self.print(&line);
+                } else {
+                    self.say(line);
+                }
             }
         }
     }
@@ -222,7 +228,7 @@ impl<'a> Transcript<'a> {
             let Some(program) = analysis.ok().and_then(|it| it.program) else { continue };
             let mut errors = Vec::new();
             self.undefined.retain(|it| program.undefined(it).map(|it| errors.push(it)).is_none());
-            errors.iter().for_each(|error| self.diagnostic(&config, error));
+            errors.iter().for_each(|error| self.say(self.diagnostic(&config, error)));
         }
     }
 
@@ -237,7 +243,7 @@ impl<'a> Transcript<'a> {
             return;
         };
         if let Some(config) = &config {
-            messages.iter().for_each(|message| self.diagnostic(config, message));
+            messages.iter().for_each(|message| self.say(self.diagnostic(config, message)));
             if shell::wants_json_diagnostics() && !messages.iter().any(|it| it.is_error) {
                 self.say(Line::Json(self.subject(config).failure(&failure)));
             }
@@ -247,11 +253,11 @@ impl<'a> Transcript<'a> {
         ))));
     }
 
-    fn diagnostic(&mut self, config: &Config, message: &cuf_driver::Message) {
-        self.say(match shell::wants_json_diagnostics() {
+    fn diagnostic(&self, config: &Config, message: &cuf_driver::Message) -> Line {
+        match shell::wants_json_diagnostics() {
             true => Line::Json(self.subject(config).message(message)),
             false => Line::Text(shell::diagnostic_text(message)),
-        });
+        }
     }
 
     fn subject(&self, config: &Config) -> Subject {

@@ -179,6 +179,8 @@ fn a_crate_gives_json_and_is_told_which_calls_nothing_defines() {
         places("build", 0),
         ["Warning edited/fortran/quad.f90:2", "Warning edited/src/main.rs:2"]
     );
+    assert_eq!(places("run", 0), places("build", 0));
+    root.run("cargo cuf run -q").exits(0).says("warning: not supported yet: `real` of kind 16");
     package.write("fortran/quad.f90", "\n\nx = = 1\nend\n");
     for command in ["build", "run", "test"] {
         assert_eq!(places(command, 101), ["Error edited/fortran/quad.f90:3"]);
