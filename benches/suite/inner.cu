@@ -3,8 +3,8 @@
 extern "C" __global__ void inner(int n, const double *__restrict__ x, const double *__restrict__ y,
                                double *__restrict__ partial, double *) {
   double sum = 0;
-#pragma unroll 4
-  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += blockDim.x * gridDim.x) sum += x[i] * y[i];
+  // A stride that is a constant, here that of 1,024 blocks, costs nothing in an unrolled loop.
+  for (int i = blockIdx.x * 256 + threadIdx.x; i < n; i += 1024 * 256) sum += x[i] * y[i];
   sum = across_block(sum, Add());
   if (threadIdx.x == 0) partial[blockIdx.x] = sum;
 }

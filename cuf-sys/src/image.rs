@@ -97,15 +97,16 @@ tables! {
         module: &'static Module,
         /// The PTX entry that takes any arguments.
         entry: Text,
-        /// The PTX entry for when every assumed-shape argument has unit stride in dimension 1, or
-        /// nothing.
-        unit_stride_entry: Text,
+        /// The PTX entry for the launches that pass `proof`, or nothing.
+        proved_entry: Text,
         /// Where each parameter lies in the packed parameters. The first is the `CufHeader`, at 0.
         offsets: List<u32>,
         /// The size of the packed parameters.
         param_bytes: u32,
         /// The checks to run before each launch.
         check: unsafe extern "C" fn(*const u8, *const CufBlock, *mut CufRecord) -> i32,
+        /// A `CufProof`, if there is a `proved_entry`.
+        proof: Option<unsafe extern "C" fn(*const u8, *const CufBlock, *mut u64) -> i32>,
         /// The CPU entry with one lane. It takes any arguments, on any processor.
         narrow: CpuEntry,
         /// The vector CPU entry. It needs unit strides, and on x86-64 a processor with x86-64-v3.

@@ -45,7 +45,7 @@ pub fn tables(_: &Tool) -> Result<Vec<Table>> {
     ])
 }
 
-/// A kernel's PTX file, and the entry that contiguous arrays get.
+/// A kernel's PTX file, and the entry that the suite's launches run.
 fn find(library: &str, kernel: &Kernel) -> Result<(PathBuf, String)> {
     for file in fs::read_dir(Path::new(env!("OUT_DIR")).join(format!("{library}.cuf")))? {
         let path = file?.path();
@@ -55,7 +55,8 @@ fn find(library: &str, kernel: &Kernel) -> Result<(PathBuf, String)> {
         let (ptx, module) = (fs::read_to_string(&path)?, format!("{}_m$", kernel.name));
         let names = ptx.split(".entry ").skip(1).filter_map(|rest| rest.split('(').next());
         let entries: Vec<_> = names.filter(|name| name.contains(&module)).collect();
-        if let Some(entry) = entries.iter().find(|name| name.ends_with("$unit")).or(entries.first())
+        if let Some(entry) =
+            entries.iter().find(|name| name.ends_with("$proved")).or(entries.first())
         {
             return Ok((path, entry.to_string()));
         }

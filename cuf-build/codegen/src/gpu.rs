@@ -24,8 +24,8 @@ const POLL_PERIOD: i64 = 64;
 /// symbols not to overlap.
 const DYNAMIC_SHARED: &str = "cuf$$shared";
 
-pub(crate) fn entry_name(kernel: &Kernel, unit_stride: bool) -> String {
-    mangle(&kernel.header().symbol) + if unit_stride { "$unit" } else { "" }
+pub(crate) fn entry_name(kernel: &Kernel, proved: bool) -> String {
+    mangle(&kernel.header().symbol) + if proved { "$proved" } else { "" }
 }
 
 pub(crate) fn write(image: &Image, options: &Options, sites: &mut Sites) -> String {
@@ -61,11 +61,9 @@ pub(crate) fn write(image: &Image, options: &Options, sites: &mut Sites) -> Stri
     }
     let mut annotations = Vec::new();
     for kernel in image.kernels.iter().filter(|kernel| !kernel.abi.is_twin) {
-        for (func, unit_stride) in
-            [(Some(&kernel.general), false), (kernel.unit_stride.as_ref(), true)]
-        {
-            let Some(func) = func else { continue };
-            let name = entry_name(kernel, unit_stride);
+        let proved = kernel.proved.iter().map(|proved| (&proved.kernel, true));
+        for (func, proved) in [(&kernel.general, false)].into_iter().chain(proved) {
+            let name = entry_name(kernel, proved);
             write_kernel(&mut module, kernel, func, &name);
             let bounds =
                 ["maxntidx", "minctasm", "maxclusterrank"].iter().zip(&kernel.abi.launch_bounds);
@@ -95,7 +93,8 @@ fn write_kernel(module: &mut Module<'_>, kernel: &Kernel, func: &Function, name:
         Layout { size: size_of::<CufHeader>() as u64, align: align_of::<CufHeader>() as u64 };
     let mut declared = format!("{} %header", by_value(header));
     let mut params = Vec::new();
-    for (index, (&ty, copy)) in (0..).zip(func.header.params.iter().zip(&kernel.abi.by_value)) {
+    for (index, &ty) in (0..).zip(&func.header.params) {
+        let copy = kernel.abi.by_value.get(index as usize).unwrap_or(&None);
         let param = Reg::named(ty, format!("%p{index}"));
         // The borrow rules and Fortran's keep arguments apart. But `noalias` also says that no other thread
         // writes, so that LLVM would drop a reload after a barrier.

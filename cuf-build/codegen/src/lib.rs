@@ -144,7 +144,7 @@ fn describe(image: &Image, kernel: &Kernel, cpu: CpuEntries) -> CompiledKernel {
         symbol: kernel.header().symbol.clone(),
         name: kernel.header().name.clone(),
         entry: gpu::entry_name(kernel, false),
-        unit_stride_entry: kernel.unit_stride.as_ref().map(|_| gpu::entry_name(kernel, true)),
+        proved_entry: kernel.proved.as_ref().map(|_| gpu::entry_name(kernel, true)),
         offsets,
         param_bytes,
         cpu,

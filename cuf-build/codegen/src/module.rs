@@ -44,7 +44,7 @@ pub struct CompiledKernel {
     pub symbol: Symbol,
     pub name: String,
     pub entry: String,
-    pub unit_stride_entry: Option<String>,
+    pub proved_entry: Option<String>,
     pub offsets: Vec<u64>,
     pub param_bytes: u64,
     pub cpu: CpuEntries,
@@ -65,6 +65,7 @@ pub struct CompiledKernel {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CpuEntries {
     pub check: String,
+    pub proof: Option<String>,
     pub narrow: CpuEntry,
     pub wide: Option<CpuEntry>,
 }

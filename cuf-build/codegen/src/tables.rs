@@ -123,7 +123,7 @@ impl Tables {
             symbol,
             name,
             entry,
-            unit_stride_entry,
+            proved_entry,
             offsets,
             param_bytes,
             cpu,
@@ -141,6 +141,9 @@ impl Tables {
         let mut table = Table::of::<CufKernel>();
         table.link(offset_of!(CufKernel, module), module.clone());
         table.link(offset_of!(CufKernel, check), format!("{FOREIGN}{}", cpu.check).into());
+        if let Some(proof) = &cpu.proof {
+            table.link(offset_of!(CufKernel, proof), format!("{FOREIGN}{proof}").into());
+        }
         table.insert(offset_of!(CufKernel, narrow), native(&cpu.narrow));
         if let Some(twin) = twin {
             table.link(offset_of!(CufKernel, twin), kernel_table(twin));
@@ -151,7 +154,7 @@ impl Tables {
         for (offset, text) in [
             (offset_of!(CufKernel, name), name.as_str()),
             (offset_of!(CufKernel, entry), entry),
-            (offset_of!(CufKernel, unit_stride_entry), unit_stride_entry.as_deref().unwrap_or("")),
+            (offset_of!(CufKernel, proved_entry), proved_entry.as_deref().unwrap_or("")),
         ] {
             self.bytes(&mut table, offset, text);
         }

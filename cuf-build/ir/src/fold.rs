@@ -98,6 +98,15 @@ impl Builder {
         if from == ty {
             return Some(a);
         }
+        let inst = &self.func()[a];
+        // Narrowing undoes widening.
+        if op == Cast::Signed
+            && matches!(inst.op, Op::Cast(Cast::Signed | Cast::Index))
+            && self.ty(inst.args[0]) == ty
+            && ty < from
+        {
+            return Some(inst.args[0]);
+        }
         let bits = self.known(a)?;
         match op {
             Cast::Signed | Cast::Index | Cast::Bits => Some(self.int(ty, bits)),

@@ -37,14 +37,25 @@ pub struct Needs {
 pub struct Kernel {
     /// Takes any arguments that pass `check`.
     pub general: Function,
-    /// Assumes `KernelAbi::unit_strides`, if there are any.
+    /// For the CPU: assumes `KernelAbi::unit_strides`, if there are any.
     pub unit_stride: Option<Function>,
+    /// For a GPU: assumes what the host has proved of the launch.
+    pub proved: Option<Proved>,
     /// The checks that can be made before the launch, as one block.
     pub check: Function,
-    /// What it may do, in either version.
+    /// What it may do, in any version.
     pub effects: Effects,
     /// Its parameters and limits.
     pub abi: KernelAbi,
+}
+
+/// A version of a kernel, and the test of whether a launch may run it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Proved {
+    /// After the kernel's own parameters it takes those that `proof` derives.
+    pub kernel: Function,
+    /// The body of a `CufProof`. After the kernel's parameters it takes the address for the derived ones.
+    pub proof: Function,
 }
 
 impl KernelAbi {

@@ -300,6 +300,10 @@ pub enum Binary {
     AShr,
     MulHigh,
     UMulHigh,
+    /// Of two `I64`s that fit in 32 bits, which a GPU multiplies in one instruction.
+    MulWide,
+    /// A sum that is known not to wrap.
+    AddExact,
     FAdd,
     FSub,
     FMul,
@@ -309,6 +313,20 @@ pub enum Binary {
     FMin,
     FMax,
     CopySign,
+    /// `[x, exact]`: a GPU's own approximation of a function of `x`, and on the CPU `exact`.
+    Estimate(Estimate),
+}
+
+/// A function that a GPU approximates in hardware. Only `Rsqrt` may be of `F64`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "named as in Fortran")]
+pub enum Estimate {
+    Rsqrt,
+    Exp,
+    Log,
+    Log10,
+    Sin,
+    Cos,
 }
 
 /// A comparison. Of floats, only `Ne` holds for a NaN.

@@ -50,7 +50,9 @@ impl fmt::Display for VerifyError {
 pub fn verify(image: &Image) -> Result<Verified<'_>, VerifyError> {
     let kernels =
         image.kernels.iter().flat_map(|k| [&k.general, &k.check].into_iter().chain(&k.unit_stride));
-    for func in image.functions.values().map(|(func, _)| func).chain(kernels) {
+    let proved =
+        image.kernels.iter().flat_map(|k| &k.proved).flat_map(|it| [&it.kernel, &it.proof]);
+    for func in image.functions.values().map(|(func, _)| func).chain(kernels).chain(proved) {
         verify_function(Some(image), func)?;
     }
     Ok(Verified(image))
@@ -162,7 +164,8 @@ fn well_typed(image: Option<&Image>, func: &Function, inst: &Inst) -> bool {
         }
         (Op::Binary(op), &[a, b]) => {
             use Binary::*;
-            let float = matches!(op, FAdd | FSub | FMul | FDiv | FMin | FMax | CopySign);
+            let float =
+                matches!(op, FAdd | FSub | FMul | FDiv | FMin | FMax | CopySign | Estimate(_));
             a == ty && b == ty && if float { real(ty) } else { int(ty) }
         }
         (Op::Compare(_), &[a, b]) => a == b && a != F16 && ty == I1,

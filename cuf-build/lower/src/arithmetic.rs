@@ -119,6 +119,21 @@ impl Lowerer<'_> {
         self.b.binary(Binary::Max, a, negated)
     }
 
+    /// The result of a math function, which for some a GPU's hardware gives instead.
+    pub fn estimated(&mut self, name: &str, x: Scalar, exact: Scalar) -> Scalar {
+        let function = match name {
+            _ if self.on_host => return exact,
+            "rsqrt" => cuf_ir::Estimate::Rsqrt,
+            "__expf" => cuf_ir::Estimate::Exp,
+            "__logf" => cuf_ir::Estimate::Log,
+            "__log10f" => cuf_ir::Estimate::Log10,
+            "__sinf" => cuf_ir::Estimate::Sin,
+            "__cosf" => cuf_ir::Estimate::Cos,
+            _ => return exact,
+        };
+        self.b.binary(Binary::Estimate(function), x.one(), exact.one()).into()
+    }
+
     pub fn fma(&mut self, a: Value, b: Value, c: Value) -> Value {
         self.b.emit(Op::Fma, &[a, b, c], self.b.ty(a))
     }

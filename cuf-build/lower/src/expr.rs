@@ -95,8 +95,14 @@ impl<'a> Lowerer<'a> {
                 Intrinsic::Math(name) => {
                     let operands = self.values(args.iter().flatten().copied());
                     let types: Vec<_> = operands.iter().map(|operand| operand.ty.clone()).collect();
-                    self.elementwise(ty, operands, move |l, x| l.math(name, &types, x, ty))
+                    self.elementwise(ty, operands, move |l, x| {
+                        let exact = l.math(typed::exact_form(name), &types, x, ty);
+                        l.estimated(name, x[0], exact)
+                    })
                 }
+                Intrinsic::Array(op @ typed::ArrayOp::Reduce(typed::Reduction::Sum, None)) => self
+                    .fused_sum(args, ty)
+                    .unwrap_or_else(|| self.array_intrinsic(*op, args, expr)),
                 Intrinsic::Array(op) => self.array_intrinsic(*op, args, expr),
                 Intrinsic::Device(typed::DeviceOp::Load(cache)) => self.hinted_load(*cache, args),
                 Intrinsic::Device(op) => Array::scalar(ty, self.device_function(*op, args, ty)),
@@ -253,9 +259,21 @@ impl<'a> Lowerer<'a> {
             {
                 let subtract = op == BinaryOp::Subtract;
                 let terms = match (self.factors(a), self.factors(b)) {
-                    (Some((x, y, negated)), _) => Some(([x, y, b], [0, 1, 2], [negated, subtract])),
-                    (_, Some((x, y, negated))) => {
-                        Some(([a, x, y], [1, 2, 0], [negated != subtract, false]))
+                    (Some((factors, negated)), _) => {
+                        let last = factors.len();
+                        Some((
+                            [factors, vec![b]].concat(),
+                            [0, last - 1, last],
+                            [negated, subtract],
+                        ))
+                    }
+                    (_, Some((factors, negated))) => {
+                        let last = factors.len();
+                        Some((
+                            [vec![a], factors].concat(),
+                            [1, last, 0],
+                            [negated != subtract, false],
+                        ))
                     }
                     _ => None,
                 };
@@ -287,11 +305,33 @@ impl<'a> Lowerer<'a> {
         self.elementwise(ty, operands, move |l, v| l.apply(op, v[0], v[1], operand))
     }
 
-    /// The factors of `x*y` or `-x*y`, and whether it is the second. Parentheses hide them.
-    fn factors(&self, id: ExprId) -> Option<(ExprId, ExprId, bool)> {
+    /// `sum` of the products of two vectors, which is fused as `dot_product` is.
+    fn fused_sum(&mut self, args: &[Option<ExprId>], ty: &'a Type) -> Option<Array<'a>> {
+        let is_plain = args[1..].iter().all(Option::is_none) && matches!(ty, Type::Real(4 | 8));
+        let (factors, negated) =
+            self.factors(args[0]?).filter(|_| is_plain && self.file.options.fuse)?;
+        if negated || self.on_host || factors.iter().any(|&id| self.body.exprs[id].shape.len() != 1)
+        {
+            return None;
+        }
+        let values = self.values(factors);
+        Some(Array::scalar(ty, self.inner_product(values[0].clone(), values.last()?, ty)))
+    }
+
+    /// The factors of `x*y` or the one of `x**2`, and whether it is negated. Parentheses hide them.
+    fn factors(&self, id: ExprId) -> Option<(Vec<ExprId>, bool)> {
+        let is_two = |id: ExprId| match &self.body.exprs[id].kind {
+            ExprKind::Constant(constant, _) => {
+                constant.dims.is_empty() && *constant.elements == [typed::Scalar::Integer(2)]
+            }
+            _ => false,
+        };
         match self.body.exprs[id].kind {
-            ExprKind::Binary(BinaryOp::Multiply, x, y) => Some((x, y, false)),
-            ExprKind::Negate(inner) => self.factors(inner).map(|(x, y, negated)| (x, y, !negated)),
+            ExprKind::Binary(BinaryOp::Multiply, x, y) => Some((vec![x, y], false)),
+            ExprKind::Binary(BinaryOp::Power, x, y) if is_two(y) => Some((vec![x], false)),
+            ExprKind::Negate(inner) => {
+                self.factors(inner).map(|(factors, negated)| (factors, !negated))
+            }
             _ => None,
         }
     }

@@ -231,4 +231,15 @@ typedef int32_t (*CufCpuEntry)(const uint8_t *params, const CufBlock *block, con
  */
 typedef int32_t (*CufLaunchCheck)(const uint8_t *params, const CufBlock *block, CufRecord *record);
 
+/** The most parameters that a `CufProof` derives. */
+#define CUF_MAX_DERIVED 64
+
+/**
+ * Tests whether a launch on a GPU may run a kernel's proved entry. It reads what a `CufLaunchCheck` does.
+ *
+ * Returns -1 if not. Otherwise it returns how many more parameters that entry takes, having put each at
+ * the start of an element of `derived`.
+ */
+typedef int32_t (*CufProof)(const uint8_t *params, const CufBlock *block, uint64_t *derived);
+
 #endif

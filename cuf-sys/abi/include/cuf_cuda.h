@@ -75,11 +75,13 @@ typedef struct CufKernel {
   CufList name;
   const CufModule *module;
   CufList entry;
-  CufList unit_stride_entry;
+  CufList proved_entry;
   /** Of `uint32_t`, as are `reads` and `writes`. */
   CufList offsets;
   uint32_t param_bytes;
   CufLaunchCheck check;
+  /** Null if there is no `proved_entry`. */
+  CufProof proof;
   CufNative narrow;
   const CufNative *wide;
   uint32_t static_shared;

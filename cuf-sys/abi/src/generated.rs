@@ -974,11 +974,13 @@ pub struct CufKernel {
     pub name: CufList,
     pub module: *const CufModule,
     pub entry: CufList,
-    pub unit_stride_entry: CufList,
+    pub proved_entry: CufList,
     /// Of `uint32_t`, as are `reads` and `writes`.
     pub offsets: CufList,
     pub param_bytes: u32,
     pub check: CufLaunchCheck,
+    #[doc = " Null if there is no `proved_entry`."]
+    pub proof: CufProof,
     pub narrow: CufNative,
     pub wide: *const CufNative,
     pub static_shared: u32,
@@ -1193,3 +1195,5 @@ unsafe extern "C" {
     /// The value of a `CufCounter` for the calling thread, or -1 if there is no such counter.
     pub fn cuf_cuda_count(counter: u32) -> i64;
 }
+pub const CUF_MAX_DERIVED: u32 = 64;
+pub type CufProof = Option<unsafe extern "C" fn(*const u8, *const CufBlock, *mut u64) -> i32>;

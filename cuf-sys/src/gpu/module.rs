@@ -1,6 +1,7 @@
 //! Loads PTX, connects it to the module variables, and launches its entries.
 
 use std::ffi::{CStr, CString, c_void};
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -8,7 +9,7 @@ use std::{mem, ptr};
 
 use cudarc::driver::sys::CUfunction_attribute::{self, *};
 use cudarc::driver::sys::{self, CUfunction, CUjit_option, CUmodule, CUresult};
-use cuf_abi::CufDim3;
+use cuf_abi::{CUF_MAX_DERIVED, CufBlock, CufDim3};
 use smallvec::SmallVec;
 
 use super::driver::{call, call_by_name, check, cuda_version};
@@ -33,7 +34,7 @@ pub(crate) struct GpuModule {
 /// A kernel's entries.
 pub(crate) struct Entries {
     general: Function,
-    unit_stride: Option<Function>,
+    proved: Option<Function>,
 }
 
 /// An entry of a module that is never unloaded.
@@ -189,9 +190,8 @@ fn choose<'m>(gpu: &Gpu, module: &'m Module) -> Result<&'m Ptx> {
 
 impl Entries {
     pub(crate) fn find(module: &'static GpuModule, kernel: &Kernel) -> Result<Self> {
-        let name = Some(&*kernel.unit_stride_entry).filter(|name| !name.is_empty());
-        let unit_stride = name.map(|name| module.function(name)).transpose()?;
-        Ok(Self { general: module.function(&kernel.entry)?, unit_stride })
+        let proved = kernel.proof.map(|_| module.function(&kernel.proved_entry)).transpose()?;
+        Ok(Self { general: module.function(&kernel.entry)?, proved })
     }
 
     /// # Safety
@@ -199,8 +199,16 @@ impl Entries {
     /// `packed` must hold the parameters that these entries were compiled for, and all that they
     /// point to must last until the stream has passed the launch.
     pub(crate) unsafe fn launch(&self, stream: &GpuStream, packed: &Packed) -> Result<()> {
-        let Packed { kernel, program: _, geometry, params, unit_strides } = packed;
-        let function = self.unit_stride.as_ref().filter(|_| *unit_strides).unwrap_or(&self.general);
+        let Packed { kernel, geometry, params, .. } = packed;
+        let mut derived = [MaybeUninit::<u64>::uninit(); CUF_MAX_DERIVED as usize];
+        let derived = derived.as_mut_ptr().cast::<u64>();
+        let block =
+            CufBlock { grid_dim: geometry.grid, block_dim: geometry.block, ..CufBlock::default() };
+        // SAFETY: the caller vouches for the parameters, and `derived` has room for the most that a proof gives.
+        let count = kernel
+            .proof
+            .and_then(|proof| usize::try_from(unsafe { proof(*params, &block, derived) }).ok());
+        let (function, count) = self.proved.as_ref().zip(count).unwrap_or((&self.general, 0));
         let (threads, most) = (geometry.threads(), function.max_threads);
         if threads > most {
             let message =
@@ -213,7 +221,8 @@ impl Entries {
             stream.gpu.reserve_stack((function.local_bytes + 2 * geometry.stack_bytes) as usize)?;
         }
         let pointers = kernel.offsets.iter().map(|&at| params.wrapping_add(at as usize).cast());
-        let mut pointers: SmallVec<[_; 128]> = pointers.collect();
+        let derived = (0..count).map(|number| derived.wrapping_add(number).cast());
+        let mut pointers: SmallVec<[_; 192]> = pointers.chain(derived).collect();
         let shape = [geometry.grid, geometry.block];
         // SAFETY: there is a pointer to each parameter, which the caller vouches for.
         unsafe {
@@ -270,7 +279,7 @@ impl Entries {
     }
 
     fn all(&self) -> impl Iterator<Item = &Function> {
-        [&self.general].into_iter().chain(&self.unit_stride)
+        [&self.general].into_iter().chain(&self.proved)
     }
 }
 

@@ -90,7 +90,7 @@ fn fortran_name(symbol: &str) -> Option<&str> {
     let parts: Vec<_> = symbol.split('$').collect();
     match parts[..] {
         _ if parts.contains(&"") => None,
-        [_module, name] | [_module, name, "unit"] => Some(name),
+        [_module, name] | [_module, name, "proved"] => Some(name),
         [_module, .., variable, number] if number.parse::<u32>().is_ok() => Some(variable),
         _ => None,
     }

@@ -1,6 +1,6 @@
 //! Writes an image for the CPU device, and compiles it to an object.
 //!
-//! Each kernel gets a launch check, an entry with one lane that runs anywhere, and a vector entry.
+//! Each kernel gets a launch check, the proof for its GPU version, an entry with one lane that runs anywhere, and a vector entry.
 
 mod cohort;
 mod frame;
@@ -55,7 +55,12 @@ pub(crate) fn write(
         let name = options.prefixes.link_name(&kernel.header().symbol);
         let layout = shared_layout(&mut module, kernel, &name);
         let check = format!("{name}$check");
-        write_check(&mut module, &narrow, kernel, &check);
+        write_before_launch(&mut module, &narrow, kernel, &kernel.check, &check);
+        let proof = kernel.proved.as_ref().map(|proved| {
+            let symbol = format!("{name}$proof");
+            write_before_launch(&mut module, &narrow, kernel, &proved.proof, &symbol);
+            symbol
+        });
         let mut entry = |cpu, plan: &Plan, suffix: &str| {
             cohort::write(
                 &mut module,
@@ -67,12 +72,12 @@ pub(crate) fn write(
             // The table needs an entry, though this one is never run.
             let empty = Builder::new(kernel.header().clone()).finish();
             let narrow = entry(&narrow, &Plan::narrow(&empty, &image.globals), "narrow");
-            return CpuEntries { check, narrow, wide: None };
+            return CpuEntries { check, proof, narrow, wide: None };
         }
         let narrow = entry(&narrow, &Plan::narrow(&kernel.general, &image.globals), "narrow");
         let plan =
             Plan::wide(kernel.unit_stride.as_ref().unwrap_or(&kernel.general), &image.globals);
-        CpuEntries { check, narrow, wide: plan.map(|plan| entry(&wide, &plan, "wide")) }
+        CpuEntries { check, proof, narrow, wide: plan.map(|plan| entry(&wide, &plan, "wide")) }
     };
     let entries = image.kernels.iter().map(write_kernel).collect();
     (module.finish(), entries)
@@ -109,18 +114,27 @@ fn shared_layout(module: &mut Module<'_>, kernel: &Kernel, name: &str) -> Reg {
     Reg::named(Ty::Ptr, format!("@{name}$shared"))
 }
 
-/// A `CufLaunchCheck`.
-fn write_check(module: &mut Module<'_>, cpu: &Cpu, kernel: &Kernel, symbol: &str) {
+/// A `CufLaunchCheck` or a `CufProof`. Both write only through their last parameter.
+fn write_before_launch(
+    module: &mut Module<'_>,
+    cpu: &Cpu,
+    kernel: &Kernel,
+    func: &Function,
+    symbol: &str,
+) {
     let mut w = Writer::new(module, symbol, kernel.header());
-    let [packed, block, record] =
-        ["%params", "%block", "%record"].map(|name| Reg::named(Ty::Ptr, name));
+    let [packed, block, out] = ["%params", "%block", "%out"].map(|name| Reg::named(Ty::Ptr, name));
     let zero = Reg::constant(Ty::I32, 0);
     let extra = Cpu::env(&block, &Reg::constant(Ty::Ptr, 0), [zero.clone(), zero.clone(), zero]);
-    let env = Env { record, extra, ..Env::from_header(&mut w, &packed) };
-    let params = Env::unpack(&mut w, kernel, &packed);
-    let body = Body { machine: cpu, env: &env, params: &params, faults: true };
-    body.write(&mut w, &kernel.check, |w, _, faulted| line!(w, "ret i32 {}", u8::from(faulted)));
-    w.finish("i32", "ptr %params, ptr %block, ptr %record", &cpu.attributes);
+    let env = Env { record: out.clone(), extra, ..Env::from_header(&mut w, &packed) };
+    let mut params = Env::unpack(&mut w, kernel, &packed);
+    params.push(out);
+    let body =
+        Body { machine: cpu, env: &env, params: &params, faults: func.header.result == Ty::Void };
+    body.write(&mut w, func, |w, result, faulted| {
+        line!(w, "ret {}", result.unwrap_or(Reg::constant(Ty::I32, faulted.into())));
+    });
+    w.finish("i32", "ptr %params, ptr %block, ptr noalias %out", &cpu.attributes);
 }
 
 /// One level of the instruction set.

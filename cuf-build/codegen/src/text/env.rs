@@ -105,7 +105,12 @@ impl Fault {
 
     /// Ends the current block by faulting.
     pub fn raise(&self, w: &mut Writer<'_, '_>, site: usize, values: &[Reg]) {
-        w.set(&self.site, &Reg::constant(Ty::I32, site as i64));
+        // A GPU's moves for a block with nothing in it would be made before the branch, by every thread.
+        let number = match w.module.gpu {
+            true => w.ptx(&format!("mov.u32 $0, {site};"), &[], Ty::I32, true),
+            false => Reg::constant(Ty::I32, site as i64),
+        };
+        w.set(&self.site, &number);
         let zero = Reg::constant(Ty::I64, 0);
         for (index, var) in self.values.iter().enumerate() {
             w.set(var, values.get(index).unwrap_or(&zero));

@@ -1,9 +1,11 @@
-//! Arithmetic, for scalars and vectors alike, with the same bits on the GPU and the CPU.
+//! Arithmetic, for scalars and vectors alike, with the same bits on the GPU and the CPU except in estimates.
 //!
 //! No instruction has a fast-math flag, and `frem` and `fmuladd` are never written: the first is
 //! inexact on NVPTX, and the second lets each back end choose whether to fuse.
 
-use cuf_ir::{Binary, Cast, Compare, Op, Ty, Unary};
+use std::f32::consts::{LN_2, LOG2_E, LOG10_2};
+
+use cuf_ir::{Binary, Cast, Compare, Estimate, Op, Ty, Unary};
 
 use super::{Reg, Writer};
 
@@ -42,8 +44,14 @@ impl Writer<'_, '_> {
     fn arithmetic(&mut self, op: Binary, a: &Reg, b: &Reg) -> Reg {
         match op {
             Binary::Add => self.binary("add", a, b),
+            Binary::AddExact => self.binary("add nsw", a, b),
             Binary::Sub => self.binary("sub", a, b),
-            Binary::Mul => self.binary("mul", a, b),
+            // LLVM sees that the factors are narrow only if it widens them in the same block.
+            Binary::MulWide if self.module.gpu => {
+                let [a, b] = [a, b].map(|factor| self.convert("trunc", factor, Ty::I32));
+                self.ptx("mul.wide.s32 $0, $1, $2;", &[&a, &b], Ty::I64, false)
+            }
+            Binary::Mul | Binary::MulWide => self.binary("mul", a, b),
             Binary::Div => self.divide("sdiv", a, b),
             Binary::Rem => self.divide("srem", a, b),
             Binary::Min => self.overloaded("smin", &[a, b]),
@@ -69,7 +77,28 @@ impl Writer<'_, '_> {
             Binary::FMin => self.extremum("fcmp olt", "or", a, b),
             Binary::FMax => self.extremum("fcmp ogt", "and", a, b),
             Binary::CopySign => self.overloaded("copysign", &[a, b]),
+            Binary::Estimate(function) if self.module.gpu => self.estimate(function, a),
+            Binary::Estimate(_) => b.clone(),
         }
+    }
+
+    /// The instructions that CUDA C's functions of the same names become.
+    fn estimate(&mut self, function: Estimate, x: &Reg) -> Reg {
+        let (before, name, after) = match function {
+            Estimate::Rsqrt => (None, "rsqrt", None),
+            Estimate::Exp => (Some(LOG2_E), "ex2", None),
+            Estimate::Log => (None, "lg2", Some(LN_2)),
+            Estimate::Log10 => (None, "lg2", Some(LOG10_2)),
+            Estimate::Sin => (None, "sin", None),
+            Estimate::Cos => (None, "cos", None),
+        };
+        let scaled = |w: &mut Self, x: &Reg, factor: Option<f32>| match factor {
+            Some(factor) => w.binary("fmul", x, &x.filled(factor.to_bits().into())),
+            None => x.clone(),
+        };
+        let x = scaled(self, x, before);
+        let y = self.ptx(&format!("{name}.approx.{} $0, $1;", x.ty), &[&x], x.ty, false);
+        scaled(self, &y, after)
     }
 
     /// Divides by 1 where the divisor is 0 or the quotient overflows, which is the wrapped result.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::calls::{self, Functions};
-use super::{effects, guards, launch, poll, stack, twins};
+use super::{effects, guards, launch, poll, proof, stack, twins, unroll};
 use crate::*;
 
 /// Limits of every GPU, in bytes. The CPU keeps to them too, so that what runs on one runs on both.
@@ -13,7 +13,7 @@ const MAX_STATIC_SHARED: u64 = 48 << 10;
 const MAX_CONSTANT: u64 = 64 << 10;
 const MAX_LOCALS: u64 = 512 << 10;
 const MAX_PARAMS: u64 = 32764;
-const MAX_SMALL_PARAMS: u64 = 4096;
+pub(super) const MAX_SMALL_PARAMS: u64 = 4096;
 /// In blocks.
 const MAX_CLUSTER: u64 = 8;
 /// Callees with more locals than this are too much for a caller's own stack on the CPU.
@@ -43,6 +43,9 @@ pub fn link(root: &Unit, units: &[&Unit]) -> Result<Vec<Image>, Vec<LinkError>> 
     let mut functions = std::mem::take(&mut linker.functions);
     twins::drop_unfit(&mut kernels, &functions, |it| linker.globals[it].space == Space::Shared);
     calls::inline(&mut kernels, &mut functions);
+    for func in kernels.iter_mut().chain(functions.values_mut()) {
+        *func = unroll::unroll(func, &linker.globals);
+    }
     stack::charge_recursion(&mut functions);
     let sharing = effects::of_all(&functions);
     for func in functions.values_mut() {
@@ -102,8 +105,12 @@ fn finish(mut func: Function, callees: &BTreeMap<Symbol, Effects>) -> Kernel {
         func
     };
     let general = complete(&func);
-    let unit_stride = launch::with_unit_strides(&func, &abi).as_ref().map(complete);
-    Kernel { effects: effects::of(&general, callees), general, unit_stride, check, abi }
+    let unit_stride = launch::with_unit_strides(&func, &abi);
+    let for_gpu = Some(unit_stride.as_ref().unwrap_or(&func)).filter(|_| !abi.is_twin);
+    let proved = for_gpu.and_then(|func| proof::prove(func, &abi));
+    let proved = proved.map(|Proved { kernel, proof }| Proved { kernel: complete(&kernel), proof });
+    let unit_stride = unit_stride.as_ref().map(complete);
+    Kernel { effects: effects::of(&general, callees), general, unit_stride, proved, check, abi }
 }
 
 #[derive(Default)]

@@ -9,9 +9,13 @@ mod link;
 mod link_host;
 mod poll;
 mod promote;
+mod proof;
 mod prune;
+mod share;
 mod stack;
 mod twins;
+mod unroll;
+mod widen;
 
 pub use effects::Effects;
 pub(crate) use effects::{Root, roots};

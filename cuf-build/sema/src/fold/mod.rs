@@ -261,6 +261,7 @@ impl<'a> Folder<'a> {
                 self.map(&present, ty, |args| elemental::elemental(op, args, &kinds, ty))
             }
             Intrinsic::Math(name) => {
+                let name = &crate::typed::exact_form(name);
                 self.map(&present, ty, |args| elemental::math(name, args, &kinds, kind_of(ty)))
             }
             Intrinsic::Array(op) => {

@@ -370,3 +370,8 @@ pub enum Subroutine {
     /// address is an integer of kind 8.
     PointAt,
 }
+
+/// The function that a fast one such as `__expf` stands for. Any other name stays as it is.
+pub fn exact_form(name: &'static str) -> &'static str {
+    name.strip_prefix("__").and_then(|name| name.strip_suffix('f')).unwrap_or(name)
+}

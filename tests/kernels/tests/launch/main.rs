@@ -15,6 +15,7 @@ mod heap;
 mod lanes;
 mod numbers;
 mod pointers;
+mod proofs;
 mod warps;
 
 use cuf_sys::{Device, Result, Stream};

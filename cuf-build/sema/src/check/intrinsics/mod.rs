@@ -281,12 +281,7 @@ impl<'a> Checker<'a> {
                 self.math("atan2", values, &ty, span)
             }
             Op::Math if *name == "ieee_scalb" => self.math("scale", values, &ty, span),
-            Op::Math => self.math(
-                name.strip_prefix("__").and_then(|name| name.strip_suffix('f')).unwrap_or(name),
-                values,
-                &ty,
-                span,
-            ),
+            Op::Math => self.math(name, values, &ty, span),
             // Even a conversion that changes nothing makes a value of a variable, with bounds from 1.
             Op::Convert => match self.convert(values[0], &ty)? {
                 value if value == values[0] || self.rank(value) > 0 => {
