@@ -107,9 +107,11 @@ pub(crate) fn rerun_on(paths: &BTreeSet<PathBuf>) {
     println!("cargo:rerun-if-env-changed=CUF_LLVM");
     println!("cargo:rerun-if-env-changed=DOCS_RS");
     println!("cargo:rerun-if-env-changed={}", crate::mpi::VARIABLE);
-    for path in paths.iter().filter_map(|path| spell(path)) {
-        println!("cargo:rerun-if-changed={path}");
-    }
+    paths.iter().for_each(|path| watch(path));
+}
+
+pub(crate) fn watch(path: &Path) {
+    spell(path).inspect(|path| println!("cargo:rerun-if-changed={path}"));
 }
 
 pub(crate) fn warn(message: &Message) {

@@ -260,8 +260,7 @@ impl Build {
         let cache = Cache::open(cargo.out_dir.join(format!("{name}.cache")));
         let analysis = cuf_driver::analyze(config, cache.as_ref()).map_err(error::driver)?;
         record.messages = analysis.messages;
-        let llvm = std::env::var_os("CUF_LLVM").map(PathBuf::from).filter(|path| path.is_file());
-        let paths = self.dirs.iter().chain(&analysis.inputs).chain(&llvm);
+        let paths = self.dirs.iter().chain(&analysis.inputs);
         let links = cargo.out_dir.join(format!("{name}.missing"));
         cargo::rerun_on(&watch::paths(cargo, &links, paths));
         let program = analysis.program.ok_or_else(|| Error::diagnostics(name, &record.messages))?;
@@ -278,8 +277,12 @@ impl Build {
         } else {
             config.mpi.iter().for_each(cargo::link);
             let started = |file: &str| _ = compiled.lock().map(|mut all| all.insert(file.into()));
-            cuf_driver::open_llvm()
-                .and_then(|llvm| program.compile(&llvm, cache.as_ref(), &started))
+            let llvm = cuf_driver::open_llvm().map_err(error::driver)?;
+            // A bare name is for the system's loader to find.
+            if llvm.path().is_file() {
+                cargo::watch(llvm.path());
+            }
+            program.compile(&llvm, cache.as_ref(), &started)
         };
         let output = output.map_err(error::driver)?;
         folder.write(&output)?;

@@ -1,9 +1,8 @@
 //! Chooses the paths that cargo watches for a build's inputs.
 //!
 //! Cargo runs a script every time if a watched path is missing, or if anything at any depth under it
-//! changed during the last build. So a missing path is watched through the folder above it, unless
-//! that holds the target folder. Then it is watched through a link to it, which cargo passes over for
-//! as long as it dangles.
+//! changed during the last build. So a missing path is watched through a link to it, which cargo
+//! passes over for as long as it dangles. The folder above it might hold the target folder.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -23,7 +22,7 @@ pub(crate) fn paths<'a>(
     _ = fs::remove_dir_all(links);
     let mut watched = BTreeSet::new();
     for (number, input) in inputs.enumerate() {
-        // What cannot be spelt to cargo is treated as what is missing.
+        // What cannot be spelt to cargo is seen through the folder above it.
         let usable = |path: &&Path| cargo::spell(path).is_some() && root.join(path).exists();
         let Some(path) = input.ancestors().find(usable) else { continue };
         let Ok(real) = root.join(path).canonicalize() else { continue };
@@ -31,13 +30,13 @@ pub(crate) fn paths<'a>(
         if real.starts_with(&out_dir) {
             continue;
         }
-        let holds_target = out_dir.starts_with(&real);
-        if holds_target && path != input && link(&root.join(input), links, number).is_ok() {
+        let full = root.join(input);
+        if !full.exists() && link(&full, links, number).is_ok() {
             watched.insert(links.to_owned());
             continue;
         }
         let path = if path == Path::new("") { Path::new(".") } else { path };
-        if watched.insert(path.to_owned()) && holds_target {
+        if watched.insert(path.to_owned()) && out_dir.starts_with(&real) {
             cargo::warn_that(&format!(
                 "`{}` holds cargo's target folder, so every build must look there for new Fortran \
                  files: give the sources a folder of their own",

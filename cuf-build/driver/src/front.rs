@@ -21,6 +21,8 @@ pub(crate) struct Compiled {
     pub name: Arc<str>,
     pub owner: Owner,
     pub of_mpi: bool,
+    /// A hash of all that `code` was made from.
+    pub key: u64,
     pub code: Code,
 }
 
@@ -37,6 +39,7 @@ pub(crate) struct Code {
 /// What is kept of a file between builds.
 #[derive(Serialize, Deserialize)]
 struct Entry {
+    key: u64,
     interfaces: Vec<Arc<Interface>>,
     messages: Vec<Message>,
     code: Option<Code>,
@@ -147,6 +150,7 @@ impl<'a> Front<'a> {
                 name: name.clone(),
                 owner,
                 of_mpi,
+                key: entry.key,
                 code,
             }));
             sources.messages.extend(entry.messages);
@@ -243,12 +247,13 @@ impl<'a> Front<'a> {
         let library = self.config.import(file.owner).map(|import| &import.prefix);
         let distrusted = options.checked && !config.checked;
         let slot = ("front", &file.name, library);
-        let key = cache::hash(&(file.hash, &file.imported, &used, options, kinds, distrusted));
+        let key =
+            cache::hash(&(slot, file.hash, &file.imported, &used, options, kinds, distrusted));
         let cached = self.cache.and_then(|cache| cache.get(&slot, key));
         let was_cached = cached.is_some();
         let entry = cached.unwrap_or_else(|| {
             let view = View { interfaces: &self.interfaces, sources, file };
-            let entry = view.analyze(kinds, options, distrusted);
+            let entry = view.analyze(key, kinds, options, distrusted);
             // A file with errors may point into other files, which its key does not cover.
             self.cache
                 .filter(|_| entry.code.is_some())
@@ -264,6 +269,7 @@ impl View<'_> {
     /// With `distrusted`, the file's objects have no checks, though ours do.
     fn analyze(
         &self,
+        key: u64,
         kinds: cuf_sema::Options,
         options: cuf_lower::Options<'_>,
         distrusted: bool,
@@ -287,6 +293,7 @@ impl View<'_> {
             Code { declarations: unit.declarations, device, host, summary }
         });
         Entry {
+            key,
             interfaces: interfaces.into_iter().map(Arc::new).collect(),
             messages: diagnostics.iter().map(|diagnostic| Message::new(diagnostic, map)).collect(),
             code,

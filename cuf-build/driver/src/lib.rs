@@ -12,6 +12,7 @@ mod jobs;
 mod link;
 mod load;
 mod output;
+mod reach;
 mod report;
 mod undefined;
 mod variables;
@@ -167,7 +168,7 @@ pub fn analyze(config: &Config, cache: Option<&Cache>) -> Result<Analysis, Error
         let program = match files {
             Some(files) => {
                 let prefixes = link::prefixes(&files, config);
-                let files = link::link(files, config, &mut sources)?;
+                let files = link::link(files, config, cache, &mut sources)?;
                 files.map(|files| Program { config: config.clone(), files, prefixes, fingerprint })
             }
             None => None,

@@ -10,7 +10,8 @@ use cuf_syntax::Diagnostic;
 
 use crate::front::{Code, Compiled};
 use crate::load::{Owner, Sources};
-use crate::{Config, Error, guard, host};
+use crate::reach::Reach;
+use crate::{Cache, Config, Error, guard, host};
 
 /// A file, with its kernels linked.
 pub(crate) struct Linked {
@@ -26,6 +27,7 @@ pub(crate) struct Linked {
 pub(crate) fn link(
     mut files: Vec<Compiled>,
     config: &Config,
+    cache: Option<&Cache>,
     sources: &mut Sources<'_>,
 ) -> Result<Option<Vec<Linked>>, Error> {
     let keeps_main = |Compiled { name, owner, .. }: &Compiled| {
@@ -48,11 +50,18 @@ pub(crate) fn link(
     leave_commons_to_mpi(&files, &mut hosts);
     cuf_ir::settle_commons(&mut hosts);
     let units: Vec<_> = files.iter().map(|file| &file.code.device).collect();
-    let images = config.jobs.map(&files, |Compiled { name, owner, code, .. }| {
-        guard::working_on(name);
-        let has_kernels = code.device.functions.iter().any(|func| func.header.kernel.is_some());
-        let is_wanted = *owner == Owner::User && has_kernels;
-        Ok(if is_wanted { cuf_ir::link(&code.device, &units) } else { Ok(Vec::new()) })
+    let reach = Reach::new(&files);
+    let images = config.jobs.map(&files, |file| {
+        guard::working_on(&file.name);
+        let has_kernels = file.code.device.functions.iter().any(|it| it.header.kernel.is_some());
+        if file.owner != Owner::User || !has_kernels {
+            return Ok(Ok(Vec::new()));
+        }
+        let (slot, key) = (("link", &file.name), reach.key(file));
+        Ok(cache.and_then(|cache| cache.get(&slot, key)).map(Ok).unwrap_or_else(|| {
+            cuf_ir::link(&file.code.device, &units)
+                .inspect(|images| _ = cache.inspect(|cache| cache.put(&slot, key, images)))
+        }))
     })?;
     for (file, host) in files.iter().zip(&mut hosts) {
         guard::working_on(&file.name);

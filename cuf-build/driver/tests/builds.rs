@@ -67,6 +67,24 @@ fn an_edit_recompiles_only_the_kernels_that_reach_it() {
 }
 
 #[test]
+fn a_callee_that_no_module_names_is_linked_again_when_it_changes() {
+    let mut config = project("externals");
+    let interface = |name: &str| {
+        format!(
+            "interface\n attributes(device) subroutine {name}(a)\n end\nend interface\ncall {name}(a)\nend\n"
+        )
+    };
+    let write = |name: &str, text: String| fs::write(config.root.join(name), text).unwrap();
+    write("other.cuf", format!("attributes(global) subroutine other(a)\n{}", interface("near")));
+    write("near.cuf", format!("attributes(device) subroutine near(a)\n{}", interface("far")));
+    config.files.extend(["near.cuf", "far.cuf"].map(PathBuf::from));
+    for (value, expected) in [(1, &["user.cuf", "other.cuf"][..]), (2, &["other.cuf"])] {
+        write("far.cuf", format!("attributes(device) subroutine far(a)\na = {value}\nend\n"));
+        assert_eq!(build(&config).1, expected);
+    }
+}
+
+#[test]
 fn a_damaged_cache_gives_the_same_bytes() {
     let config = project("damage");
     let (first, _) = build(&config);

@@ -104,6 +104,12 @@ impl Ran {
         assert!(!self.stderr.contains("panicked"), "{}", self.stderr);
     }
 
+    /// The paths that cargo is to watch, other than LLVM's.
+    fn watched(&self) -> Vec<&str> {
+        let paths = self.directives("rerun-if-changed").into_iter();
+        paths.filter(|path| !path.contains("libLLVM")).collect()
+    }
+
     fn directives(&self, name: &str) -> Vec<&str> {
         let values =
             self.stdout.lines().filter_map(|line| line.strip_prefix("cargo:")?.strip_prefix(name));
@@ -245,10 +251,7 @@ fn the_folder_that_holds_the_target_folder_is_watched_only_if_it_is_searched() {
         .write("headers/sub/body.h", "a(1) = 1\n");
     package.write("empty/other.h", "").write("target/generated.cuf", "not Fortran");
     let links = package.out("kernels.missing");
-    assert_eq!(
-        package.build().directives("rerun-if-changed"),
-        [links.to_str().unwrap(), "a.cuf", "empty", "headers/sub/body.h"]
-    );
+    assert_eq!(package.build().watched(), [links.to_str().unwrap(), "a.cuf", "headers/sub/body.h"]);
     let ran = package.run("dir", &[]).succeeds();
     assert!(ran.directives("rerun-if-changed").contains(&"."));
     assert!(ran.directives("warning")[0].starts_with("`.` holds cargo's target folder"));
@@ -260,7 +263,7 @@ fn a_file_name_cannot_become_a_directive() {
     package.write("fortran/a\ncargo:rustc-cfg=planted\n.cuf", &kernel("a", "!$acc loop\na(1) = 1"));
     let ran = package.build();
     assert!(ran.directives("rustc-cfg").is_empty(), "{}", ran.stdout);
-    assert_eq!(ran.directives("rerun-if-changed"), ["fortran"]);
+    assert_eq!(ran.watched(), ["fortran"]);
     assert_eq!(
         ran.directives("warning"),
         ["fortran/a cargo:rustc-cfg=planted .cuf:6:1: OpenACC directives are not acted on"]
