@@ -42,10 +42,11 @@ impl Library {
         let rustc = cargo::rustc_version()?;
         let target = flags.value("--target").map_or_else(|| cargo::host(&rustc), Ok)?;
         let package = format!("cuf-{name}");
-        let dependency = Source::of_this_tool()?.dependency(&package, &format!("cuf-sys/{name}"));
+        let source = Source::of_this_tool()?;
+        let dependency = source.dependency(&package, &format!("cuf-sys/{name}"));
         let folder =
             cache::entry(&format!("{name}-{}", source::VERSION), (&dependency, &rustc, target))?;
-        let manifest = write_package(&folder, &package, &dependency)
+        let manifest = write_package(&folder, &package, &dependency, source.lock_file(&[&package]))
             .with_context(|| format!("cannot write to `{}`", folder.display()))?;
 
         let offline = flags.has("--offline") || flags.has("--frozen");
@@ -85,7 +86,12 @@ impl Library {
     }
 }
 
-fn write_package(folder: &Path, package: &str, dependency: &str) -> Result<PathBuf> {
+fn write_package(
+    folder: &Path,
+    package: &str,
+    dependency: &str,
+    lock_file: Option<String>,
+) -> Result<PathBuf> {
     let text = format!(
         "[package]\nname = \"{package}-cache\"\nedition = \"2024\"\n\n[lib]\npath = \"lib.rs\"\n\n\
          [dependencies]\n{dependency}\n\n[workspace]\n"
@@ -94,10 +100,13 @@ fn write_package(folder: &Path, package: &str, dependency: &str) -> Result<PathB
     if fs::read_to_string(&manifest).ok().as_ref() != Some(&text) {
         fs::create_dir_all(folder)?;
         fs::write(folder.join("lib.rs"), "")?;
-        // Another run may be about to read it.
-        let whole = tempfile::NamedTempFile::new_in(folder)?;
-        fs::write(&whole, text)?;
-        whole.persist(&manifest)?;
+        let lock_file = lock_file.map(|text| (folder.join("Cargo.lock"), text));
+        for (path, text) in lock_file.into_iter().chain([(manifest.clone(), text)]) {
+            // Another run may be about to read it.
+            let whole = tempfile::NamedTempFile::new_in(folder)?;
+            fs::write(&whole, text)?;
+            whole.persist(path)?;
+        }
     }
     Ok(manifest)
 }

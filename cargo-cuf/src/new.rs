@@ -19,7 +19,7 @@ const LINKS: &str = "# With this key, the Fortran of a dependent crate can `use`
                      links = \"{{package}}-fortran\"\n";
 pub const PROFILES: &str = include_str!("../templates/profiles.toml");
 const BUILD_SCRIPT: (&str, &str) = ("build.rs", include_str!("../templates/build.rs"));
-const DEPENDENCIES: [&str; 2] = ["cuf-build", "cuf-sys"];
+pub const DEPENDENCIES: [&str; 2] = ["cuf-build", "cuf-sys"];
 
 macro_rules! files {
     ($template:literal: $($path:literal),*) => {
@@ -57,7 +57,10 @@ pub fn run(args: &New) -> Result<ExitCode> {
     if workspace.is_none() {
         manifest = format!("{manifest}\n{PROFILES}");
     }
-    for (file, text) in files.iter().copied().chain([("Cargo.toml", manifest.as_str())]) {
+    let lock_file = source.lock_file(&DEPENDENCIES).filter(|_| workspace.is_none());
+    let made = [("Cargo.toml", manifest.as_str())].into_iter();
+    let made = made.chain(lock_file.as_deref().map(|text| ("Cargo.lock", text)));
+    for (file, text) in files.iter().copied().chain(made) {
         write(&path.join(file), text).with_context(|| format!("cannot write `{shown}/{file}`"))?;
     }
     shell::status("Created", format_args!("`{name}`: try `cd {shown} && cargo cuf test`"));

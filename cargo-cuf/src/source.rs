@@ -47,8 +47,6 @@ impl Source {
 
     /// The manifest's line for one of our packages, which is in `folder` of a checkout.
     pub fn dependency(&self, package: &str, folder: &str) -> String {
-        // Every JSON string is also a TOML string.
-        let quote = |text: &str| serde_json::Value::from(text);
         let place = match self {
             Source::Path(root) => format!("path = {}", quote(&root.join(folder).to_string_lossy())),
             Source::Git { url, rev } => format!("git = {}, rev = {}", quote(url), quote(rev)),
@@ -56,6 +54,20 @@ impl Source {
             Source::Registry(None) => return format!("{package} = \"={VERSION}\""),
         };
         format!("{package} = {{ version = \"={VERSION}\", {place} }}")
+    }
+
+    /// The start of a `Cargo.lock` for a crate that depends on `packages`, which cargo completes.
+    ///
+    /// Unless a git commit is locked, cargo fetches it again, though installing left it in cargo's cache.
+    pub fn lock_file(&self, packages: &[&str]) -> Option<String> {
+        let Source::Git { url, rev } = self else { return None };
+        let source = quote(&format!("git+{url}?rev={rev}#{rev}"));
+        let entry = |name| {
+            format!(
+                "\n[[package]]\nname = \"{name}\"\nversion = \"{VERSION}\"\nsource = {source}\n"
+            )
+        };
+        Some(format!("version = 4\n{}", packages.iter().map(entry).collect::<String>()))
     }
 
     /// Reads one of cargo's source ids. A path is left to what the compiler recorded.
@@ -85,6 +97,11 @@ impl fmt::Display for Source {
             }
         }
     }
+}
+
+/// Every JSON string is also a TOML string.
+fn quote(text: &str) -> serde_json::Value {
+    text.into()
 }
 
 /// The source id that `cargo install` recorded for this executable.

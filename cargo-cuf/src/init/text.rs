@@ -28,6 +28,7 @@ impl Crate<'_> {
             ("build.rs".into(), self.build_script()?),
             ("src/lib.rs".into(), library),
         ];
+        files.extend(source.lock_file(&new::DEPENDENCIES).map(|text| ("Cargo.lock".into(), text)));
         files.extend(self.survey.programs.iter().map(|Program { name, .. }| {
             let text = format!("//! A Fortran main program.\n\n#![no_main]\n\ncuf_sys::include_cuf!(\"program-{name}\");\n");
             (format!("src/bin/{name}.rs"), text)
