@@ -18,6 +18,8 @@ pub(super) struct Channel {
     cursor: usize,
     changed: Range<usize>,
     device_offset: u64,
+    /// A size that the file is known to have reached.
+    least_size: u64,
 }
 
 impl Channel {
@@ -35,6 +37,7 @@ impl Channel {
             cursor: 0,
             changed: 0..0,
             device_offset: start,
+            least_size: 0,
         }
     }
 
@@ -49,6 +52,15 @@ impl Channel {
         Ok(file.metadata()?.len().max(unwritten))
     }
 
+    /// Whether the file has a byte at this offset.
+    pub(super) fn reaches(&mut self, offset: u64) -> io::Result<bool> {
+        if offset >= self.least_size {
+            self.least_size = self.size()?;
+        }
+        Ok(offset < self.least_size)
+    }
+
+    #[inline]
     pub(super) fn seek(&mut self, offset: u64) -> io::Result<()> {
         match offset.checked_sub(self.start) {
             Some(cursor) if cursor <= self.buffer.len() as u64 => self.cursor = cursor as usize,
@@ -67,6 +79,7 @@ impl Channel {
 
     /// Makes the file end here.
     pub(super) fn truncate(&mut self) -> io::Result<()> {
+        self.least_size = 0;
         if self.regular && self.size()? > self.offset() {
             self.empty()?;
             if let Device::File(file) = &self.device {
@@ -76,16 +89,12 @@ impl Channel {
         Ok(())
     }
 
+    #[inline(always)]
     pub(super) fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
         if self.cursor + bytes.len() > CAPACITY {
             self.empty()?;
             if bytes.len() >= CAPACITY {
-                self.place_device(self.start)?;
-                self.device_offset = u64::MAX;
-                self.device.write(bytes)?;
-                self.start += bytes.len() as u64;
-                self.device_offset = self.start;
-                return Ok(());
+                return self.write_past_buffer(bytes);
             }
         }
         let (from, to) = (self.cursor, self.cursor + bytes.len());
@@ -99,6 +108,15 @@ impl Channel {
         Ok(())
     }
 
+    fn write_past_buffer(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.place_device(self.start)?;
+        self.device_offset = u64::MAX;
+        self.device.write(bytes)?;
+        self.start += bytes.len() as u64;
+        self.device_offset = self.start;
+        Ok(())
+    }
+
     pub(super) fn repeat(&mut self, byte: u8, count: u64) -> io::Result<()> {
         let block = [byte; 256];
         (0..count)
@@ -107,7 +125,17 @@ impl Channel {
     }
 
     /// Fills `into` unless the file ends first, and gives the count.
+    #[inline(always)]
     pub(super) fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let Some(ready) = self.buffer.get(self.cursor..self.cursor + into.len()) else {
+            return self.read_from_device(into);
+        };
+        copy(into, ready);
+        self.cursor += into.len();
+        Ok(into.len())
+    }
+
+    fn read_from_device(&mut self, into: &mut [u8]) -> io::Result<usize> {
         let mut done = 0;
         while done < into.len() {
             let rest = &mut into[done..];
@@ -163,6 +191,7 @@ impl Channel {
 
     /// Writes out what has changed, and forgets what others may change from now on.
     pub(super) fn flush(&mut self) -> io::Result<()> {
+        self.least_size = 0;
         if self.regular || !self.changed.is_empty() {
             self.empty()?;
         }
@@ -210,12 +239,26 @@ impl Channel {
 }
 
 /// Puts `bytes` at `at`, which is at most the length, and grows the buffer as far as they need.
-#[inline]
+#[inline(always)]
 pub(super) fn overwrite(buffer: &mut Vec<u8>, at: usize, bytes: &[u8]) {
     if at + bytes.len() < buffer.len() {
         buffer[at..at + bytes.len()].copy_from_slice(bytes);
     } else {
         buffer.truncate(at);
-        buffer.extend_from_slice(bytes);
+        match bytes.len() {
+            4 => buffer.extend_from_slice(&bytes[..4]),
+            8 => buffer.extend_from_slice(&bytes[..8]),
+            _ => buffer.extend_from_slice(bytes),
+        }
+    }
+}
+
+/// Most items are one number, which needs no call to copy.
+#[inline(always)]
+fn copy(to: &mut [u8], from: &[u8]) {
+    match to.len() {
+        4 => to[..4].copy_from_slice(&from[..4]),
+        8 => to[..8].copy_from_slice(&from[..8]),
+        _ => to.copy_from_slice(from),
     }
 }

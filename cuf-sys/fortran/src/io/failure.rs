@@ -21,17 +21,28 @@ pub(super) const INQUIRE_INTERNAL: i32 = 5018;
 
 pub(super) type Result<T = ()> = std::result::Result<T, Failure>;
 
-/// An error, or the end of a file or record.
+/// An error, or the end of a file or record. It is boxed so that a result is passed in a register.
 #[derive(Debug)]
-pub(super) struct Failure {
+pub(super) struct Failure(pub(super) Box<Report>);
+
+#[derive(Debug)]
+pub(super) struct Report {
     pub(super) status: i32,
     pub(super) message: String,
+}
+
+impl std::ops::Deref for Failure {
+    type Target = Report;
+
+    fn deref(&self) -> &Report {
+        &self.0
+    }
 }
 
 impl Failure {
     #[cold]
     pub(super) fn new(status: i32, message: impl Into<String>) -> Self {
-        Self { status, message: message.into() }
+        Self(Box::new(Report { status, message: message.into() }))
     }
 
     pub(super) fn end() -> Self {
@@ -58,6 +69,12 @@ pub(super) fn fail<T>(status: i32, message: impl Into<String>) -> Result<T> {
 }
 
 /// Fails with the message of the first rule that is broken.
+#[inline(always)]
 pub(super) fn refuse(status: i32, rules: &[(bool, &str)]) -> Result {
-    rules.iter().find(|(broken, _)| *broken).map_or(Ok(()), |(_, message)| fail(status, *message))
+    for &(broken, message) in rules {
+        if broken {
+            return fail(status, message);
+        }
+    }
+    Ok(())
 }

@@ -26,7 +26,7 @@ pub fn write_formatted(
         }
         control.finish(&mut records)
     });
-    written.map_err(|failure| failure.message)
+    written.map_err(|failure| failure.0.message)
 }
 
 /// The value in memory, as a statement of host code would give it: text where it is, and else in `room`.

@@ -55,7 +55,11 @@ pub(crate) struct Nested {
     outer: *mut Nested,
 }
 
-thread_local!(static INNERMOST: Cell<*mut Nested> = const { Cell::new(ptr::null_mut()) });
+thread_local! {
+    static INNERMOST: Cell<*mut Nested> = const { Cell::new(ptr::null_mut()) };
+    /// An idle statement, whose memory the next can have.
+    static SPARE: Cell<Option<Box<Nested>>> = const { Cell::new(None) };
+}
 
 /// Marks the statements that this thread has begun and not ended.
 pub(crate) fn statements_under_way() -> *mut Nested {
@@ -66,7 +70,7 @@ pub(crate) fn statements_under_way() -> *mut Nested {
 pub(crate) fn abandon_statements(mark: *mut Nested) {
     while INNERMOST.get() != mark && !INNERMOST.get().is_null() {
         // SAFETY: `cuf_io_begin` made it, and the code that would have ended it will not run.
-        let nested = unsafe { Box::from_raw(INNERMOST.get()) };
+        let mut nested = unsafe { Box::from_raw(INNERMOST.get()) };
         INNERMOST.set(nested.outer);
         nested.statement.abandon();
     }
@@ -79,9 +83,14 @@ unsafe extern "C" fn cuf_io_begin(
     file: *const c_char,
     line: u32,
 ) -> *mut Nested {
+    let spare = SPARE.try_with(Cell::take).ok().flatten();
+    let mut nested = spare.unwrap_or_else(|| {
+        Box::new(Nested { statement: Statement::idle(), outer: ptr::null_mut() })
+    });
     // SAFETY: compiled code keeps to `cuf_host.h`.
-    let statement = unsafe { Statement::new(statement, branches, file, line) };
-    INNERMOST.set(Box::into_raw(Box::new(Nested { statement, outer: INNERMOST.get() })));
+    unsafe { nested.statement.begin(statement, branches, file, line) };
+    nested.outer = INNERMOST.get();
+    INNERMOST.set(Box::into_raw(nested));
     INNERMOST.get()
 }
 
@@ -132,11 +141,14 @@ unsafe extern "C" fn cuf_io_item(
 unsafe extern "C" fn cuf_io_end(io: *mut Nested) -> u32 {
     abandon_statements(io);
     // SAFETY: `cuf_io_begin` made it, and it is ended once.
-    let Nested { statement, outer } = *unsafe { Box::from_raw(io) };
-    INNERMOST.set(outer);
+    let mut nested = unsafe { Box::from_raw(io) };
+    INNERMOST.set(nested.outer);
     if crate::faulted() {
-        statement.abandon();
+        nested.statement.abandon();
         return 0;
     }
-    statement.end()
+    let branch = nested.statement.end();
+    nested.statement.clear();
+    _ = SPARE.try_with(|spare| spare.set(Some(nested)));
+    branch
 }

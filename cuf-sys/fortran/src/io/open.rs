@@ -178,7 +178,7 @@ impl<'a> Request<'a> {
             // So that this unit reads what another has written to the file.
             table::flush_file(&canonical())?;
             let (file, action) = self.open_file(&path).map_err(|error| {
-                let Failure { status, message } = error.into();
+                let super::failure::Report { status, message } = *Failure::from(error).0;
                 Failure::new(status, format!("Cannot open file '{}': {message}", path.display()))
             })?;
             (Name::File(name, canonical()), file, action)

@@ -197,7 +197,7 @@ impl Records<'_> {
             let found = text.chars().find_map(|it| Some((name(it)?, u32::from(it))));
             let remark =
                 found.map(|(name, code)| format!(": the record has {name} (U+{code:04X})"));
-            failure.message.extend(remark);
+            failure.0.message.extend(remark);
         }
         failure
     }

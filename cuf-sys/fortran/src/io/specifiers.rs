@@ -74,6 +74,7 @@ pub(super) struct Modes {
 
 impl Modes {
     /// These modes, with the changes that a statement asks for.
+    #[inline(always)]
     pub(super) fn with(self, specifiers: &Specifiers) -> Result<Self> {
         Ok(Self {
             blank: specifiers.choice()?.unwrap_or(self.blank),
@@ -99,45 +100,68 @@ pub(super) struct Specifiers {
     /// How messages name the statement.
     statement: &'static str,
     given: Vec<Specifier>,
+    /// The `mark` of each. A statement is asked for many more than it has.
+    marks: u64,
+}
+
+/// One bit, which few other keywords share, and which is a constant wherever the keyword is.
+#[inline(always)]
+fn mark(keyword: &[u8]) -> u64 {
+    let [first, last] = [keyword.first(), keyword.last()].map(|it| usize::from(*it.unwrap_or(&0)));
+    1 << ((3 * first + 7 * last + keyword.len()) % 64)
 }
 
 impl Specifiers {
     pub(super) fn new(statement: &'static str) -> Self {
-        Self { statement, given: Vec::new() }
+        Self { statement, given: Vec::new(), marks: 0 }
+    }
+
+    /// Makes them those of another statement, in the same memory.
+    pub(super) fn restart(&mut self, statement: &'static str) {
+        (self.statement, self.marks) = (statement, 0);
+        self.given.clear();
     }
 
     pub(super) fn add(&mut self, keyword: &'static [u8], value: Element, count: usize) {
+        self.marks |= mark(keyword);
         self.given.push(Specifier { keyword, value, count });
     }
 
-    #[inline]
+    #[inline(always)]
     fn find(&self, keyword: &str) -> Option<&Specifier> {
+        if self.marks & mark(keyword.as_bytes()) == 0 {
+            return None;
+        }
         self.given.iter().find(|given| given.keyword == keyword.as_bytes())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, keyword: &str) -> Option<Element> {
         self.find(keyword).map(|given| given.value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn has(&self, keyword: &str) -> bool {
         self.find(keyword).is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn integer(&self, keyword: &str) -> Option<i64> {
         self.get(keyword).map(Element::integer)
     }
 
     /// Without trailing blanks.
-    #[inline]
+    #[inline(always)]
     pub(super) fn text(&self, keyword: &str) -> Option<&[u8]> {
         self.find(keyword).map(|given| trimmed(given.value.text()))
     }
 
+    #[inline(always)]
     pub(super) fn choice<C: Choice>(&self) -> Result<Option<C>> {
-        let Some(text) = self.text(C::KEYWORD) else { return Ok(None) };
+        self.text(C::KEYWORD).map_or(Ok(None), |text| self.chosen(text))
+    }
+
+    fn chosen<C: Choice>(&self, text: &[u8]) -> Result<Option<C>> {
         match C::WORDS.iter().find(|(_, word)| text.eq_ignore_ascii_case(word.as_bytes())) {
             Some(&(choice, _)) => Ok(Some(choice)),
             None => {
@@ -148,11 +172,13 @@ impl Specifiers {
     }
 
     /// An internal file, and its number of records.
+    #[inline(always)]
     pub(super) fn internal_file(&self) -> Option<(Element, usize)> {
         let unit = self.find("unit").filter(|unit| unit.value.ty() == Type::Text)?;
         Some((unit.value, unit.count))
     }
 
+    #[inline(always)]
     pub(super) fn unit(&self) -> Result<Option<i32>> {
         let Some(number) = self.integer("unit") else { return Ok(None) };
         let size = if number < 0 { "small" } else { "large" };
@@ -161,6 +187,7 @@ impl Specifiers {
             .or_else(|_| fail(BAD_UNIT, format!("Unit number in I/O statement too {size}")))
     }
 
+    #[inline(always)]
     pub(super) fn set_integer(&self, keyword: &str, value: i64) {
         self.get(keyword).inspect(|variable| variable.set_integer(value));
     }

@@ -4,7 +4,7 @@ use std::ffi::c_char;
 
 use cuf_abi::*;
 
-use super::failure::{BAD_OPTION, BAD_UNIT, END, END_OF_RECORD, Failure, Result, fail};
+use super::failure::{BAD_OPTION, BAD_UNIT, END, END_OF_RECORD, Report, Result, fail};
 use super::namelist::Object;
 use super::specifiers::Specifiers;
 use super::table::{self, Claim};
@@ -29,36 +29,52 @@ pub(super) struct Statement {
 }
 
 impl Statement {
-    /// # Safety
-    /// `file` is null, or a C string that lasts as long as the statement.
-    pub(super) unsafe fn new(
-        kind: CufIoStatement,
-        branches: CufIoBranch,
-        file: *const c_char,
-        line: u32,
-    ) -> Self {
-        let specifiers = Specifiers::new(match kind {
-            CUF_IO_OPEN => "OPEN",
-            CUF_IO_CLOSE => "CLOSE",
-            _ => "data transfer",
-        });
-        let (objects, variable) = Default::default();
+    /// One that has not begun.
+    pub(super) fn idle() -> Self {
         Self {
-            kind,
-            branches,
-            file,
-            line,
-            specifiers,
-            objects,
+            kind: CUF_IO_WAIT,
+            branches: 0,
+            file: std::ptr::null(),
+            line: 0,
+            specifiers: Specifiers::new(""),
+            objects: Vec::new(),
             claim: None,
             transfer: None,
             measured: 0,
             outcome: Ok(()),
-            variable,
+            variable: String::new(),
         }
     }
 
+    /// # Safety
+    /// `file` is null, or a C string that lasts until the statement ends.
+    pub(super) unsafe fn begin(
+        &mut self,
+        kind: CufIoStatement,
+        branches: CufIoBranch,
+        file: *const c_char,
+        line: u32,
+    ) {
+        (self.kind, self.branches, self.file, self.line) = (kind, branches, file, line);
+        self.specifiers.restart(match kind {
+            CUF_IO_OPEN => "OPEN",
+            CUF_IO_CLOSE => "CLOSE",
+            _ => "data transfer",
+        });
+    }
+
+    /// Lets go of its unit, and is idle again.
+    pub(super) fn clear(&mut self) {
+        self.transfer = None;
+        self.claim = None;
+        self.outcome = Ok(());
+        self.measured = 0;
+        self.objects.clear();
+        self.variable.clear();
+    }
+
     /// Gives whether the statement can go on.
+    #[inline]
     pub(super) fn items(&mut self, items: Items, name: impl FnOnce() -> String) -> bool {
         if self.kind == CUF_IO_INQUIRE {
             self.measured += (items.bytes * items.count) as i64;
@@ -66,26 +82,28 @@ impl Statement {
         }
         self.begin_transfer();
         if let (Ok(()), Some(transfer)) = (&self.outcome, &mut self.transfer) {
-            self.outcome =
-                transfer.items(self.claim.as_ref(), items).inspect_err(|_| self.variable = name());
+            let Err(failure) = transfer.items(self.claim.as_ref(), items) else { return true };
+            (self.outcome, self.variable) = (Err(failure), name());
         }
-        self.outcome.is_ok()
+        false
     }
 
     /// Ends a statement whose list met a fault. The unit is left whole, and nothing is reported.
-    pub(super) fn abandon(mut self) {
+    pub(super) fn abandon(&mut self) {
         if let Some(transfer) = &mut self.transfer {
             _ = transfer.end(&Specifiers::new(""), self.claim.as_ref(), &[], fail(BAD_OPTION, ""));
         }
     }
 
-    pub(super) fn end(mut self) -> CufIoBranch {
+    pub(super) fn end(&mut self) -> CufIoBranch {
         let outcome = self.perform();
         self.specifiers.set_integer(
             "iostat",
             outcome.as_ref().map_or_else(|failure| failure.status.into(), |()| 0),
         );
-        let Err(Failure { status, message }) = outcome else { return 0 };
+        let Err(Report { status, message }) = outcome.map_err(|failure| *failure.0) else {
+            return 0;
+        };
         self.specifiers.set_text("iomsg", &message);
         // A record that is too short to write in has the status of an end, but is an error.
         let branch = match status {
@@ -96,7 +114,7 @@ impl Statement {
         if self.branches & branch == 0 && !self.specifiers.has("iostat") {
             let message = self.explain(&message);
             self.claim = None;
-            // SAFETY: `new` was promised this.
+            // SAFETY: `begin` was promised this.
             crate::raise(
                 CUF_FAULT_IO,
                 &unsafe { c_text(self.file) },
@@ -108,13 +126,15 @@ impl Statement {
         branch
     }
 
+    #[inline]
     fn begin_transfer(&mut self) {
         if self.transfer.is_none() && self.outcome.is_ok() {
-            self.outcome = self.new_transfer().map(|transfer| self.transfer = Some(transfer));
+            _ = self.new_transfer().map_err(|failure| self.outcome = Err(failure));
         }
     }
 
-    fn new_transfer(&mut self) -> Result<Transfer> {
+    #[inline(never)]
+    fn new_transfer(&mut self) -> Result {
         let writing = self.kind == CUF_IO_WRITE;
 
         if self.specifiers.internal_file().is_none() {
@@ -125,7 +145,7 @@ impl Statement {
             });
             self.claim = Some(open::claim_or_open(number)?);
         }
-        Transfer::begin(&self.specifiers, self.claim.as_ref(), writing)
+        Transfer::begin(&mut self.transfer, &self.specifiers, self.claim.as_ref(), writing)
     }
 
     fn perform(&mut self) -> Result {

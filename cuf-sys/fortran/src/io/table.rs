@@ -4,13 +4,14 @@
 //! itself is locked only within one call from compiled code, so a fault or a nested statement in an
 //! I/O list can still reach it.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, Weak};
 
 use super::device::Device;
-use super::failure::{Failure, RECURSIVE, Result, fail};
+use super::failure::{RECURSIVE, Result, fail};
 use super::specifiers::Action;
 use super::unit::Unit;
 use crate::lock;
@@ -56,16 +57,13 @@ pub(super) struct Connection {
     unit: Mutex<Unit>,
     /// Whether there may be something to flush. Asking the unit could wait on a thread that reads.
     written: AtomicBool,
-    holder: Mutex<Holder>,
+    /// The thread whose statement has it, or 0.
+    holder: AtomicUsize,
+    closed: AtomicBool,
+    /// How many threads wait for it, each on `released` with `queue`.
+    waiting: AtomicUsize,
+    queue: Mutex<()>,
     released: Condvar,
-}
-
-#[derive(Default)]
-struct Holder {
-    thread: usize,
-    claims: usize,
-    waiting: usize,
-    closed: bool,
 }
 
 /// A statement's hold on a connection.
@@ -90,15 +88,18 @@ impl Name {
 
 impl Connection {
     fn new(number: i32, name: Name, unit: Unit) -> Arc<Self> {
-        let (written, holder, released) = Default::default();
-        Arc::new(Self { number, name, unit: Mutex::new(unit), written, holder, released })
+        let (written, holder, closed, waiting, queue, released) = Default::default();
+        let unit = Mutex::new(unit);
+        Arc::new(Self { number, name, unit, written, holder, closed, waiting, queue, released })
     }
 
+    #[inline]
     pub(super) fn unit(&self) -> MutexGuard<'_, Unit> {
         lock(&self.unit)
     }
 
     /// The unit, for a caller that may write to it.
+    #[inline]
     pub(super) fn unit_to_write(&self) -> MutexGuard<'_, Unit> {
         let unit = self.unit();
         self.written.store(true, Ordering::Relaxed);
@@ -127,29 +128,26 @@ impl Connection {
         if !self.written.load(Ordering::Relaxed) {
             return Ok(());
         }
-        self.flush(last).map_err(|Failure { message, .. }| {
-            format!("cannot write to {}: {message}", self.describe())
-        })
+        self.flush(last)
+            .map_err(|failure| format!("cannot write to {}: {}", self.describe(), failure.message))
     }
 
     /// Waits for other threads' statements. `None` if one of them closed it.
+    #[inline]
     fn claim(self: Arc<Self>) -> Option<Claim> {
         thread_local!(static MARK: u8 = const { 0 });
         let thread = MARK.with(|mark| std::ptr::from_ref(mark).addr());
-        let mut holder = lock(&self.holder);
-        while holder.claims != 0 && holder.thread != thread {
-            holder.waiting += 1;
-            holder = self.released.wait(holder).unwrap_or_else(PoisonError::into_inner);
-            holder.waiting -= 1;
+        let take = || self.holder.compare_exchange(0, thread, Ordering::SeqCst, Ordering::SeqCst);
+        let taken = take();
+        if taken.is_err_and(|holder| holder != thread) {
+            // A holder that lets go either sees this count, or has let go before the next try.
+            self.waiting.fetch_add(1, Ordering::SeqCst);
+            let queue = self.released.wait_while(lock(&self.queue), |()| take().is_err());
+            drop(queue);
+            self.waiting.fetch_sub(1, Ordering::SeqCst);
         }
-        if holder.closed {
-            return None;
-        }
-        holder.thread = thread;
-        holder.claims += 1;
-        let nested = holder.claims > 1;
-        drop(holder);
-        Some(Claim { connection: self, nested })
+        let claim = Claim { nested: taken == Err(thread), connection: self };
+        (!claim.closed.load(Ordering::Relaxed)).then_some(claim)
     }
 }
 
@@ -161,7 +159,7 @@ impl Claim {
 
     pub(super) fn disconnect(&self) {
         lock(&TABLE).remove(&self.number);
-        lock(&self.holder).closed = true;
+        self.closed.store(true, Ordering::Relaxed);
     }
 }
 
@@ -175,9 +173,12 @@ impl std::ops::Deref for Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        let mut holder = lock(&self.holder);
-        holder.claims -= 1;
-        if holder.claims == 0 && holder.waiting != 0 {
+        if self.nested {
+            return;
+        }
+        self.holder.store(0, Ordering::SeqCst);
+        if self.waiting.load(Ordering::SeqCst) != 0 {
+            let _queue = lock(&self.queue);
             self.released.notify_all();
         }
     }
@@ -185,7 +186,16 @@ impl Drop for Claim {
 
 /// Claims a unit, if it is open.
 pub(super) fn claim(number: i32) -> Option<Claim> {
-    claim_found(|table| table.get(&number))
+    // Most statements use the unit of the one before, and need not lock the table.
+    thread_local!(static LATEST: RefCell<(i32, Weak<Connection>)> = const { RefCell::new((0, Weak::new())) });
+    let recall = |latest: &RefCell<(i32, Weak<_>)>| {
+        Some(latest.borrow()).filter(|it| it.0 == number)?.1.upgrade()
+    };
+    LATEST.try_with(recall).ok().flatten().and_then(Connection::claim).or_else(|| {
+        let claim = claim_found(|table| table.get(&number))?;
+        _ = LATEST.try_with(|latest| latest.replace((number, Arc::downgrade(&claim.connection))));
+        Some(claim)
+    })
 }
 
 /// Claims a unit that is connected to the file with that canonical path.

@@ -1,7 +1,7 @@
 //! `read` and `write`: checks the specifiers against the unit, positions it, and hands each item to
 //! the kind of transfer that they chose.
 
-use std::mem;
+use std::{mem, slice};
 
 use super::failure::{
     BAD_ACTION, BAD_OPTION, BAD_UNIT, CONFLICT, END, MISSING_OPTION, Result, fail, refuse,
@@ -44,6 +44,7 @@ enum Method {
     Unformatted(Record),
 }
 
+#[inline(always)]
 fn is_formatted(specifiers: &Specifiers) -> bool {
     specifiers.has("list") || specifiers.has("fmt") || specifiers.has("nml")
 }
@@ -81,52 +82,50 @@ impl Items {
 }
 
 impl Transfer {
-    /// With no claim, the file is internal.
+    /// Begins one in `slot`, since it is too large to move for each record. With no claim, the file is internal.
+    #[inline(always)]
     pub(super) fn begin(
+        slot: &mut Option<Self>,
         specifiers: &Specifiers,
         claim: Option<&Claim>,
         writing: bool,
-    ) -> Result<Self> {
-        let advancing = specifiers.choice()? != Some(Advance::No);
+    ) -> Result {
         let mut unit =
             claim.map(|claim| if writing { claim.unit_to_write() } else { claim.unit() });
+        if let Some((unit, claim)) = unit.as_deref_mut().zip(claim)
+            && !is_formatted(specifiers)
+        {
+            prepare(specifiers, claim, unit, writing)?;
+            let record =
+                Record::begin(unit, writing).inspect_err(|failure| note(unit, failure.status))?;
+            let method = Method::Unformatted(record);
+            *slot = Some(Self { writing, internal: None, line: Line::default(), method });
+            return Ok(());
+        }
+        let advancing = specifiers.choice()? != Some(Advance::No);
         let modes =
             unit.as_ref().map_or_else(Modes::default, |unit| unit.modes).with(specifiers)?;
-        let control = specifiers
-            .get("fmt")
-            .map(|text| Control::new(text.text(), modes, writing, advancing))
-            .transpose()?;
-        let mut line = Line::default();
-        if let Some((unit, claim)) = unit.as_deref_mut().zip(claim) {
-            if mem::take(&mut unit.formless) {
-                unit.formatted = is_formatted(specifiers);
+        let method = match specifiers.get("fmt") {
+            Some(text) => Method::Formatted(Control::new(text.text(), modes, writing, advancing)?),
+            None if specifiers.has("nml") => Method::Namelist(modes),
+            None if writing => Method::ListOutput(ListWriter::new(modes), Vec::with_capacity(64)),
+            None => Method::ListInput(ListReader::new(modes, false)),
+        };
+        let line = match unit.as_deref_mut().zip(claim) {
+            Some((unit, claim)) => {
+                prepare(specifiers, claim, unit, writing)?;
+                mem::take(&mut unit.line)
             }
-            if !(writing
-                && unit.formatted
-                && unit.access == Access::Sequential
-                && unit.place != Place::Reading)
-            {
-                claim.alone()?;
-            }
-            check(specifiers, unit, writing)?;
-            position(specifiers, unit, writing)?;
-            line = mem::take(&mut unit.line);
-        }
-        let method = match (control, unit.as_deref_mut()) {
-            (Some(control), _) => Method::Formatted(control),
-            _ if specifiers.has("nml") => Method::Namelist(modes),
-            (None, Some(unit)) if !unit.formatted => Method::Unformatted(
-                Record::begin(unit, writing).inspect_err(|failure| note(unit, failure.status))?,
-            ),
-            _ if writing => Method::ListOutput(ListWriter::new(modes), Vec::with_capacity(64)),
-            _ => Method::ListInput(ListReader::new(modes, false)),
+            None => Line::default(),
         };
         let internal =
             specifiers.internal_file().map(|(text, records)| InternalFile::new(text, records));
-        Ok(Self { writing, internal, line, method })
+        *slot = Some(Self { writing, internal, line, method });
+        Ok(())
     }
 
     /// The method, and its way to the file, for the length of `work`.
+    #[inline(always)]
     fn with<T>(
         &mut self,
         claim: Option<&Claim>,
@@ -142,36 +141,44 @@ impl Transfer {
         work(&mut self.method, &mut Records { line: &mut self.line, medium })
     }
 
+    #[inline]
     pub(super) fn items(&mut self, claim: Option<&Claim>, items: Items) -> Result {
-        let writing = self.writing;
-        self.with(claim, |method, records| match (method, &mut records.medium) {
-            (Method::Formatted(control), _) => {
+        let (Method::Unformatted(record), Some(claim)) = (&mut self.method, claim) else {
+            return self.items_as_text(claim, &items);
+        };
+        if items.bytes == 0 || items.count == 0 {
+            return Ok(());
+        }
+        let (word, runs) = (items.word(), items.joined());
+        let unit = &mut *if self.writing { claim.unit_to_write() } else { claim.unit() };
+        for run in runs.addresses() {
+            // SAFETY: `cuf_io_item` was given these bytes. Those of a `read` are a variable's, and
+            // nothing else uses them meanwhile.
+            unsafe {
+                match self.writing {
+                    true => record.write(unit, slice::from_raw_parts(run, runs.bytes), word)?,
+                    false => record.read(unit, slice::from_raw_parts_mut(run, runs.bytes), word)?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn items_as_text(&mut self, claim: Option<&Claim>, items: &Items) -> Result {
+        self.with(claim, |method, records| match method {
+            Method::Formatted(control) => {
                 items.elements().try_for_each(|item| control.transfer(records, item))
             }
-            (Method::ListInput(list), _) => {
+            Method::ListInput(list) => {
                 items.elements().try_for_each(|item| list.read(records, item))
             }
-            (Method::ListOutput(list, text), _) => items.elements().try_for_each(|item| {
+            Method::ListOutput(list, text) => items.elements().try_for_each(|item| {
                 text.clear();
                 list.write(text, Value::of(&item));
                 records.put(text)
             }),
-            (Method::Unformatted(record), Medium::External(unit))
-                if items.bytes > 0 && items.count > 0 =>
-            {
-                items.joined().elements().try_for_each(|run| {
-                    if writing {
-                        return record.write(unit, run.text(), items.word());
-                    }
-                    // SAFETY: the items of a `read` are variables, and nothing else uses them meanwhile.
-                    record.read(
-                        unit,
-                        unsafe { std::slice::from_raw_parts_mut(run.address(), run.bytes()) },
-                        items.word(),
-                    )
-                })
-            }
-            (Method::Unformatted(_) | Method::Namelist(_), _) => Ok(()),
+            Method::Unformatted(_) | Method::Namelist(_) => Ok(()),
         })
     }
 
@@ -200,10 +207,12 @@ impl Transfer {
             }
             specifiers.set_integer("id", 0);
             let Medium::External(unit) = &mut records.medium else { return outcome };
-            if !pauses {
-                records.line.clear();
+            if !matches!(method, Method::Unformatted(_)) {
+                mem::swap(&mut unit.line, records.line);
+                if !pauses {
+                    unit.line.clear();
+                }
             }
-            unit.line = mem::take(records.line);
             let ends_stream = unit.access == Access::Stream && unit.formatted && !pauses;
             let was_last = unit.place == Place::AtEnd;
             unit.place = match (pauses, writing) {
@@ -272,6 +281,24 @@ fn note(unit: &mut Unit, status: i32) {
     }
 }
 
+/// Checks that a unit suits a statement, and positions it.
+#[inline(always)]
+fn prepare(specifiers: &Specifiers, claim: &Claim, unit: &mut Unit, writing: bool) -> Result {
+    if mem::take(&mut unit.formless) {
+        unit.formatted = is_formatted(specifiers);
+    }
+    if !(writing
+        && unit.formatted
+        && unit.access == Access::Sequential
+        && unit.place != Place::Reading)
+    {
+        claim.alone()?;
+    }
+    check(specifiers, unit, writing)?;
+    position(specifiers, unit, writing)
+}
+
+#[inline(always)]
 fn check(specifiers: &Specifiers, unit: &Unit, writing: bool) -> Result {
     refuse(
         BAD_ACTION,
@@ -320,6 +347,7 @@ fn check(specifiers: &Specifiers, unit: &Unit, writing: bool) -> Result {
     )
 }
 
+#[inline(always)]
 fn position(specifiers: &Specifiers, unit: &mut Unit, writing: bool) -> Result {
     (unit.moved, unit.appending) = (true, false);
     if let Some(number) = specifiers.integer("rec") {
@@ -332,7 +360,7 @@ fn position(specifiers: &Specifiers, unit: &mut Unit, writing: bool) -> Result {
         let Some(start) = start else { return fail(BAD_OPTION, "Record number too large") };
         refuse(
             BAD_OPTION,
-            &[(!writing && start >= unit.channel.size()?, "Non-existing record number")],
+            &[(!writing && !unit.channel.reaches(start)?, "Non-existing record number")],
         )?;
         return Ok(unit.channel.seek(start)?);
     }

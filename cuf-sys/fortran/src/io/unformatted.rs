@@ -23,6 +23,7 @@ pub(super) struct Record {
 }
 
 impl Record {
+    #[inline(always)]
     pub(super) fn begin(unit: &mut Unit, writing: bool) -> Result<Self> {
         let room = unit.record_length.filter(|_| unit.access != Access::Stream).unwrap_or(u64::MAX);
         let mut record = Self { room, count: 0, joined: false, longest: LONGEST_SUBRECORD };
@@ -37,10 +38,15 @@ impl Record {
     }
 
     /// Writes numbers of `word` bytes each.
+    #[inline(always)]
     pub(super) fn write(&mut self, unit: &mut Unit, bytes: &[u8], word: usize) -> Result {
         if !unit.swapped || word < 2 {
             return self.write_bytes(unit, bytes);
         }
+        self.write_swapped(unit, bytes, word)
+    }
+
+    fn write_swapped(&mut self, unit: &mut Unit, bytes: &[u8], word: usize) -> Result {
         bytes.chunks(word << 10).try_for_each(|block| {
             let mut block = block.to_vec();
             block.chunks_mut(word).for_each(<[u8]>::reverse);
@@ -48,6 +54,7 @@ impl Record {
         })
     }
 
+    #[inline(always)]
     fn write_bytes(&mut self, unit: &mut Unit, mut bytes: &[u8]) -> Result {
         self.room = self.room.checked_sub(bytes.len() as u64).ok_or_else(|| match unit.access {
             Access::Direct => {
@@ -86,6 +93,7 @@ impl Record {
     }
 
     /// Reads numbers of `word` bytes each.
+    #[inline(always)]
     pub(super) fn read(&mut self, unit: &mut Unit, bytes: &mut [u8], word: usize) -> Result {
         if unit.access == Access::Sequential {
             self.read_subrecords(unit, bytes)?;
@@ -107,6 +115,7 @@ impl Record {
         Ok(())
     }
 
+    #[inline(always)]
     fn read_subrecords(&mut self, unit: &mut Unit, mut bytes: &mut [u8]) -> Result {
         loop {
             let (head, tail) = bytes.split_at_mut((bytes.len() as u64).min(self.count) as usize);
