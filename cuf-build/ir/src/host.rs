@@ -66,6 +66,24 @@ pub struct HostHeader {
     pub restrict: Vec<u32>,
 }
 
+/// What is known of the memory that a load or store touches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Alias {
+    /// Within one call of a function, nothing that is written has two owners.
+    pub owner: Option<u8>,
+    /// Nothing has two of these, in any function.
+    pub content: Option<Content>,
+}
+
+/// What memory holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Content {
+    /// The program's numbers and logicals.
+    Numbers,
+    /// A descriptor.
+    Descriptor,
+}
+
 /// Who can see a host function or global.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Linkage {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Abi, Site, Slot, Symbol};
+use crate::{Abi, Alias, Site, Slot, Symbol};
 
 /// The type of a value.
 #[derive(
@@ -129,6 +129,8 @@ pub enum Op {
     Rounded(Rounded, Direction),
     /// `[callee, arguments...]`: a call in host code, of the function at an address.
     Invoke(Arc<Abi>),
+    /// `[address]`: in host code, ends what each `Alias` says of that memory, which has a new owner.
+    Disown,
     /// `[address, value]`, or `[address, expected, value]`. Gives the old value.
     Atomic(Atomic),
     /// `[]`.
@@ -175,7 +177,8 @@ impl Op {
 
     /// Whether it must run even if nothing uses its result.
     pub fn has_effect(&self) -> bool {
-        !self.is_pure() && !matches!(self, Op::Load(Access::Plain) | Op::Alloca(_))
+        !self.is_pure()
+            && !matches!(self, Op::Load(Access::Plain | Access::Known(_)) | Op::Alloca(_))
     }
 }
 
@@ -184,6 +187,8 @@ impl Op {
 pub enum Access {
     /// As the optimizer sees fit.
     Plain,
+    /// Plain, in host code, of memory that some other accesses cannot touch.
+    Known(Alias),
     /// Other threads may be watching.
     Volatile,
     /// Of an integer, with a hint for a GPU's caches. On the CPU it is plain.
@@ -312,6 +317,9 @@ pub enum Binary {
     /// either zero.
     FMin,
     FMax,
+    /// `FMin` and `FMax` in host code, where neither operand is a NaN.
+    FLesser,
+    FGreater,
     CopySign,
     /// `[x, exact]`: a GPU's own approximation of a function of `x`, and on the CPU `exact`.
     Estimate(Estimate),

@@ -164,8 +164,8 @@ fn well_typed(image: Option<&Image>, func: &Function, inst: &Inst) -> bool {
         }
         (Op::Binary(op), &[a, b]) => {
             use Binary::*;
-            let float =
-                matches!(op, FAdd | FSub | FMul | FDiv | FMin | FMax | CopySign | Estimate(_));
+            let float = matches!(op, FAdd | FSub | FMul | FDiv | CopySign | Estimate(_))
+                || matches!(op, FMin | FMax | FLesser | FGreater);
             a == ty && b == ty && if float { real(ty) } else { int(ty) }
         }
         (Op::Compare(_), &[a, b]) => a == b && a != F16 && ty == I1,
@@ -187,6 +187,7 @@ fn well_typed(image: Option<&Image>, func: &Function, inst: &Inst) -> bool {
         (Op::Load(_), &[Ptr]) => stored(ty),
         (Op::Store(_), &[Ptr, value]) => stored(value),
         (Op::Copy(_), &[Ptr, Ptr, I64]) | (Op::Clear(_), &[Ptr, I64]) => true,
+        (Op::Disown, &[Ptr]) => image.is_none(),
         (Op::Invoke(abi), [Ptr, args @ ..]) => {
             image.is_none() && abi.in_ir() == (args.to_vec(), ty)
         }

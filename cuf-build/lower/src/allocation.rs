@@ -301,6 +301,9 @@ impl<'a> Lowerer<'a> {
         self.when(allocated, |l| {
             let address = l.in_memory_of(&to, &from, &moved, (&name, pointed_at));
             l.hold(&to, &Place { address, ..moved });
+            if l.is_unchecked_host() {
+                l.b.emit(Op::Disown, &[address], Ty::Void);
+            }
         });
     }
 

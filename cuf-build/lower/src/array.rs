@@ -18,6 +18,8 @@ const UNROLL: i64 = 9;
 const HOST_UNROLL: i64 = 3;
 /// Host code keeps anything larger on the heap, so that it runs on any thread's stack.
 const LARGEST_ON_STACK: i64 = 4096;
+/// Unchecked host code has this many slots of this size, for what turns out to be small.
+const SMALL_ROOMS: (usize, u64) = (8, 512);
 
 /// One value, in the types that `data::working` gives.
 #[derive(Clone, Copy)]
@@ -53,8 +55,10 @@ pub(crate) struct Array<'a> {
     /// Each is an `I64`, and not negative.
     pub extents: Vec<Value>,
     element: Rc<Element<'a>>,
-    /// The temporary that it is all of, and that nothing else names.
-    temporary: Option<Rc<Place<'a>>>,
+    /// The memory that it is read from, if it is not computed.
+    stored: Option<Rc<Place<'a>>>,
+    /// Whether that is a whole temporary, which nothing else names.
+    is_temporary: bool,
 }
 
 impl<'a> Array<'a> {
@@ -64,12 +68,22 @@ impl<'a> Array<'a> {
         element: impl Fn(&mut Lowerer<'a>, &[Value]) -> Scalar + 'a,
     ) -> Self {
         let Mold { ty, dynamic } = mold.into();
-        Array { ty, dynamic, extents, element: Rc::new(element), temporary: None }
+        Array { ty, dynamic, extents, element: Rc::new(element), stored: None, is_temporary: false }
     }
 
     pub fn scalar(mold: impl Into<Mold>, value: impl Into<Scalar>) -> Self {
         let value = value.into();
         Array::new(mold, Vec::new(), move |_, _| value)
+    }
+
+    /// The memory that it is read from, if that has a stride for each dimension.
+    pub fn stored(&self) -> Option<&Place<'a>> {
+        self.stored.as_deref().filter(|place| !place.is_scattered() && !place.volatile)
+    }
+
+    /// The temporary that it is all of, and that nothing else names.
+    pub fn temporary(&self) -> Option<&Place<'a>> {
+        self.stored.as_deref().filter(|_| self.is_temporary)
     }
 
     /// Computes the element at these positions, counted from 0. A scalar is the same at any.
@@ -233,8 +247,15 @@ impl<'a> Lowerer<'a> {
         }
         if self.on_host {
             let host = self.host_allocator();
-            let address = self.obtain(bytes, host, name, None);
-            self.defer(move |l| l.release(address, host));
+            let (room, large) = match self.small_room(&mold.ty) {
+                Some(room) => {
+                    let most = self.b.long(SMALL_ROOMS.1 as i64);
+                    (room, self.b.compare(Compare::Below, most, bytes))
+                }
+                None => (self.b.int(Ty::Ptr, 0), self.b.flag(true)),
+            };
+            let address = self.pick(large, |l| l.obtain(bytes, host, name, None), room);
+            self.defer(move |l| l.when(large, |l| l.release(address, host)));
             return address;
         }
         let what =
@@ -251,6 +272,20 @@ impl<'a> Lowerer<'a> {
         address
     }
 
+    /// A slot that is free until the next clean-up to be deferred has run.
+    ///
+    /// Deep recursion cannot spare the stack, and a slot that has held numbers must hold no descriptor.
+    fn small_room(&mut self, ty: &Type) -> Option<Value> {
+        let ((most, size), depth) = (SMALL_ROOMS, self.cleanups.len());
+        let is_unfit = self.procedure.recursive
+            || self.cleaning
+            || matches!(ty, Type::Derived(_) | Type::Class(_) | Type::Assumed)
+            || (self.small_rooms.len() == most && !self.small_rooms.contains_key(&depth));
+        let room = || self.b.slot(cuf_ir::Layout { size, align: 16 });
+        (!is_unfit && !self.file.options.checked)
+            .then(|| *self.small_rooms.entry(depth).or_insert_with(room))
+    }
+
     /// Computes a value into a temporary.
     pub fn materialize(&mut self, value: &Array<'a>) -> Place<'a> {
         let place = self.temporary_array(value, &value.extents);
@@ -260,7 +295,7 @@ impl<'a> Lowerer<'a> {
 
     /// A temporary that holds a value: the one that it is in, if there is one.
     pub fn in_memory(&mut self, value: &Array<'a>) -> Place<'a> {
-        value.temporary.as_deref().cloned().unwrap_or_else(|| self.materialize(value))
+        value.temporary().cloned().unwrap_or_else(|| self.materialize(value))
     }
 
     /// A value that later stores cannot change, and whose elements are computed once.
@@ -277,15 +312,18 @@ impl<'a> Lowerer<'a> {
 
     /// The value in a temporary that nothing will change.
     pub fn read_temporary(&mut self, place: Place<'a>) -> Array<'a> {
-        Array { temporary: Some(Rc::new(place.clone())), ..self.read(place) }
+        Array { is_temporary: true, ..self.read(place) }
     }
 
     /// The value in a place.
     pub fn read(&mut self, place: Place<'a>) -> Array<'a> {
-        self.lazy(Mold::from(&place), place.extents(), move |l, index| {
+        let place = Rc::new(place);
+        let stored = Some(place.clone());
+        let value = self.lazy(Mold::from(&*place), place.extents(), move |l, index| {
             let element = l.element(&place, index);
             l.load(&element)
-        })
+        });
+        Array { stored, ..value }
     }
 
     /// Stores a value that does not overlap the place, which holds nothing that needs destroying.

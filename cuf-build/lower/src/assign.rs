@@ -1,7 +1,7 @@
-//! Assignment, plain and masked, with a temporary only where the two sides may overlap.
+//! Assignment, with a temporary only where the two sides may overlap.
 
 use cuf_ir::{Binary, Value};
-use cuf_sema::typed::{ExprId, Reduction, Stmt, StmtKind, Type};
+use cuf_sema::typed::ExprId;
 
 use crate::Lowerer;
 use crate::array::Array;
@@ -10,11 +10,13 @@ use crate::forall::Storing;
 use crate::host::Located;
 use crate::mold::is_unsized;
 use crate::place::Place;
-use crate::reduce::Masked;
 
 impl<'a> Lowerer<'a> {
     /// `target = value`, for the elements where `mask` holds.
     pub fn assign(&mut self, target: ExprId, value: ExprId, mask: Option<&Array<'a>>) {
+        if self.feed_extremum(target, value) {
+            return;
+        }
         self.stamp(target);
         let reallocates =
             mask.is_none() && self.storing == Storing::Freely && !self.is_allocated_by_host(target);
@@ -49,9 +51,16 @@ impl<'a> Lowerer<'a> {
             self.types.needs_destroying(&place.ty) || self.types.assigns_by_component(&place.ty),
         );
         if whole && mask.is_none() && !matches!(self.storing, Storing::Later(..)) {
-            return self.replace(&place, &source, yes);
+            return self.replace_by_last_use(&place, &source, yes, self.overlaps(target, value));
         }
         if !extents.is_empty() && self.overlaps(target, value) {
+            if self.on_host
+                && reallocates
+                && let Some(backward) =
+                    [false, true].into_iter().find(|&it| self.slides(target, value, it))
+            {
+                return self.slide(&place, &source, &extents, backward);
+            }
             source = if source.extents.is_empty() {
                 self.snapshot(&source)
             } else {
@@ -74,7 +83,20 @@ impl<'a> Lowerer<'a> {
         });
     }
 
+    /// Stores each element as it is computed, from the first or from the last.
+    fn slide(&mut self, place: &Place<'a>, value: &Array<'a>, extents: &[Value], backward: bool) {
+        self.for_each(extents, &mut |l, index| {
+            let mut index = index.to_vec();
+            for (position, &extent) in index.iter_mut().zip(extents).filter(|_| backward) {
+                let last = l.b.binary_const(Binary::Add, extent, -1);
+                *position = l.b.binary(Binary::Sub, last, *position);
+            }
+            l.fill_element(place, value, &index);
+        });
+    }
+
     /// Assigns to a whole allocatable, which is reallocated in its own memory and then assigned in place.
+    /// The value does not overlap it, and is not to be used again.
     pub fn assign_held(&mut self, held: &Held, value: &Array<'a>, lower: &[Value], name: &str) {
         if let Some(memory) = held.memory.filter(|memory| self.on_host && memory.is_device()) {
             let mut from = self.in_memory(value);
@@ -82,7 +104,7 @@ impl<'a> Lowerer<'a> {
             return self.transfer_to_held(held, memory, &Located::host(from), name, false);
         }
         let (place, kept): (Place<'a>, _) = self.reallocate(held, value, lower, name);
-        self.replace(&place, value, kept);
+        self.replace_by_last_use(&place, value, kept, false);
     }
 
     /// Runs `body` for each position where `mask` holds.
@@ -103,69 +125,6 @@ impl<'a> Lowerer<'a> {
         match mask {
             Some(mask) => mask.at(self, index).one(),
             None => self.b.flag(true),
-        }
-    }
-
-    /// A `where` construct, inside the mask of those around it.
-    pub fn masked(
-        &mut self,
-        mask: ExprId,
-        then: &'a [Stmt],
-        otherwise: &'a [Stmt],
-        outer: Option<&Array<'a>>,
-    ) {
-        let own = self.value(mask);
-        let extents = self
-            .conform([&own.extents[..]].into_iter().chain(outer.map(|outer| &outer.extents[..])));
-        let within = outer.cloned();
-        let mut chosen = Array::new(Type::Logical(1), extents, move |l, index| match &within {
-            Some(outer) => {
-                let outer = outer.at(l, index);
-                l.choose(outer.one(), Type::Logical(1), |l| own.at(l, index), |_| outer)
-            }
-            None => own.at(l, index),
-        });
-        let lone = matches!((then, otherwise), ([Stmt { kind: StmtKind::Assign { target, .. }, .. }], []) if !self.overlaps(*target, mask));
-        if !lone {
-            chosen = self.snapshot(&chosen);
-        }
-        let rest = self.elementwise(
-            Type::Logical(1),
-            [chosen.clone()].into_iter().chain(outer.cloned()).collect(),
-            |l, masks| {
-                let others = l.b.not(masks[0].one());
-                masks
-                    .get(1)
-                    .map_or(others, |outer| l.b.binary(Binary::And, others, outer.one()))
-                    .into()
-            },
-        );
-        for (stmts, mask) in [(then, &chosen), (otherwise, &rest)] {
-            for stmt in stmts {
-                self.locate(stmt.span);
-                self.scoped(|l| l.masked_statement(stmt, mask));
-            }
-        }
-    }
-
-    pub fn masked_statement(&mut self, stmt: &'a Stmt, mask: &Array<'a>) {
-        match &stmt.kind {
-            StmtKind::Assign { target, value } => {
-                // Scalars are computed before the loop, but a mask may be there to keep one from being.
-                let any = match self.has_risky_scalar(*value) {
-                    true => {
-                        let all = Masked { array: mask.clone(), mask: None };
-                        self.reduce_all(Reduction::Any, &all, &Type::Logical(1)).one()
-                    }
-                    false => self.b.flag(true),
-                };
-                self.when(any, |l| l.assign(*target, *value, Some(mask)))
-            }
-            StmtKind::Call(call) => self.call_subroutine(call, Some(mask)),
-            StmtKind::Where { mask: inner, then, otherwise } => {
-                self.masked(*inner, then, otherwise, Some(mask))
-            }
-            kind => unreachable!("{kind:?} cannot be in a `where`"),
         }
     }
 }

@@ -235,6 +235,25 @@ impl<'a> Types<'a> {
         self.within(ty, &|derived| derived.components.iter().any(defined))
     }
 
+    /// Whether copying or ending a value surely calls none of the program's procedures.
+    pub fn is_inert(self, ty: &Type) -> bool {
+        let (mut seen, mut work) = (Vec::new(), vec![ty]);
+        while let Some(ty) = work.pop() {
+            let calls = |it: &DerivedType| !it.finals.is_empty() || it.assignment.is_some();
+            if matches!(ty, Type::Class(_)) || self.derived(ty).is_some_and(calls) {
+                return false;
+            }
+            if !seen.contains(&ty) {
+                seen.push(ty);
+                let parts = self.components(ty).iter();
+                work.extend(
+                    parts.filter(|it| it.deferred.is_none_or(|it| !it.pointer)).map(|it| &it.ty),
+                );
+            }
+        }
+        true
+    }
+
     pub fn has_device_parts(self, ty: &Type) -> bool {
         typed::has_device_parts(ty, &|name| &self.0.types[name])
     }

@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use cuf_abi::{CUF_ALLOCATOR_SHIFT, CufBounds, CufDescriptor, CufType};
-use cuf_ir::{Binary, Cast, Compare, FaultKind, Layout, Ty, Value};
+use cuf_ir::{Access, Binary, Cast, Compare, FaultKind, Layout, Op, Ty, Value};
 use cuf_sema::typed::{Deferred, ExprId, ExprKind, Memory, Storage, Type, VarId, descriptor_bytes};
 
 use crate::call::Outcome;
@@ -32,12 +32,14 @@ pub(crate) struct Held {
     pub deferred: Deferred,
     /// Where it is allocated, or nothing for a dummy, whose actual decides.
     pub memory: Option<Memory>,
+    /// The designator that names it, if one does.
+    pub id: Option<ExprId>,
 }
 
 impl Held {
     pub fn new(address: Value, ty: &Type, deferred: Deferred, memory: Memory) -> Held {
         let descriptor = Descriptor { address, rank: Some(deferred.rank.into()) };
-        Held { descriptor, ty: ty.clone(), deferred, memory: Some(memory) }
+        Held { descriptor, ty: ty.clone(), deferred, memory: Some(memory), id: None }
     }
 }
 
@@ -63,7 +65,7 @@ impl<'a> Lowerer<'a> {
     /// The allocatable or data pointer that an expression is, if it is one.
     pub fn held(&mut self, id: ExprId) -> Option<Held> {
         self.deferred(id)?;
-        Some(match &self.body.exprs[id].kind {
+        let held = match &self.body.exprs[id].kind {
             ExprKind::Var(var) => {
                 self.check_present(*var);
                 self.held_variable(*var)?
@@ -82,7 +84,8 @@ impl<'a> Lowerer<'a> {
                 _ => unreachable!("such a result comes in a descriptor"),
             },
             _ => return None,
-        })
+        };
+        Some(Held { id: Some(id), ..held })
     }
 
     pub fn held_variable(&self, id: VarId) -> Option<Held> {
@@ -92,6 +95,7 @@ impl<'a> Lowerer<'a> {
             descriptor: self.descriptors[&id],
             ty: var.ty.clone(),
             memory: (var.storage == Storage::Local).then_some(var.memory),
+            id: None,
         })
     }
 
@@ -137,13 +141,19 @@ impl<'a> Lowerer<'a> {
         self.b.load(field, ty)
     }
 
+    fn get_as(&mut self, access: Access, address: Value, offset: u64, ty: Ty) -> Value {
+        let field = self.b.field(address, offset);
+        self.b.emit(Op::Load(access), &[field], ty)
+    }
+
     pub fn put(&mut self, address: Value, offset: u64, value: Value) {
         let field = self.b.field(address, offset);
         self.b.store(field, value);
     }
 
     pub fn is_allocated(&mut self, held: &Held) -> Value {
-        let base = self.b.load(held.descriptor.address, Ty::Ptr);
+        let access = self.access_to_descriptor(held.id);
+        let base = self.get_as(access, held.descriptor.address, 0, Ty::Ptr);
         self.b.compare_const(Compare::Ne, base, 0)
     }
 
@@ -185,18 +195,35 @@ impl<'a> Lowerer<'a> {
     }
 
     pub fn dim_of(&mut self, descriptor: Descriptor, dimension: Value) -> Dim<'a> {
+        self.dim_as(Access::Plain, descriptor, dimension)
+    }
+
+    fn dim_as(&mut self, access: Access, descriptor: Descriptor, dimension: Value) -> Dim<'a> {
         let at = self.bounds_address(descriptor, dimension);
-        let [lower, extent, stride] = [0, 8, 16].map(|offset| self.get(at, offset, Ty::I64));
+        let [lower, extent, stride] =
+            [0, 8, 16].map(|offset| self.get_as(access, at, offset, Ty::I64));
         Dim { lower, extent, stride, vector: None }
     }
 
     /// The memory that a descriptor describes: with an assumed rank, just its first element.
     pub fn open(&mut self, descriptor: Descriptor, ty: &Type, contiguous: bool) -> Place<'a> {
+        let access = self.access_to_descriptor(None);
+        self.open_as(access, descriptor, ty, contiguous)
+    }
+
+    fn open_as(
+        &mut self,
+        access: Access,
+        descriptor: Descriptor,
+        ty: &Type,
+        contiguous: bool,
+    ) -> Place<'a> {
         let dynamic = Dynamic {
-            bytes: is_unsized(ty).then(|| self.get(descriptor.address, ELEMENT_BYTES, Ty::I64)),
+            bytes: is_unsized(ty)
+                .then(|| self.get_as(access, descriptor.address, ELEMENT_BYTES, Ty::I64)),
             class: matches!(ty, Type::Class(_)).then(|| {
                 let addendum = self.addendum(descriptor);
-                let class = self.b.load(addendum, Ty::Ptr);
+                let class = self.get_as(access, addendum, 0, Ty::Ptr);
                 if *ty == Type::Class(None) {
                     return class;
                 }
@@ -206,11 +233,11 @@ impl<'a> Lowerer<'a> {
             }),
         };
         let (base, mold) =
-            (self.b.load(descriptor.address, Ty::Ptr), Mold { ty: ty.clone(), dynamic });
+            (self.get_as(access, descriptor.address, 0, Ty::Ptr), Mold { ty: ty.clone(), dynamic });
         let dims: Vec<_> = (0..descriptor.rank.unwrap_or(0))
             .map(|dimension| {
                 let dimension = self.b.long(dimension as i64);
-                self.dim_of(descriptor, dimension)
+                self.dim_as(access, descriptor, dimension)
             })
             .collect();
         if contiguous {
@@ -222,7 +249,8 @@ impl<'a> Lowerer<'a> {
 
     /// What an allocatable or a pointer holds. Its address is null if that is nothing.
     pub fn contents(&mut self, held: &Held) -> Place<'a> {
-        self.open(held.descriptor, &held.ty, held.deferred.contiguous)
+        let access = self.access_to_descriptor(held.id);
+        self.open_as(access, held.descriptor, &held.ty, held.deferred.contiguous)
     }
 
     /// The same, checked to be something.

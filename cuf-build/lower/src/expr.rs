@@ -301,7 +301,10 @@ impl<'a> Lowerer<'a> {
             }
             _ => {}
         }
-        let operands = self.values([a, b]);
+        let operands = match operand {
+            Type::Character(_) => self.compared_texts([a, b]),
+            _ => self.values([a, b]),
+        };
         self.elementwise(ty, operands, move |l, v| l.apply(op, v[0], v[1], operand))
     }
 

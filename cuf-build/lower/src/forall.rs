@@ -1,7 +1,7 @@
 //! `forall`: each statement runs for all indices before the next, and reads before it writes.
 
 use cuf_ir::{Behavior, Binary, Cast, Compare, Ty, Value};
-use cuf_sema::typed::{Counter, ExprId, Stmt, StmtKind, Type};
+use cuf_sema::typed::{Counter, Expr, ExprId, Stmt, StmtKind, Type};
 
 use crate::Lowerer;
 use crate::array::Array;
@@ -38,6 +38,8 @@ struct Around<'v, 'a> {
     /// The expressions of the inner headers that are evaluated at each visit.
     headers: Vec<ExprId>,
     branch: Option<Branch>,
+    /// How many sets of indices there are at most, unless an inner header decides.
+    count: Option<Value>,
 }
 
 /// Whether these statements need more than one pass over the indices.
@@ -89,7 +91,11 @@ impl<'a> Lowerer<'a> {
             });
         };
         let indices = counters.iter().map(|counter| counter.var).collect();
-        self.forall_body(body, &Around { visit, indices, headers: Vec::new(), branch: None });
+        let count = Some(self.product(&extents));
+        self.forall_body(
+            body,
+            &Around { visit, indices, headers: Vec::new(), branch: None, count },
+        );
     }
 
     fn forall_body(&mut self, body: &'a [Stmt], around: &Around<'_, 'a>) {
@@ -123,7 +129,7 @@ impl<'a> Lowerer<'a> {
     ) {
         let visit: Visit<'_, 'a> =
             &|l, each| (outer.visit)(l, &mut |l| l.nested(counters, mask, each));
-        let mut inner = Around { visit, ..outer.clone() };
+        let mut inner = Around { visit, count: None, ..outer.clone() };
         for counter in counters {
             inner.indices.push(counter.var);
             inner.headers.extend([counter.first, counter.last].into_iter().chain(counter.step));
@@ -207,8 +213,19 @@ impl<'a> Lowerer<'a> {
     }
 
     fn forall_statement(&mut self, stmt: &'a Stmt, around: &Around<'_, 'a>) {
+        let crosses = self.crosses_indices(stmt, &mut around.headers.clone());
+        if let (StmtKind::Assign { target, value }, Some(count)) = (&stmt.kind, around.count)
+            && let Expr { ty, shape, .. } = &self.body.exprs[*target]
+            && crosses
+            && self.on_host
+            && shape.is_empty()
+            && !crate::data::is_pointed_at(ty)
+            && !self.reads_elsewhere(*target, *target)
+        {
+            return self.assign_in_two_passes([*target, *value], count, around.visit);
+        }
         self.storing = Storing::InPlace;
-        if self.crosses_indices(stmt, &mut around.headers.clone()) {
+        if crosses {
             let replaced = self.chain(|l, entry| {
                 let (class, bytes) = (l.get(entry, 0, Ty::Ptr), l.get(entry, 8, Ty::I64));
                 let dynamic = Dynamic { bytes: Some(bytes), class: Some(class) };
@@ -228,6 +245,30 @@ impl<'a> Lowerer<'a> {
             None => l.statements(std::slice::from_ref(stmt)),
         });
         self.storing = Storing::Freely;
+    }
+
+    /// Computes a number for each set of indices, and then stores them all.
+    fn assign_in_two_passes(
+        &mut self,
+        [target, value]: [ExprId; 2],
+        count: Value,
+        visit: Visit<'_, 'a>,
+    ) {
+        let (values, one) =
+            (self.temporary_array(&self.body.exprs[target].ty, &[count]), self.b.long(1));
+        for is_first in [true, false] {
+            let position = self.tally(0);
+            visit(self, &mut |l| {
+                let position = l.count(position, one);
+                let kept = l.element(&values, &[position]);
+                let (number, to) = if is_first {
+                    (l.scalar(value), kept)
+                } else {
+                    (l.load(&kept), l.place(target))
+                };
+                l.store(&to, number);
+            });
+        }
     }
 
     /// Where to put what is meant for these bytes. Nothing else may be stored before that is done.

@@ -183,6 +183,19 @@ impl<'a> Lowerer<'a> {
         out
     }
 
+    /// Whether each element of an expression is an intrinsic function of the same elements of its children.
+    pub fn is_operation(&self, id: ExprId) -> bool {
+        matches!(
+            self.kind(id),
+            ExprKind::Paren(_)
+                | ExprKind::Convert(_)
+                | ExprKind::Negate(_)
+                | ExprKind::Not(_)
+                | ExprKind::Binary(..)
+                | ExprKind::Intrinsic { op: Intrinsic::Elemental(_) | Intrinsic::Math(_), .. }
+        )
+    }
+
     pub fn contains(&self, id: ExprId, test: &impl Fn(ExprId) -> bool) -> bool {
         test(id) || self.children(id).into_iter().any(|child| self.contains(child, test))
     }

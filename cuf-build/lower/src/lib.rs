@@ -28,6 +28,9 @@ mod inspect;
 mod items;
 mod kernel_loop;
 mod lifetime;
+mod location;
+mod masked;
+mod matmul;
 mod memory;
 mod mold;
 mod overlap;
@@ -121,6 +124,7 @@ fn blank_procedure() -> Procedure {
         cluster_dims: None,
         cooperative: false,
         no_inline: false,
+        recursive: false,
         body: Body::default(),
         dummies: Vec::new(),
         result: None,
@@ -197,6 +201,11 @@ struct Lowerer<'a> {
     returned: Returned,
     /// The frame that a host shares with its internal procedures.
     frame: Option<Value>,
+    owners: host::Owners<'a>,
+    /// What holds in the loop nest that is being written, if that only computes.
+    version: Option<host::Version>,
+    /// The slots for small temporaries, by how many clean-ups are deferred when one is taken.
+    small_rooms: HashMap<usize, Value>,
 }
 
 impl<'a> Lowerer<'a> {
@@ -226,6 +235,9 @@ impl<'a> Lowerer<'a> {
             roles: Vec::new(),
             returned: Returned::Nothing,
             frame: None,
+            owners: host::Owners::default(),
+            version: None,
+            small_rooms: HashMap::new(),
         }
     }
 

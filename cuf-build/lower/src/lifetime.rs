@@ -170,6 +170,50 @@ impl<'a> Lowerer<'a> {
         }
     }
 
+    /// `replace`, where nothing will read the value again. A temporary then gives up its allocatable
+    /// components, unless a `final` subroutine might look for them.
+    pub fn replace_by_last_use(
+        &mut self,
+        place: &Place<'a>,
+        value: &Array<'a>,
+        finalize: Value,
+        overlaps: bool,
+    ) {
+        let ty = &place.ty;
+        let is_plain = self.on_host
+            && matches!(ty, Type::Derived(_))
+            && self.types.owns(ty)
+            && self.types.is_inert(ty)
+            && !self.types.has_device_parts(ty);
+        let temporary =
+            value.temporary().filter(|it| it.ty == *ty && it.dims.len() == place.dims.len());
+        match temporary {
+            Some(temporary) if is_plain => self.take_over(place, temporary, finalize),
+            // An element at a time, so that each copy can have the memory of the value before it.
+            _ if is_plain && !overlaps && value.stored().is_some() => {
+                self.for_each(&place.extents(), &mut |l, index| {
+                    let (element, to) =
+                        (Array::scalar(value, value.at(l, index)), l.element(place, index));
+                    l.replace(&to, &element, finalize);
+                })
+            }
+            _ => self.replace(place, value, finalize),
+        }
+    }
+
+    /// Destroys what a place holds, and moves there the values of a temporary, which then owns nothing.
+    fn take_over(&mut self, place: &Place<'a>, temporary: &Place<'a>, finalize: Value) {
+        self.destroy(place, finalize);
+        self.for_each(&place.extents(), &mut |l, index| {
+            let (to, from) = (l.element(place, index), l.element(temporary, index));
+            l.move_value(&to, from.address.into());
+        });
+        if self.types.owns(&temporary.ty) {
+            let count = self.size(temporary);
+            self.clear(temporary.address, temporary, count);
+        }
+    }
+
     /// Intrinsic assignment to memory that has a value, which is finalized if `finalize` holds.
     pub fn replace(&mut self, place: &Place<'a>, value: &Array<'a>, finalize: Value) {
         let by_component = self.on_host
@@ -183,20 +227,12 @@ impl<'a> Lowerer<'a> {
         self.fill(&copy, value);
         if by_component {
             self.finalize_own(place, Some(place.dims.len()), finalize);
-        } else {
-            self.destroy(place, finalize);
-        }
-        self.for_each(&place.extents(), &mut |l, index| {
-            let (to, from) = (l.element(place, index), l.element(&copy, index));
-            if by_component {
+            self.for_each(&place.extents(), &mut |l, index| {
+                let (to, from) = (l.element(place, index), l.element(&copy, index));
                 l.call_routine(Routine::Assign, &to.ty, &[to.address, from.address]);
-            } else {
-                l.move_value(&to, from.address.into());
-            }
-        });
-        if !by_component && self.types.owns(&copy.ty) {
-            let count = self.size(&copy);
-            self.clear(copy.address, &copy, count);
+            });
+        } else {
+            self.take_over(place, &copy, finalize);
         }
         self.poll();
     }

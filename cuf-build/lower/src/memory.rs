@@ -98,12 +98,12 @@ impl<'a> Lowerer<'a> {
 
     pub fn load_leaf(&mut self, place: &Place<'a>, offset: u64, ty: Ty) -> Value {
         let address = self.b.field(place.address, offset);
-        self.b.emit(Op::Load(access(place)), &[address], ty)
+        self.b.emit(Op::Load(self.access(place)), &[address], ty)
     }
 
-    fn store_leaf(&mut self, place: &Place<'a>, offset: u64, value: Value) {
+    pub fn store_leaf(&mut self, place: &Place<'a>, offset: u64, value: Value) {
         let address = self.b.field(place.address, offset);
-        self.b.emit(Op::Store(access(place)), &[address, value], Ty::Void);
+        self.b.emit(Op::Store(self.access(place)), &[address, value], Ty::Void);
     }
 
     /// An integer, real or logical as it is computed with, from how it is stored.
@@ -122,8 +122,13 @@ impl<'a> Lowerer<'a> {
             data::stored(ty),
         )
     }
-}
 
-fn access(place: &Place<'_>) -> Access {
-    if place.volatile { Access::Volatile } else { Access::Plain }
+    /// A kernel may have a place of its host's, and what that knew does not hold there.
+    fn access(&self, place: &Place<'_>) -> Access {
+        match place.volatile {
+            true => Access::Volatile,
+            false if self.on_host => place.access,
+            false => Access::Plain,
+        }
+    }
 }

@@ -11,6 +11,41 @@ impl<'a> Lowerer<'a> {
         self.reads(target, value, true)
     }
 
+    /// Whether an assignment reads its target only as sections that are moved toward their start, or
+    /// with `backward` toward their end. A loop in that direction reads each element before storing it.
+    pub fn slides(&self, target: ExprId, value: ExprId, backward: bool) -> bool {
+        let is_ahead = |(to, from): (&Subscript, &Subscript)| match (*to, *from) {
+            (Subscript::Element(_), Subscript::Element(_)) => true,
+            (Subscript::Range(to, to_last, None), Subscript::Range(from, from_last, None)) => {
+                let (early, late, late_last) =
+                    if backward { (from, to, to_last) } else { (to, from, from_last) };
+                let excess = early.zip(late).and_then(|(early, late)| self.excess(early, late));
+                early.is_none() || late_last.is_none() || excess.is_some_and(|it| it >= 0)
+            }
+            _ => false,
+        };
+        match (self.kind(target), self.kind(value)) {
+            // An impure elemental function is called in array element order.
+            _ if !self.overlaps(target, value) => {
+                !backward || !self.contains(value, &|it| matches!(self.kind(it), ExprKind::Call(_)))
+            }
+            (
+                ExprKind::Index { base: a, subscripts: to },
+                ExprKind::Index { base: b, subscripts: from },
+            ) => {
+                self.equal(*a, *b)
+                    && to.len() == self.body.exprs[*a].shape.len()
+                    && to.iter().zip(from).all(is_ahead)
+            }
+            _ if self.is_operation(value) && !data::is_pointed_at(&self.body.exprs[value].ty) => {
+                self.children(value)
+                    .into_iter()
+                    .all(|operand| self.slides(target, operand, backward))
+            }
+            _ => false,
+        }
+    }
+
     /// Whether a vector subscript of `target` might read what is stored in it.
     pub fn indexes_itself(&self, target: ExprId) -> bool {
         self.vectors(target).into_iter().any(|vector| self.reads(target, vector, false))
@@ -91,10 +126,36 @@ impl<'a> Lowerer<'a> {
             Some(Root::Var(var)) => self.body.vars[var].storage != Storage::Local,
             root => root == Some(Root::Target),
         };
-        self.root(a) == self.root(b)
-            || (self.may_be_pointed_at(a)
-                && self.may_be_pointed_at(b)
-                && (is_alias(a) || is_alias(b)))
+        if self.root(a) == self.root(b) {
+            return !self.in_other_components(a, b);
+        }
+        self.may_be_pointed_at(a) && self.may_be_pointed_at(b) && (is_alias(a) || is_alias(b))
+    }
+
+    /// Whether two designators of one variable go into different components of it.
+    fn in_other_components(&self, a: ExprId, b: ExprId) -> bool {
+        matches!(self.root(a), Some(Root::Var(_) | Root::Global(_)))
+            && self.component_names(a).iter().zip(&self.component_names(b)).any(|(a, b)| a != b)
+    }
+
+    /// The components that a designator goes through. A parent is none, since a type guard can add one.
+    fn component_names(&self, id: ExprId) -> Vec<&'a str> {
+        let mut names = match self.kind(id) {
+            ExprKind::Var(var) => match self.body.vars[*var].storage {
+                Storage::Associate(selector) if self.is_variable(selector) => {
+                    self.component_names(selector)
+                }
+                _ => Vec::new(),
+            },
+            _ => self.parent(id).map_or_else(Vec::new, |base| self.component_names(base)),
+        };
+        if let ExprKind::Component { base, index } = *self.kind(id) {
+            let ty = &self.body.exprs[base].ty;
+            if index > 0 || self.types.parent(ty).is_none() {
+                names.push(&self.types.components(ty)[index].name);
+            }
+        }
+        names
     }
 
     /// Whether `value` may read any part of the object of `target` but that very designator.
@@ -146,7 +207,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Whether two expressions surely have one value.
-    fn equal(&self, a: ExprId, b: ExprId) -> bool {
+    pub fn equal(&self, a: ExprId, b: ExprId) -> bool {
         let same = match (self.kind(a), self.kind(b)) {
             (ExprKind::Constant(x, _), ExprKind::Constant(y, _)) => x == y,
             (ExprKind::Var(x), ExprKind::Var(y)) => x == y,
@@ -164,6 +225,31 @@ impl<'a> Lowerer<'a> {
             _ => false,
         };
         same && self.children(a).into_iter().zip(self.children(b)).all(|(x, y)| self.equal(x, y))
+    }
+
+    /// By how much the integer `b` exceeds `a`, if they differ only in a small constant that is added.
+    pub fn excess(&self, a: ExprId, b: ExprId) -> Option<i64> {
+        let small = |id| match self.kind(id) {
+            ExprKind::Constant(constant, _) => match *constant.elements {
+                [Scalar::Integer(value)] if value.unsigned_abs() < 1 << 16 => Some(value),
+                _ => None,
+            },
+            _ => None,
+        };
+        if let Some((a, b)) = small(a).zip(small(b)) {
+            return Some(b - a);
+        }
+        let split = |id| {
+            if let ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Subtract), rest, last) =
+                *self.kind(id)
+                && let Some(added) = small(last)
+            {
+                return (rest, if op == BinaryOp::Add { added } else { -added });
+            }
+            (id, 0)
+        };
+        let ((a, before), (b, after)) = (split(a), split(b));
+        self.equal(a, b).then_some(after - before)
     }
 
     fn equal_lists(&self, a: &[Option<ExprId>], b: &[Option<ExprId>]) -> bool {

@@ -2,7 +2,9 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use cuf_ir::{Binary, Cast, Compare, FaultKind, Global, Layout, Op, Space, Symbol, Ty, Value};
+use cuf_ir::{
+    Access, Binary, Cast, Compare, FaultKind, Global, Layout, Op, Space, Symbol, Ty, Value,
+};
 use cuf_sema::typed::{self, ExprId, ExprKind, Subscript, Type, VarId};
 
 use crate::array::Array;
@@ -19,6 +21,8 @@ pub(crate) struct Place<'a> {
     pub dynamic: Dynamic,
     pub dims: Vec<Dim<'a>>,
     pub volatile: bool,
+    /// How its elements are loaded and stored, unless it is volatile.
+    pub access: Access,
     /// For an assumed-size array, how many elements are behind it. That is also its last extent.
     pub storage: Option<Value>,
 }
@@ -37,7 +41,15 @@ pub(crate) struct Dim<'a> {
 impl Place<'_> {
     pub fn scalar(address: Value, mold: impl Into<Mold>) -> Self {
         let Mold { ty, dynamic } = mold.into();
-        Place { address, ty, dynamic, dims: Vec::new(), volatile: false, storage: None }
+        Place {
+            address,
+            ty,
+            dynamic,
+            dims: Vec::new(),
+            volatile: false,
+            access: Access::Plain,
+            storage: None,
+        }
     }
 
     /// Other elements, at the same addresses.
@@ -78,6 +90,12 @@ struct Axis<'n> {
 impl<'a> Lowerer<'a> {
     /// Where an expression is. One that is not a designator is put in a temporary.
     pub fn place(&mut self, id: ExprId) -> Place<'a> {
+        let mut place = self.designated(id);
+        self.apply_unit_stride(id, &mut place);
+        Place { access: self.access_to(id), ..place }
+    }
+
+    fn designated(&mut self, id: ExprId) -> Place<'a> {
         if let Some(held) = self.held(id) {
             return self.dereference(&held, &self.name_of(id));
         }
@@ -227,6 +245,7 @@ impl<'a> Lowerer<'a> {
         }
         Place {
             volatile: place.volatile,
+            access: place.access,
             ..Place::scalar(self.b.offset(place.address, offset), place)
         }
     }

@@ -1,8 +1,8 @@
-//! Intrinsics that combine elements: reductions, locations and products. Elements are taken in
+//! Intrinsics that combine elements: the reductions. Elements are taken in
 //! array element order, so a result has the same bits on every device.
 
-use cuf_ir::{Binary, Cast, Compare, Ty, Unary, Value};
-use cuf_sema::typed::{ArrayOp, BinaryOp, Reduction, Type};
+use cuf_ir::{Binary, Compare, Ty, Unary, Value};
+use cuf_sema::typed::{BinaryOp, Reduction, Type};
 
 use crate::array::{Array, Scalar};
 use crate::mold::Mold;
@@ -27,9 +27,13 @@ pub(crate) fn with(list: &[Value], dim: usize, entry: Value) -> Vec<Value> {
     [&list[..dim], &[entry], &list[dim..]].concat()
 }
 
+fn is_real_extremum(op: Reduction, ty: &Type) -> bool {
+    matches!((op, ty), (Reduction::MaxVal | Reduction::MinVal, Type::Real(_)))
+}
+
 impl<'a> Lowerer<'a> {
     /// Applies `whole` to each line of elements along `dim`, or to them all.
-    fn along(
+    pub fn along(
         &mut self,
         source: Masked<'a>,
         dim: Option<usize>,
@@ -54,7 +58,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Runs `body` on each element that counts.
-    fn each_chosen(
+    pub fn each_chosen(
         &mut self,
         source: &Masked<'a>,
         body: &mut dyn FnMut(&mut Self, Scalar, &[Value]),
@@ -65,7 +69,7 @@ impl<'a> Lowerer<'a> {
         });
     }
 
-    fn fold(
+    pub fn fold(
         &mut self,
         source: &Masked<'a>,
         ty: &Type,
@@ -95,7 +99,45 @@ impl<'a> Lowerer<'a> {
                 l.text_extremum(op == Reduction::MaxVal, source)
             });
         }
-        self.along(source, dim, ty.into(), move |l, source| l.reduce_all(op, source, ty))
+        match dim {
+            Some(dim) if dim > 0 && self.on_host && op != Reduction::Norm2 => {
+                self.reduce_across(op, &source, dim, ty)
+            }
+            _ => self.along(source, dim, ty.into(), move |l, source| l.reduce_all(op, source, ty)),
+        }
+    }
+
+    /// A reduction along a later dimension, with all its totals growing at once so that the elements
+    /// are read as they lie.
+    fn reduce_across(
+        &mut self,
+        op: Reduction,
+        source: &Masked<'a>,
+        dim: usize,
+        ty: &Type,
+    ) -> Array<'a> {
+        let all = [&source.array].into_iter().chain(&source.mask).map(|array| &array.extents[..]);
+        let extents = without(&self.conform(all), dim);
+        let (totals, start) = (self.temporary_array(ty, &extents), self.identity(op, ty));
+        self.fill(&totals, &Array::scalar(ty, start));
+        // `huge` is only for a line with no element, and a NaN gives way to any number.
+        let seen = is_real_extremum(op, ty).then(|| self.temporary_array(LOGICAL, &extents));
+        let (no, yes) = (self.b.flag(false), self.b.flag(true));
+        seen.iter().for_each(|seen| self.fill(seen, &Array::scalar(LOGICAL, no)));
+        self.each_chosen(source, &mut |l, element, index| {
+            let index = without(index, dim);
+            let total = l.element(&totals, &index);
+            let so_far = l.load(&total);
+            let mut next = l.combine(op, so_far, element, [&source.array.ty, ty]);
+            if let Some(seen) = &seen {
+                let seen = l.element(seen, &index);
+                let later = l.load(&seen).one();
+                next = l.b.select(later, next.one(), element.one()).into();
+                l.store(&seen, yes.into());
+            }
+            l.store(&total, next);
+        });
+        self.read_temporary(totals)
     }
 
     fn text_extremum(&mut self, greatest: bool, source: &Masked<'a>) -> Scalar {
@@ -110,56 +152,114 @@ impl<'a> Lowerer<'a> {
     }
 
     pub fn reduce_all(&mut self, op: Reduction, source: &Masked<'a>, ty: &Type) -> Scalar {
-        let working = data::working(ty);
-        let least = i64::MIN >> (64 - working.bits());
-        let (start, op) = match op {
-            Reduction::Sum | Reduction::Product | Reduction::Count => {
-                let (start, op) = if op == Reduction::Product {
-                    (1, BinaryOp::Multiply)
-                } else {
-                    (0, BinaryOp::Add)
-                };
-                let start = self.number(start, ty);
-                return self.fold(source, ty, start, |l, total, element, _| {
-                    let element = l.convert(element, &source.array.ty, ty);
-                    l.apply(op, total, element, ty)
-                });
-            }
+        match op {
             Reduction::Norm2 => return self.norm(source, ty),
-            Reduction::MaxVal if working.is_float() => {
-                return self.real_extremum(Binary::FMax, source, ty);
+            Reduction::All | Reduction::Any if self.on_host => {
+                return self.search(op == Reduction::Any, source);
             }
-            Reduction::MinVal if working.is_float() => {
-                return self.real_extremum(Binary::FMin, source, ty);
+            _ if is_real_extremum(op, ty) && self.on_host => {
+                return self.unordered_extremum(op, source, ty);
             }
-            Reduction::MaxVal => (least, Binary::Max),
-            Reduction::MinVal => (!least, Binary::Min),
-            Reduction::All | Reduction::IAll => (-1, Binary::And),
-            Reduction::Any | Reduction::IAny => (0, Binary::Or),
-            Reduction::Parity | Reduction::IParity => (0, Binary::Xor),
-        };
-        let start = self.b.int(working, start).into();
+            _ if is_real_extremum(op, ty) => return self.real_extremum(op, source, ty),
+            _ => {}
+        }
+        let start = self.identity(op, ty);
         self.fold(source, ty, start, |l, total, element, _| {
-            l.b.binary(op, total.one(), element.one()).into()
+            l.combine(op, total, element, [&source.array.ty, ty])
         })
     }
 
-    /// A NaN is the result only if every element is one, and `huge` only if there is no element.
-    fn real_extremum(&mut self, op: Binary, source: &Masked<'a>, ty: &Type) -> Scalar {
-        let working = data::working(ty);
+    /// What a reduction gives for no elements.
+    fn identity(&mut self, op: Reduction, ty: &Type) -> Scalar {
+        let (working, greatest) = (data::working(ty), op == Reduction::MinVal);
         let huge = match ty {
             Type::Real(2) => 65504.0,
             Type::Real(4) => f32::MAX.into(),
             _ => f64::MAX,
         };
-        let start = self.b.float(working, if op == Binary::FMax { -huge } else { huge });
+        match op {
+            Reduction::Sum | Reduction::Count | Reduction::Norm2 => self.number(0, ty),
+            Reduction::Product => self.number(1, ty),
+            _ if is_real_extremum(op, ty) => {
+                self.b.float(working, if greatest { huge } else { -huge }).into()
+            }
+            Reduction::MaxVal | Reduction::MinVal => self.utmost(working, greatest).into(),
+            Reduction::All | Reduction::IAll => self.b.int(working, -1).into(),
+            Reduction::Any | Reduction::IAny | Reduction::Parity | Reduction::IParity => {
+                self.b.int(working, 0).into()
+            }
+        }
+    }
+
+    /// The greatest or the least value of a type, which for a real is infinite.
+    pub fn utmost(&mut self, ty: Ty, greatest: bool) -> Value {
+        let least = i64::MIN >> (64 - ty.bits());
+        match ty.is_float() {
+            true => self.b.float(ty, if greatest { f64::INFINITY } else { f64::NEG_INFINITY }),
+            false => self.b.int(ty, if greatest { !least } else { least }),
+        }
+    }
+
+    /// A total with one more element, given the types of the element and of the total.
+    fn combine(
+        &mut self,
+        op: Reduction,
+        total: Scalar,
+        element: Scalar,
+        [from, ty]: [&Type; 2],
+    ) -> Scalar {
+        let float = data::working(ty).is_float();
+        let op = match op {
+            Reduction::Sum | Reduction::Count | Reduction::Product => {
+                let element = self.convert(element, from, ty);
+                let op = if op == Reduction::Product { BinaryOp::Multiply } else { BinaryOp::Add };
+                return self.apply(op, total, element, ty);
+            }
+            Reduction::MaxVal if float => Binary::FMax,
+            Reduction::MinVal if float => Binary::FMin,
+            Reduction::MaxVal => Binary::Max,
+            Reduction::MinVal => Binary::Min,
+            Reduction::All | Reduction::IAll => Binary::And,
+            Reduction::Any | Reduction::IAny => Binary::Or,
+            Reduction::Parity | Reduction::IParity => Binary::Xor,
+            Reduction::Norm2 => unreachable!("a norm takes more than one total"),
+        };
+        self.b.binary(op, total.one(), element.one()).into()
+    }
+
+    /// `any`, or `all`, which ends at the first element that decides it.
+    fn search(&mut self, any: bool, source: &Masked<'a>) -> Scalar {
+        let (result, done) = (self.temporary(&LOGICAL), self.b.block(&[]));
+        let ([found, not_found], target) =
+            ([any, !any].map(|it| self.b.flag(it)), self.target(done));
+        self.store(&result, found.into());
+        self.each_chosen(source, &mut |l, element, _| {
+            let undecided = if any { l.b.not(element.one()) } else { element.one() };
+            l.unless(undecided, |l| l.leave(target));
+        });
+        self.store(&result, not_found.into());
+        self.fall_into(done);
+        self.load(&result)
+    }
+
+    /// A NaN is the result only if every element is one, and `huge` only if there is no element.
+    fn real_extremum(&mut self, op: Reduction, source: &Masked<'a>, ty: &Type) -> Scalar {
         let (seen, no, yes) = (self.temporary(&LOGICAL), self.b.flag(false), self.b.flag(true));
         self.store(&seen, no.into());
-        self.fold(source, ty, start.into(), |l, best, element, _| {
-            let (later, better) = (l.load(&seen).one(), l.b.binary(op, best.one(), element.one()));
+        let start = self.identity(op, ty);
+        self.fold(source, ty, start, |l, best, element, _| {
+            let (later, better) = (l.load(&seen).one(), l.combine(op, best, element, [ty, ty]));
             l.store(&seen, yes.into());
-            l.b.select(later, better, element.one()).into()
+            l.b.select(later, better.one(), element.one()).into()
         })
+    }
+
+    /// The same, in a form that can take the elements in any order.
+    fn unordered_extremum(&mut self, op: Reduction, source: &Masked<'a>, ty: &Type) -> Scalar {
+        let extremum = self.start_extremum(data::working(ty), op == Reduction::MaxVal);
+        self.each_chosen(source, &mut |l, element, _| l.add_to_extremum(extremum, element.one()));
+        let ((any, best), huge) = (self.end_extremum(extremum), self.identity(op, ty).one());
+        self.b.select(any, best, huge).into()
     }
 
     /// Scales the elements only if their squares turn out to overflow or underflow.
@@ -185,122 +285,5 @@ impl<'a> Lowerer<'a> {
             (self.b.binary(Binary::Or, small, large), self.b.select(small, up, down));
         let norm = self.choose(extreme, &wide, |l| scaled_norm(l, scale).into(), |_| plain.into());
         self.convert(norm, &wide, ty)
-    }
-
-    /// `maxloc`, `minloc`, or with a `value` `findloc`.
-    pub fn location(
-        &mut self,
-        op: ArrayOp,
-        source: Masked<'a>,
-        back: Value,
-        value: Option<Array<'a>>,
-        dim: Option<usize>,
-        ty: &'a Type,
-    ) -> Array<'a> {
-        let search = move |l: &mut Self, source: &Masked<'a>| {
-            let rank = l.b.long(source.array.extents.len() as i64);
-            let (found, best) = (l.temporary_array(ty, &[rank]), l.temporary(&source.array));
-            let (zero, start) = (Array::scalar(ty, l.number(0, ty)), l.zero(&best.ty));
-            l.fill(&found, &zero);
-            l.store(&best, start);
-            l.each_chosen(source, &mut |l, element, index| {
-                let so_far = l.load(&found).one();
-                let first = l.b.compare_const(Compare::Eq, so_far, 0);
-                let wins = match &value {
-                    Some(value) => {
-                        let wanted = value.at(l, &[]);
-                        let wanted = l.convert(wanted, &value.ty, &best.ty);
-                        let (equal, open) = (
-                            l.apply(BinaryOp::Eq, element, wanted, &best.ty),
-                            l.b.binary(Binary::Or, first, back),
-                        );
-                        l.b.binary(Binary::And, equal.one(), open)
-                    }
-                    None => {
-                        let (element, holder) = match l.load(&best) {
-                            holder @ Scalar::Text(..) => {
-                                (l.compare_text(element, holder), l.b.int(Ty::I32, 0))
-                            }
-                            holder => (element.one(), holder.one()),
-                        };
-                        let beats =
-                            l.beats(element, holder, matches!(op, ArrayOp::MaxLocation(_)), back);
-                        l.b.binary(Binary::Or, first, beats)
-                    }
-                };
-                l.when(wins, |l| {
-                    l.store(&best, element);
-                    for (axis, &position) in (0..).zip(index) {
-                        let (axis, subscript) =
-                            (l.b.long(axis), l.b.binary_const(Binary::Add, position, 1));
-                        let (slot, subscript) = (
-                            l.element(&found, &[axis]),
-                            l.b.cast(Cast::Signed, subscript, data::working(ty)),
-                        );
-                        l.store(&slot, subscript.into());
-                    }
-                });
-            });
-            found
-        };
-        if dim.is_some() {
-            return self.along(source, dim, ty.into(), move |l, line| {
-                let found = search(l, line);
-                l.load(&found)
-            });
-        }
-        self.conform(
-            [&source.array].into_iter().chain(&source.mask).map(|array| &array.extents[..]),
-        );
-        let found = search(self, &source);
-        self.read(found)
-    }
-
-    /// Whether an element displaces the best so far. Any number displaces a NaN.
-    pub fn beats(&mut self, element: Value, holder: Value, greatest: bool, back: Value) -> Value {
-        let (low, high) = if greatest { (holder, element) } else { (element, holder) };
-        let (better, as_good) =
-            (self.b.compare(Compare::Lt, low, high), self.b.compare(Compare::Le, low, high));
-        let ordered = self.b.select(back, as_good, better);
-        let (holder_is_nan, is_number) = (
-            self.b.compare(Compare::Ne, holder, holder),
-            self.b.compare(Compare::Eq, element, element),
-        );
-        let first_number = self.b.binary(Binary::And, holder_is_nan, is_number);
-        self.b.binary(Binary::Or, ordered, first_number)
-    }
-
-    /// The sum of the products of two vectors' elements.
-    pub fn inner_product(&mut self, a: Array<'a>, b: &Array<'a>, ty: &Type) -> Scalar {
-        let extents = self.conform([&a.extents[..], &b.extents]);
-        let mut a = a;
-        a.extents = extents;
-        let zero = self.number(0, ty);
-        self.fold(&Masked { array: a, mask: None }, ty, zero, |l, total, x, index| {
-            let y = b.at(l, index);
-            let (multiply, add) = match ty {
-                Type::Real(4 | 8) => return l.multiply_add(x.one(), y.one(), total.one()).into(),
-                Type::Logical(_) => (BinaryOp::And, BinaryOp::Or),
-                _ => (BinaryOp::Multiply, BinaryOp::Add),
-            };
-            let product = l.apply(multiply, x, y, ty);
-            l.apply(add, total, product, ty)
-        })
-    }
-
-    pub fn matrix_product(&mut self, a: Array<'a>, b: Array<'a>, ty: &'a Type) -> Array<'a> {
-        let rows = a.extents.len() - 1;
-        let inner = self.conform([&a.extents[rows..], &b.extents[..1]]);
-        let extents = [&a.extents[..rows], &b.extents[1..]].concat();
-        let product = Array::new(ty.clone(), extents, move |l, index| {
-            let line = |array: &Array<'a>, rest: &[Value], dim| {
-                let (array, rest) = (array.clone(), rest.to_vec());
-                Array::new(ty.clone(), inner.clone(), move |l, at| {
-                    array.at(l, &with(&rest, dim, at[0]))
-                })
-            };
-            l.inner_product(line(&a, &index[..rows], rows), &line(&b, &index[rows..], 0), ty)
-        });
-        self.settle(product)
     }
 }

@@ -30,14 +30,16 @@ impl<'a> Lowerer<'a> {
         }
         for stmt in stmts {
             self.locate(stmt.span);
-            self.scoped(|l| l.statement(stmt));
+            self.scoped(|l| l.in_versions(stmt, |l| l.statement(stmt)));
         }
     }
 
     fn statement(&mut self, stmt: &'a Stmt) {
         match &stmt.kind {
             StmtKind::Assign { target, value } => self.assign(*target, *value, None),
-            StmtKind::Where { mask, then, otherwise } => self.masked(*mask, then, otherwise, None),
+            StmtKind::Where { mask, then, otherwise } => {
+                self.where_construct(*mask, then, otherwise)
+            }
             StmtKind::Call(call) => self.call_subroutine(call, None),
             StmtKind::Point { pointer, bounds, target } => {
                 self.point_statement(*pointer, bounds, *target)
@@ -232,7 +234,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// The value of a scalar character constant.
-    fn text(&self, id: ExprId) -> Option<&'a [u8]> {
+    pub fn text(&self, id: ExprId) -> Option<&'a [u8]> {
         match &self.body.exprs[id].kind {
             ExprKind::Constant(constant, _) => match &*constant.elements {
                 [typed::Scalar::Character(text)] => Some(text),

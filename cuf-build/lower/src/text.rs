@@ -1,12 +1,15 @@
 //! Character values: substrings, concatenation, comparison and the intrinsics that give text.
 
 use cuf_ir::{Behavior, Binary, Cast, Compare, FaultKind, Ty, Value};
-use cuf_sema::typed::{BinaryOp, ExprId, ExprKind, TextOp, Type};
+use cuf_sema::typed::{BinaryOp, ExprId, ExprKind, Intrinsic, TextOp, Type};
 
 use crate::array::{Array, Scalar};
 use crate::mold::Mold;
 use crate::place::Place;
 use crate::{Lowerer, data};
+
+/// A constant is padded to no more than this for a comparison.
+const LONGEST_PADDED: usize = 256;
 
 impl Scalar {
     /// The address and the length of text.
@@ -39,7 +42,12 @@ impl<'a> Lowerer<'a> {
             _ if length == room => room,
             _ => self.b.binary(Binary::Min, length, room),
         };
-        self.copy_bytes(place.address, from, kept, 1);
+        if self.b.known(kept) == Some(1) {
+            let byte = self.b.load(from, Ty::I8);
+            self.store_leaf(place, 0, byte);
+        } else {
+            self.copy_bytes(place.address, from, kept, 1);
+        }
         let (rest, blanks) =
             (self.b.offset(place.address, kept), self.b.binary(Binary::Sub, room, kept));
         self.set_bytes(rest, b' ', blanks);
@@ -60,10 +68,16 @@ impl<'a> Lowerer<'a> {
         name: &str,
     ) -> Place<'a> {
         let (one, length) = (self.b.long(1), self.element_bytes(&whole));
+        // A checked build allows for a bound that wraps.
+        let excess = first.zip(last).and_then(|(first, last)| self.excess(first, last));
+        let excess = excess.filter(|&excess| excess == 0 || !self.file.options.checked);
         let (first, last) =
             (first.map_or(one, |id| self.long(id)), last.map_or(length, |id| self.long(id)));
-        let (kept, before) =
-            (self.trips(first, last, one), self.b.binary_const(Binary::Sub, first, 1));
+        let kept = match excess {
+            Some(excess) => self.b.long((excess + 1).max(0)),
+            None => self.trips(first, last, one),
+        };
+        let before = self.b.binary_const(Binary::Sub, first, 1);
         if self.file.options.checked {
             let [starts, ends, empty] = [(one, first), (last, length), (first, last)]
                 .map(|(a, b)| self.b.compare(Compare::Le, a, b));
@@ -127,7 +141,61 @@ impl<'a> Lowerer<'a> {
             let [a, b] = [a, b].map(|address| self.code_at(address, Ty::I32));
             return self.b.binary(Binary::Sub, a, b);
         }
-        self.external("cuf_compare_text", &[a, a_length, b, b_length], Ty::I32, Behavior::Reads)
+        let alike = self.b.compare(Compare::Eq, a_length, b_length);
+        let length = if self.b.known(a_length).is_some() { a_length } else { b_length };
+        let in_full = |l: &mut Self| {
+            l.pick_either(
+                alike,
+                Ty::I32,
+                |l| l.external("memcmp", &[a, b, length], Ty::I32, Behavior::Reads),
+                |l| {
+                    l.external(
+                        "cuf_compare_text",
+                        &[a, a_length, b, b_length],
+                        Ty::I32,
+                        Behavior::Reads,
+                    )
+                },
+            )
+        };
+        if self.b.known(alike).is_some_and(|it| it != 0) && self.b.known(length).is_some() {
+            return in_full(self);
+        }
+        // The first characters mostly decide, which saves a call.
+        let [first, second] = [(a, a_length), (b, b_length)].map(|(address, length)| {
+            let (some, blank) =
+                (self.b.compare_const(Compare::Ne, length, 0), self.b.int(Ty::I32, b' '.into()));
+            self.pick(some, |l| l.code_at(address, Ty::I32), blank)
+        });
+        let (order, same) =
+            (self.b.binary(Binary::Sub, first, second), self.b.compare(Compare::Eq, first, second));
+        self.pick(same, in_full, order)
+    }
+
+    /// The operands of a comparison of text, which `trim` cannot change. A short constant is given
+    /// the length of the other, if that is constant too.
+    pub fn compared_texts(&mut self, operands: [ExprId; 2]) -> Vec<Array<'a>> {
+        let operands = operands.map(|id| match self.kind(id) {
+            ExprKind::Intrinsic { op: Intrinsic::Text(TextOp::Trim), args } => {
+                args[0].unwrap_or(id)
+            }
+            _ => id,
+        });
+        let lengths = operands.map(|id| match self.body.exprs[id].ty {
+            Type::Character(length) => length.map(|length| length as usize),
+            _ => None,
+        });
+        let longest = lengths[0].max(lengths[1]).filter(|&length| length <= LONGEST_PADDED);
+        let value = |id| match (self.text(id), longest) {
+            (Some(text), Some(length)) if self.body.exprs[id].shape.is_empty() => {
+                let mut text = text.to_vec();
+                text.resize(length, b' ');
+                let text = self.literal(&text);
+                Array::scalar(Mold::text(text.text().1), text)
+            }
+            _ => self.value(id),
+        };
+        operands.map(value).into()
     }
 
     fn code_at(&mut self, address: Value, ty: Ty) -> Value {

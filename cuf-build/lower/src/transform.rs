@@ -19,7 +19,7 @@ impl<'a> Lowerer<'a> {
         if cuf_sema::typed::Intrinsic::Array(op).is_inquiry() {
             return self.inquire(op, first, ty);
         }
-        let mut array = self.value(first);
+        let array = self.value(first);
         let mold = Mold::from(&array);
         let [second, third, fourth] =
             [1, 2, 3].map(|index| args.get(index).copied().flatten().map(|id| self.value(id)));
@@ -41,20 +41,16 @@ impl<'a> Lowerer<'a> {
                 });
                 Array::scalar(ty, self.inner_product(conjugate, &other, ty))
             }
-            (ArrayOp::MatMul, Some(mut other)) => {
-                // Each element of an operand is used many times.
-                for (operand, id) in [(&mut array, first), (&mut other, args[1].unwrap_or(first))] {
-                    if self.on_host && !self.is_designator(id) {
-                        *operand = self.snapshot(operand);
-                    }
+            (ArrayOp::MatMul, Some(other)) => self.matrix_product(array, other, ty),
+            (ArrayOp::Transpose, _) => match array.stored().filter(|_| self.on_host).cloned() {
+                Some(mut place) => {
+                    place.dims.reverse();
+                    self.read(place)
                 }
-                self.matrix_product(array, other, ty)
-            }
-            (ArrayOp::Transpose, _) => {
-                Array::new(mold, vec![array.extents[1], array.extents[0]], move |l, at| {
+                None => Array::new(mold, vec![array.extents[1], array.extents[0]], move |l, at| {
                     array.at(l, &[at[1], at[0]])
-                })
-            }
+                }),
+            },
             (ArrayOp::Spread(dim), Some(copies)) => {
                 let copies = self.extent_at(&copies, &[]);
                 Array::new(mold, with(&array.extents, dim, copies), move |l, at| {
@@ -115,6 +111,7 @@ impl<'a> Lowerer<'a> {
             }
         };
         let extents: Vec<_> = (0..).zip(&expr.shape).map(extent).collect();
+        let is_plain = pad.is_none() && order.is_none();
         let order = self.order_of(order, extents.len());
         let (needed, given) = (self.product(&extents), self.product(&source.extents));
         let padding =
@@ -131,6 +128,16 @@ impl<'a> Lowerer<'a> {
             "`reshape` needs {0} elements, but its source has {1}",
             &[needed, given],
         );
+        // Finding each element of a source of higher rank would take a division.
+        if self.on_host && is_plain && source.extents.len() > 1 && !data::is_pointed_at(&source.ty)
+        {
+            let whole = match source.stored() {
+                Some(place) => self.adjacent(place.clone(), typed::Memory::Host, None, None),
+                None => self.materialize(&source),
+            };
+            let place = self.one_based(whole.address, &whole, &extents);
+            return self.read(place);
+        }
         Array::new(Mold::from(&source), extents.clone(), move |l, index| {
             let mut position = l.b.long(0);
             for &dim in order.iter().rev() {
@@ -203,6 +210,15 @@ impl<'a> Lowerer<'a> {
                 .into_iter()
                 .chain(boundary.as_ref().map(|boundary| &boundary.extents[..])),
         );
+        let is_long = self.b.known(length).is_none_or(|length| length > 8);
+        if self.on_host
+            && dim == 0
+            && boundary.is_none()
+            && is_long
+            && !data::is_pointed_at(&array.ty)
+        {
+            return self.rotate_columns(&array, &shift);
+        }
         Array::new(Mold::from(&array), array.extents.clone(), move |l, index| {
             let others = without(index, dim);
             let distance = shift.at(l, &others).one();
@@ -220,6 +236,27 @@ impl<'a> Lowerer<'a> {
                 |l| boundary.at(l, &others),
             )
         })
+    }
+
+    /// `cshift` along the first dimension, as two runs of neighbouring elements for each column.
+    fn rotate_columns(&mut self, array: &Array<'a>, shift: &Array<'a>) -> Array<'a> {
+        let (result, length) = (self.temporary_array(array, &array.extents), array.extents[0]);
+        let (period, zero) = (self.b.binary_const(Binary::Max, length, 1), self.b.long(0));
+        self.for_each(&array.extents[1..], &mut |l, column| {
+            let distance = shift.at(l, column).one();
+            let distance = l.b.cast(Cast::Signed, distance, Ty::I64);
+            let distance = l.modulo(distance, period);
+            let rest = l.b.binary(Binary::Sub, length, distance);
+            for (count, starts) in [(rest, [zero, distance]), (distance, [rest, zero])] {
+                l.for_each(&[count], &mut |l, at| {
+                    let [to, from] =
+                        starts.map(|start| with(column, 0, l.b.binary(Binary::Add, start, at[0])));
+                    let (value, element) = (array.at(l, &from), l.element(&result, &to));
+                    l.store(&element, value);
+                });
+            }
+        });
+        self.read_temporary(result)
     }
 
     fn pack_array(

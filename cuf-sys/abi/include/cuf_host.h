@@ -221,6 +221,18 @@ int64_t cuf_trimmed_length(const char *text, int64_t length);
 /** `adjustl`, or with `right` `adjustr`, into other memory of the same length. */
 void cuf_adjust(char *to, const char *from, int64_t length, int32_t right);
 
+/* Arrays. */
+
+/** A matrix, with its extents and its strides in bytes. */
+typedef struct CufMatrix {
+    const void *first;
+    int64_t extents[2];
+    int64_t strides[2];
+} CufMatrix;
+
+/** `matmul` of reals or complexes of kind 4 or 8, into adjacent elements that are not those of an operand. */
+void cuf_matmul(void *product, CufTypeCode code, const CufMatrix *a, const CufMatrix *b);
+
 /* The stores of a `forall` whose two sides may overlap, which wait until all are known. */
 
 typedef struct CufStores CufStores;

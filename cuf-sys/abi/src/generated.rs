@@ -532,6 +532,32 @@ unsafe extern "C" {
         right: i32,
     );
 }
+/// A matrix, with its extents and its strides in bytes.
+#[repr(C)]
+#[derive(Debug, Copy, Clone, PartialEq, Eq)]
+pub struct CufMatrix {
+    pub first: *const ::core::ffi::c_void,
+    pub extents: [i64; 2usize],
+    pub strides: [i64; 2usize],
+}
+impl Default for CufMatrix {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+unsafe extern "C" {
+    /// `matmul` of reals or complexes of kind 4 or 8, into adjacent elements that are not those of an operand.
+    pub fn cuf_matmul(
+        product: *mut ::core::ffi::c_void,
+        code: CufTypeCode,
+        a: *const CufMatrix,
+        b: *const CufMatrix,
+    );
+}
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct CufStores {

@@ -76,6 +76,24 @@ impl<'a> Descriptor<'a> {
         Some(unsafe { Element::new(address, self.code(), self.element_bytes() as i64) })
     }
 
+    /// Gives `visit` each element in array element order, with a division only for each column.
+    #[inline(always)]
+    pub fn for_each(self, mut visit: impl FnMut(Element)) {
+        let (length, stride) =
+            self.bounds.first().map_or((1, 0), |it| (it.extent.max(1), it.stride));
+        let (mut start, count, code, bytes) =
+            (0, self.count(), self.code(), self.element_bytes() as i64);
+        while start < count {
+            let first = self.header.base.wrapping_byte_offset(offset(self.bounds, start));
+            for row in 0..length {
+                let address = first.wrapping_byte_offset((row * stride) as isize);
+                // SAFETY: it is in the column that starts at `start`, and so is one of the elements.
+                visit(unsafe { Element::new(address, code, bytes) });
+            }
+            start += length as usize;
+        }
+    }
+
     /// All elements, in array element order.
     pub fn elements(self) -> impl Iterator<Item = Element> + 'a {
         (0..).map_while(move |position| self.element(position))

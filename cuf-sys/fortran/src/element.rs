@@ -114,16 +114,22 @@ impl Element {
     }
 
     /// Stores an integer, which wraps if the kind is too small.
+    #[inline(always)]
     pub fn set_integer(self, value: i64) {
-        match self.bytes {
-            1 => self.set_text(&(value as i8).to_ne_bytes()),
-            2 => self.set_text(&(value as i16).to_ne_bytes()),
-            4 => self.set_text(&(value as i32).to_ne_bytes()),
-            _ => self.set_text(&value.to_ne_bytes()),
+        // SAFETY: `new` was promised that `self.bytes` bytes are writable.
+        unsafe {
+            match self.bytes {
+                1 => self.address.write(value as u8),
+                2 => self.address.cast::<i16>().write_unaligned(value as i16),
+                4 => self.address.cast::<i32>().write_unaligned(value as i32),
+                8 => self.address.cast::<i64>().write_unaligned(value),
+                _ => self.set_text(&value.to_ne_bytes()),
+            }
         }
     }
 
     /// Stores a real, rounded to the kind.
+    #[inline(always)]
     pub fn set_real(self, value: f64) {
         self.set_integer(match self.bytes {
             2 => f16::from_f64(value).to_bits().into(),

@@ -8,6 +8,7 @@ mod element;
 mod fault;
 pub mod intrinsics;
 pub mod io;
+mod matmul;
 mod program;
 mod stores;
 mod text;

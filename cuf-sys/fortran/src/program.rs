@@ -53,6 +53,13 @@ unsafe extern "C" fn cuf_program_start(argc: i32, argv: *mut *mut c_char) {
     // SAFETY: these are the arguments of C's `main`.
     let argument = |n| unsafe { CStr::from_ptr(*argv.add(n)) }.to_bytes().to_vec();
     ARGUMENTS.get_or_init(|| (0..argc.max(0) as usize).map(argument).collect());
+    // glibc raises its limits to these only bit by bit, and until then gives the pages of an array's
+    // temporary back to the kernel at each statement.
+    #[cfg(target_env = "gnu")]
+    for (limit, bytes) in [(libc::M_MMAP_THRESHOLD, 32 << 20), (libc::M_TRIM_THRESHOLD, 64 << 20)] {
+        // SAFETY: these change only when the allocator asks the kernel.
+        unsafe { libc::mallopt(limit, bytes) };
+    }
 }
 
 #[unsafe(no_mangle)]

@@ -7,6 +7,12 @@ use crate::bytes;
 
 /// Text without its trailing blanks.
 pub fn trimmed(text: &[u8]) -> &[u8] {
+    let mut text = text;
+    while let Some((rest, last)) = text.split_last_chunk::<16>()
+        && *last == [b' '; 16]
+    {
+        text = rest;
+    }
     &text[..text.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1)]
 }
 
@@ -21,7 +27,7 @@ unsafe extern "C" fn cuf_compare_text(
     let (a, b) = unsafe { (bytes(a, a_length), bytes(b, b_length)) };
     let common = a.len().min(b.len());
     let against_blanks =
-        |rest: &[u8]| rest.iter().find(|&&byte| byte != b' ').unwrap_or(&b' ').cmp(&b' ');
+        |rest: &[u8]| trimmed(rest).iter().find(|&&byte| byte != b' ').unwrap_or(&b' ').cmp(&b' ');
     let order = a[..common].cmp(&b[..common]);
     order.then_with(|| against_blanks(&a[common..]).then(against_blanks(&b[common..]).reverse()))
         as i32

@@ -3,6 +3,7 @@
 use cuf_ir::*;
 
 use super::Target;
+use super::alias::Scopes;
 use super::classify::{Convention, Way};
 use crate::cpu::ATTRIBUTES;
 use crate::text::{Flow, Module, Reg, Writer, line, quote, write_blocks};
@@ -45,7 +46,8 @@ pub(super) fn write(module: &mut Module<'_>, target: Target<'_>, func: &Function
             }
         });
     }
-    write_blocks(&mut w, func, &Body { target, convention: &convention, params });
+    let scopes = Scopes::declare(&mut w, func);
+    write_blocks(&mut w, func, &Body { target, convention: &convention, params, scopes });
 
     // In a section of its own, the linker can drop it if nothing calls it.
     let section = format!(".text.{}", target.prefixes.link_name(&header.symbol));
@@ -75,6 +77,7 @@ struct Body<'a> {
     target: Target<'a>,
     convention: &'a Convention,
     params: Vec<Reg>,
+    scopes: Scopes,
 }
 
 impl Flow for Body<'_> {
@@ -90,6 +93,14 @@ impl Flow for Body<'_> {
     fn inst(&self, w: &mut Writer<'_, '_>, _: Value, inst: &Inst, args: &[Reg]) -> Reg {
         match &inst.op {
             Op::Invoke(abi) => self.invoke(w, abi, args, inst.ty),
+            Op::Load(Access::Known(alias)) | Op::Store(Access::Known(alias)) => {
+                self.scopes.access(w, *alias, args, inst.ty)
+            }
+            // No code, but for all that LLVM knows it keeps the address and may touch any memory.
+            Op::Disown => {
+                let asm = r#"asm sideeffect "", "r,~{memory}""#;
+                w.def(Ty::Void, 1, format_args!("call void {asm}({}) nounwind", args[0]))
+            }
             op if op.is_pure() => w.pure(op, args, inst.ty),
             op => w.memory(op, args, inst.ty),
         }

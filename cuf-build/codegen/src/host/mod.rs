@@ -1,5 +1,6 @@
 //! Writes a file's host code, and compiles it to an object.
 
+mod alias;
 mod classify;
 mod data;
 mod function;

@@ -48,6 +48,13 @@ impl Debug {
         })
     }
 
+    /// The number of a node that starts with itself, and so equals no other.
+    pub fn distinct(&mut self, fields: String) -> usize {
+        let number = self.nodes.len();
+        self.nodes.push(format!("distinct !{{!{number}, {fields}}}"));
+        number
+    }
+
     /// The scope of a function, unless it is built in or there are no line tables.
     ///
     /// A debugger shows the `symbol`, if there is one, in place of the name.

@@ -1,6 +1,6 @@
 //! Arithmetic, for scalars and vectors alike, with the same bits on the GPU and the CPU except in estimates.
 //!
-//! No instruction has a fast-math flag, and `frem` and `fmuladd` are never written: the first is
+//! No flag lets LLVM change a result, and `frem` and `fmuladd` are never written: the first is
 //! inexact on NVPTX, and the second lets each back end choose whether to fuse.
 
 use std::f32::consts::{LN_2, LOG2_E, LOG10_2};
@@ -74,6 +74,8 @@ impl Writer<'_, '_> {
             Binary::FMax if self.module.gpu || self.module.host => {
                 self.overloaded("maxnum", &[a, b])
             }
+            Binary::FLesser => self.extremum_of_numbers("minnum", a, b),
+            Binary::FGreater => self.extremum_of_numbers("maxnum", a, b),
             Binary::FMin => self.extremum("fcmp olt", "or", a, b),
             Binary::FMax => self.extremum("fcmp ogt", "and", a, b),
             Binary::CopySign => self.overloaded("copysign", &[a, b]),
@@ -133,6 +135,13 @@ impl Writer<'_, '_> {
         let product = self.def(a.ty, a.lanes, format_args!("mul {wide} {x}, {y}")).name;
         let high = self.def(a.ty, a.lanes, format_args!("lshr {wide} {product}, {shift}")).name;
         self.def(a.ty, a.lanes, format_args!("trunc {wide} {high} to {}", a.llvm_type()))
+    }
+
+    /// The flags say only what is so, and let a loop take the elements in any order.
+    fn extremum_of_numbers(&mut self, name: &str, a: &Reg, b: &Reg) -> Reg {
+        let (ty, function) = (a.llvm_type(), format!("@llvm.{name}.{}", a.suffix()));
+        self.declare(format!("declare {ty} {function}({ty}, {ty})"));
+        self.def(a.ty, a.lanes, format_args!("call nnan nsz {ty} {function}({a}, {b})"))
     }
 
     /// `minnum` leaves the choice between -0 and +0 open, so the CPU settles it with their bits.

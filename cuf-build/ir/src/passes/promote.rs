@@ -108,9 +108,9 @@ fn find_pieces(func: &Function) -> (Pieces, Vec<Ty>) {
                 let Some(seen) = &mut accesses[slot.index()] else { continue };
                 let mut access = |ty| *seen.entry(offset).or_insert(ty) == ty;
                 let fits = match inst.op {
-                    Op::Load(Access::Plain) => access(inst.ty),
+                    Op::Load(Access::Plain | Access::Known(_)) => access(inst.ty),
                     // A slot whose address is stored can be reached from anywhere.
-                    Op::Store(Access::Plain) => {
+                    Op::Store(Access::Plain | Access::Known(_)) => {
                         locate(func, inst.args[1]).is_none_or(|(stored, _)| stored != slot)
                             && access(func[inst.args[1]].ty)
                     }

@@ -1,12 +1,12 @@
 //! I/O statements, as calls of the runtime: the specifiers, then each run of elements.
 
 use cuf_abi::*;
-use cuf_ir::{Behavior, Compare, Ty, Value};
-use cuf_sema::typed::{ExprId, ExprKind, Io, Item, Memory, Type};
+use cuf_ir::{Behavior, Binary, Cast, Compare, Ty, Value};
+use cuf_sema::typed::{Counter, ExprId, ExprKind, Io, Item, Memory, Subscript, Type};
 use cuf_syntax::ast::IoKind;
 
 use crate::cleanup::Target;
-use crate::place::Place;
+use crate::place::{Dim, Place};
 use crate::{Lowerer, data};
 
 /// A statement whose items are being transferred.
@@ -15,6 +15,8 @@ struct Transfer {
     handle: Value,
     /// Where input goes on after a failure, since a later item may depend on one that was not read.
     failed: Option<Target>,
+    /// Whether the program goes on after a failure, and might ask a counter how far it got.
+    is_handled: bool,
 }
 
 impl<'a> Lowerer<'a> {
@@ -56,8 +58,12 @@ impl<'a> Lowerer<'a> {
             self.external("cuf_io_specify", &args, Ty::Void, Behavior::Any);
         }
         let done = self.b.block(&[]);
-        let transfer =
-            Transfer { handle, failed: (io.kind == IoKind::Read).then(|| self.target(done)) };
+        let is_handled = !branches.is_empty() || io.specifiers.iter().any(|it| it.0 == "iostat");
+        let transfer = Transfer {
+            handle,
+            failed: (io.kind == IoKind::Read).then(|| self.target(done)),
+            is_handled,
+        };
         for (name, object) in &io.namelist {
             self.scoped(|l| {
                 let place = l.place(*object);
@@ -115,9 +121,10 @@ impl<'a> Lowerer<'a> {
     fn transfer_items(&mut self, transfer: Transfer, items: &[Item]) {
         for item in items {
             self.scoped(|l| match *item {
-                Item::Loop(ref counter, ref items) => {
-                    l.counted(counter, |l| l.transfer_items(transfer, items))
-                }
+                Item::Loop(ref counter, ref items) => match items[..] {
+                    [Item::Value(id)] if l.transfer_section(transfer, counter, id) => {}
+                    _ => l.counted(counter, |l| l.transfer_items(transfer, items)),
+                },
                 Item::Value(id) => {
                     let expr = &l.body.exprs[id];
                     let name = if l.is_variable(id) { l.name_of(id) } else { String::new() };
@@ -130,6 +137,51 @@ impl<'a> Lowerer<'a> {
                 }
             });
         }
+    }
+
+    /// Transfers `(a(i, j), i = ...)` as the section that it is, and says whether it was one.
+    fn transfer_section(&mut self, transfer: Transfer, counter: &Counter, id: ExprId) -> bool {
+        let ExprKind::Index { base, subscripts } = self.kind(id) else { return false };
+        let counts = |it: &Subscript| matches!(*it, Subscript::Element(index) if self.equal(counter.var, index));
+        let varies = |part| {
+            matches!(self.kind(part), ExprKind::Call(_))
+                || (self.is_variable(part) && self.may_share(counter.var, part))
+        };
+        let is_fixed = |part| {
+            !self.contains(part, &varies)
+                && !self.contains(part, &|it| self.is_variable(it) && self.may_share(id, it))
+        };
+        let Some(axis) = subscripts.iter().position(counts) else { return false };
+        let links = std::iter::successors(Some(id), |&link| self.parent(link));
+        let subscripts = links.flat_map(|link| self.children(link).into_iter().skip(1));
+        if !self.is_unchecked_host()
+            || transfer.is_handled
+            || !self.body.exprs[id].shape.is_empty()
+            || self.contains(*base, &varies)
+            || subscripts.filter(|&it| !is_fixed(it)).count() != 1
+        {
+            return false;
+        }
+        let (first, last, one) =
+            (self.long(counter.first), self.long(counter.last), self.b.long(1));
+        let step = counter.step.map_or(one, |step| self.long(step));
+        let (extent, var) = (self.trips(first, last, step), self.place(counter.var));
+        let set = |l: &mut Self, value| {
+            let value = l.b.cast(Cast::Signed, value, data::working(&var.ty));
+            l.store(&var, value.into());
+        };
+        set(self, first);
+        let any = self.b.compare_const(Compare::Ne, extent, 0);
+        self.when(any, |l| {
+            let (stride, mut section) = (l.place(*base).dims[axis].stride, l.place(id));
+            let stride = l.b.binary(Binary::Mul, stride, step);
+            section.dims = vec![Dim { lower: one, extent, stride, vector: None }];
+            l.transfer_place(transfer, &section, &l.name_of(id));
+        });
+        let distance = self.b.binary(Binary::Mul, extent, step);
+        let end = self.b.binary(Binary::Add, first, distance);
+        set(self, end);
+        true
     }
 
     fn transfer_place(&mut self, transfer: Transfer, place: &Place<'a>, name: &str) {

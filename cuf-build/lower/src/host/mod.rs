@@ -1,12 +1,15 @@
 //! What only host code has: C's calls, the runtime's services, and objects that the linker joins.
 
+mod alias;
 mod call;
 mod cuda;
+mod extremum;
 mod frame;
 mod globals;
 mod io;
 mod math;
 mod mpi;
+mod nest;
 mod procedure;
 mod types;
 
@@ -16,8 +19,10 @@ use cuf_abi::{CUF_STOP_ERROR, CUF_STOP_HAS_CODE, CUF_STOP_QUIET};
 use cuf_ir::{Abi, Behavior, Binary, Cast, FOREIGN, Loc, Op, Pass, Ty, Value};
 use cuf_sema::typed::{ExprId, Type};
 
+pub(crate) use alias::Owners;
 pub(crate) use cuda::Located;
 pub(crate) use cuda::{Argument, Chevrons};
+pub(crate) use nest::Version;
 pub(crate) use types::Wanted;
 
 use crate::Lowerer;
@@ -32,6 +37,11 @@ fn plain_abi(params: impl IntoIterator<Item = Ty>, result: Ty, behavior: Behavio
 }
 
 impl Lowerer<'_> {
+    /// Whether this is host code that may be trusted to keep the standard's rules.
+    pub fn is_unchecked_host(&self) -> bool {
+        self.on_host && !self.file.options.checked
+    }
+
     /// The address of a symbol of the runtime or of the C library.
     pub fn foreign(&mut self, name: &str) -> Value {
         self.b.emit(Op::Global(format!("{FOREIGN}{name}").into()), &[], Ty::Ptr)

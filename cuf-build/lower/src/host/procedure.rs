@@ -68,6 +68,7 @@ impl<'a> Lowerer<'a> {
                     && !var.volatile
                     && dummy.ty != Type::Procedure
             }
+            Role::Result => true,
             _ => false,
         };
         let restrict = (first..)

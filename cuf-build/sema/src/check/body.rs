@@ -115,6 +115,7 @@ impl<'a> Checker<'a> {
             cluster_dims: None,
             cooperative: false,
             no_inline: self.frame().no_inline,
+            recursive: self.frame().recursive,
             body: typed::Body::default(),
             dummies,
             result,

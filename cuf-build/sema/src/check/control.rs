@@ -267,7 +267,8 @@ impl<'a> Checker<'a> {
         result
     }
 
-    /// `do concurrent`, as a nest of loops with the first index outermost.
+    /// `do concurrent`, as a nest of loops. The index that most often comes first in subscripts is
+    /// innermost, and otherwise the first is outermost.
     fn concurrent(
         &mut self,
         name: Option<&ast::Name>,
@@ -276,8 +277,9 @@ impl<'a> Checker<'a> {
         span: Span,
     ) -> Checked<Vec<Stmt>> {
         let mut counters = self.new_counters(&header.controls, header.ty.as_ref())?;
+        let (start, is_nest) = (self.frame().body.exprs.len(), counters.len() > 1);
         // The inner ranges are fixed before the first pass, whatever the body then changes.
-        for counter in counters.iter_mut().skip(1) {
+        for counter in counters.iter_mut().filter(|_| is_nest) {
             for part in [&mut counter.first, &mut counter.last].into_iter().chain(&mut counter.step)
             {
                 *part = self.snapshot(*part)?;
@@ -299,6 +301,7 @@ impl<'a> Checker<'a> {
                 span,
             }];
         }
+        counters.sort_by_cached_key(|counter| self.subscripts_led_by(counter, start));
         for counter in counters.into_iter().rev() {
             body = vec![Stmt {
                 kind: StmtKind::Do { id, control: LoopControl::Counted(counter), body },

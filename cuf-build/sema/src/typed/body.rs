@@ -30,6 +30,8 @@ pub struct Procedure {
     pub cooperative: bool,
     /// Whether `!dir$ noinline` stands in its specification part.
     pub no_inline: bool,
+    /// Whether it is declared `recursive`.
+    pub recursive: bool,
     /// Its variables and expressions. In device code none is a `Class`: one stands as its declared type.
     pub body: Body,
     /// The variable for each dummy argument.

@@ -5,9 +5,9 @@ use std::ffi::c_char;
 
 use crate::{bytes, trimmed};
 
-/// Defines functions that give the place, from 1, of the first or last candidate that matches.
+/// Defines functions that give the place, from 1, of what a search finds.
 macro_rules! searches {
-    ($($name:ident: |$string:ident, $other:ident| $matches:expr;)*) => {$(
+    ($($name:ident: $search:expr;)*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name(
             string: *const c_char,
@@ -17,18 +17,44 @@ macro_rules! searches {
             other_length: i64,
         ) -> i64 {
             // SAFETY: compiled code keeps to `cuf_intrinsics.h`.
-            let ($string, $other) = unsafe { (bytes(string, length), bytes(other, other_length)) };
-            let mut matches = $matches;
-            let at = if back != 0 { matches.rposition(|it| it) } else { matches.position(|it| it) };
-            at.map_or(0, |at| at as i64 + 1)
+            let (string, other) = unsafe { (bytes(string, length), bytes(other, other_length)) };
+            $search(string, other, back != 0).map_or(0, |at| at as i64 + 1)
         }
     )*};
 }
 
 searches! {
-    cuf_index: |string, part| (0..string.len() + 1).map(|at| string[at..].starts_with(part));
-    cuf_scan: |string, set| string.iter().map(|byte| set.contains(byte));
-    cuf_verify: |string, set| string.iter().map(|byte| !set.contains(byte));
+    cuf_index: index;
+    cuf_scan: scan::<true>;
+    cuf_verify: scan::<false>;
+}
+
+/// The first position where `matches` holds, or the last.
+fn find(string: &[u8], back: bool, matches: impl Fn(&u8) -> bool) -> Option<usize> {
+    if back { string.iter().rposition(matches) } else { string.iter().position(matches) }
+}
+
+fn index(string: &[u8], part: &[u8], back: bool) -> Option<usize> {
+    match (part, back) {
+        (&[byte], _) if back || string.len() < 16 => find(string, back, |&it| it == byte),
+        (_, true) => (0..=string.len()).rfind(|&at| string[at..].starts_with(part)),
+        // SAFETY: each address comes with its slice's length.
+        _ => unsafe {
+            let start = string.as_ptr().cast();
+            let found = libc::memmem(start, string.len(), part.as_ptr().cast(), part.len());
+            found.addr().checked_sub(start.addr())
+        },
+    }
+}
+
+/// Where a character is in the set, or with `WANTED` false is not.
+fn scan<const WANTED: bool>(string: &[u8], set: &[u8], back: bool) -> Option<usize> {
+    if let [byte] = *string {
+        return (set.iter().fold(false, |found, &it| found | (it == byte)) == WANTED).then_some(0);
+    }
+    let mut table = [false; 256];
+    set.iter().for_each(|&byte| table[usize::from(byte)] = true);
+    find(string, back, |&byte| table[usize::from(byte)] == WANTED)
 }
 
 #[unsafe(no_mangle)]

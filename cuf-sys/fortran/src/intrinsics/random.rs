@@ -22,16 +22,18 @@ static OLD_STATE: Mutex<i64> = Mutex::new(1);
 
 procedures! {
     fn cuf_random_number(harvest) -> () {
-        let mut state = lock(&STATE);
-        for element in harvest.0.into_iter().flat_map(|array| array.elements()) {
-            // No more bits than the kind holds, so that rounding cannot give 1.
-            let digits = match element.bytes() {
-                2 => half::f16::MANTISSA_DIGITS,
-                4 => f32::MANTISSA_DIGITS,
-                _ => f64::MANTISSA_DIGITS,
-            };
-            element.set_real((next(&mut state) >> (64 - digits)) as f64 / (1u64 << digits) as f64);
+        let mut shared = lock(&STATE);
+        let mut state = *shared;
+        // No more bits than the kind holds, so that rounding cannot give 1.
+        let mut draw = |digits: u32| (next(&mut state) >> (64 - digits)) as i64 as f64 / (1u64 << digits) as f64;
+        if let Some(array) = harvest.0 {
+            match array.element_bytes() {
+                2 => array.for_each(|it| it.set_real(draw(half::f16::MANTISSA_DIGITS))),
+                4 => array.for_each(|it| it.set_real(draw(f32::MANTISSA_DIGITS))),
+                _ => array.for_each(|it| it.set_real(draw(f64::MANTISSA_DIGITS))),
+            }
         }
+        *shared = state;
         Ok(())
     }
 
@@ -77,6 +79,7 @@ procedures! {
     }
 }
 
+#[inline(always)]
 fn next([a, b, c, d]: &mut [u64; 4]) -> u64 {
     let (result, shifted) = (b.wrapping_mul(5).rotate_left(7).wrapping_mul(9), *b << 17);
     *c ^= *a;

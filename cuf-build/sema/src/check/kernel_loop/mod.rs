@@ -379,14 +379,16 @@ impl<'a> Checker<'a> {
 
     /// `do concurrent` has no order, so the index that most often comes first in subscripts goes along x.
     fn order_by_subscripts(&self, kernel: &mut KernelLoop, mapped: &Mapped<'_>) {
-        let leads = |counter: &Counter| {
-            let is_led = |expr: &&crate::typed::Expr| {
-                matches!(&expr.kind, ExprKind::Index { subscripts, .. }
-                    if matches!(subscripts[0], Subscript::Element(first) if self.mentions_index(first, &[*counter])))
-            };
-            std::cmp::Reverse(self.frame().body.exprs.values().filter(is_led).count())
-        };
         kernel.counters[..mapped.concurrent.map_or(0, |header| header.controls.len())]
-            .sort_by_cached_key(leads);
+            .sort_by_cached_key(|counter| std::cmp::Reverse(self.subscripts_led_by(counter, 0)));
+    }
+
+    /// How many array elements have an index in their first subscript, from the `start`th expression on.
+    pub fn subscripts_led_by(&self, counter: &Counter, start: usize) -> usize {
+        let is_led = |expr: &&crate::typed::Expr| {
+            matches!(&expr.kind, ExprKind::Index { subscripts, .. }
+                if matches!(subscripts[0], Subscript::Element(first) if self.mentions_index(first, &[*counter])))
+        };
+        self.frame().body.exprs.values().skip(start).filter(is_led).count()
     }
 }
