@@ -3,6 +3,7 @@
 //! It prints a table for each comparison, and exits with 1 if one misses its limit.
 
 mod hello;
+mod host;
 mod loops;
 mod rebuild;
 mod suite;
@@ -28,6 +29,7 @@ const GROUPS: &[Group] = &[
     ("sim", suite::counts::tables),
     ("gpu", suite::times::on_card),
     ("cpu", suite::times::on_cpu),
+    ("host", host::tables),
     ("hello", hello::tables),
     ("rebuild", rebuild::tables),
     ("loops", loops::tables),
