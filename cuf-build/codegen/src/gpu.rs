@@ -61,10 +61,9 @@ pub(crate) fn write(image: &Image, options: &Options, sites: &mut Sites) -> Stri
     }
     let mut annotations = Vec::new();
     for kernel in image.kernels.iter().filter(|kernel| !kernel.abi.is_twin) {
-        let proved = kernel.proved.iter().map(|proved| (&proved.kernel, true));
-        for (func, proved) in [(&kernel.general, false)].into_iter().chain(proved) {
-            let name = entry_name(kernel, proved);
-            write_kernel(&mut module, kernel, func, &name);
+        for proved in [None].into_iter().chain(kernel.proved.iter().map(Some)) {
+            let name = entry_name(kernel, proved.is_some());
+            write_kernel(&mut module, kernel, proved, &name);
             let bounds =
                 ["maxntidx", "minctasm", "maxclusterrank"].iter().zip(&kernel.abi.launch_bounds);
             let cluster = ["cluster_dim_x", "cluster_dim_y", "cluster_dim_z"]
@@ -85,8 +84,9 @@ pub(crate) fn write(image: &Image, options: &Options, sites: &mut Sites) -> Stri
     module.finish()
 }
 
-fn write_kernel(module: &mut Module<'_>, kernel: &Kernel, func: &Function, name: &str) {
-    let effects = &kernel.effects;
+fn write_kernel(module: &mut Module<'_>, kernel: &Kernel, proved: Option<&Proved>, name: &str) {
+    let (func, effects) =
+        (proved.map_or(&kernel.general, |proved| &proved.kernel), &kernel.effects);
     let by_value =
         |layout: Layout| format!("ptr byval([{} x i8]) align {}", layout.size.max(1), layout.align);
     let header =
@@ -105,7 +105,9 @@ fn write_kernel(module: &mut Module<'_>, kernel: &Kernel, func: &Function, name:
             None if !effects.shares => "ptr noalias".to_owned(),
             None => param.llvm_type(),
         };
-        _ = write!(declared, ", {ty} {}", param.name);
+        let align = proved.and_then(|proved| proved.aligned.get(&index));
+        let align = align.map(|bytes| format!(" align {bytes}")).unwrap_or_default();
+        _ = write!(declared, ", {ty}{align} {}", param.name);
         params.push(param);
     }
     let mut w = Writer::new(module, name, &func.header);

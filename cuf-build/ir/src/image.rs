@@ -56,6 +56,8 @@ pub struct Proved {
     pub kernel: Function,
     /// The body of a `CufProof`. After the kernel's parameters it takes the address for the derived ones.
     pub proof: Function,
+    /// The parameters that are addresses of a known alignment, and that alignment.
+    pub aligned: BTreeMap<u32, u32>,
 }
 
 impl KernelAbi {

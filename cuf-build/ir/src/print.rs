@@ -17,7 +17,7 @@ impl Display for Image {
             if let Some(func) = &kernel.unit_stride {
                 write!(f, "\nunit-stride kernel {func}")?;
             }
-            if let Some(Proved { kernel, proof }) = &kernel.proved {
+            if let Some(Proved { kernel, proof, aligned: _ }) = &kernel.proved {
                 write!(f, "\nproof {proof}\nproved kernel {kernel}")?;
             }
         }

@@ -108,7 +108,7 @@ fn finish(mut func: Function, callees: &BTreeMap<Symbol, Effects>) -> Kernel {
     let unit_stride = launch::with_unit_strides(&func, &abi);
     let for_gpu = Some(unit_stride.as_ref().unwrap_or(&func)).filter(|_| !abi.is_twin);
     let proved = for_gpu.and_then(|func| proof::prove(func, &abi));
-    let proved = proved.map(|Proved { kernel, proof }| Proved { kernel: complete(&kernel), proof });
+    let proved = proved.map(|proved| Proved { kernel: complete(&proved.kernel), ..proved });
     let unit_stride = unit_stride.as_ref().map(complete);
     Kernel { effects: effects::of(&general, callees), general, unit_stride, proved, check, abi }
 }

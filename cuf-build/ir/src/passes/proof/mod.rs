@@ -5,6 +5,7 @@
 //! strides, lacks the checks that cannot fail, computes addresses in 32 bits, and is handed what all its
 //! threads would compute alike. If not, the general version runs, so a failed proof costs only speed.
 
+mod alignment;
 mod atoms;
 mod counters;
 mod facts;
@@ -30,12 +31,14 @@ pub(super) fn prove(func: &Function, abi: &KernelAbi) -> Option<Proved> {
     let mut host = Host::new(&func.header, abi);
     assume_forward_steps(&mut func, &mut host);
     share(&mut func);
+    let aligned = alignment::require(&func, abi, &mut host);
     host.follow(&func);
 
     let mut ranges = Ranges::new(&func, host);
     let mut changed = func.clone();
-    let mut gains =
-        !abi.unit_strides.is_empty() || ranges.loops.as_ref().is_some_and(|it| !it.all.is_empty());
+    let mut gains = !aligned.is_empty()
+        || !abi.unit_strides.is_empty()
+        || ranges.loops.as_ref().is_some_and(|it| !it.all.is_empty());
     for block in ranges.cfg.order.clone() {
         let context = ranges.context_of(block);
         changed[block].insts.clear();
@@ -63,7 +66,7 @@ pub(super) fn prove(func: &Function, abi: &KernelAbi) -> Option<Proved> {
         guards::narrow_checks(&mut kernel, &mut host);
         hand_over(&mut kernel, &mut host);
         let (kernel, proof) = host.finish(simplify(&kernel));
-        Proved { kernel, proof }
+        Proved { kernel, proof, aligned }
     })
 }
 
@@ -86,7 +89,9 @@ fn assume_forward_steps(func: &mut Function, host: &mut Host) {
         let is_zero = |value| func.constant(value) == Some(0);
         let negates = |value: Value, of| {
             let inst = &func[value];
-            inst.op == Op::Binary(Binary::Sub) && is_zero(inst.args[0]) && inst.args[1] == of
+            inst.op == Op::Binary(Binary::Mul)
+                && inst.args[0] == of
+                && func.constant(inst.args[1]) == Some(-1)
         };
         let (count, is_test) = match (op, &args[..]) {
             (Op::Compare(Compare::Lt), &[count, zero]) if is_zero(zero) => (count, true),
