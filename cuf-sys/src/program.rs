@@ -21,7 +21,7 @@ pub(crate) struct Programs {
 pub(crate) struct Program {
     /// The variables that it uses and whether it writes each, in the order in which to lock them.
     pub variables: Vec<(&'static Instance, bool)>,
-    /// The address of every variable of its module.
+    /// For each variable of its module, its address. For a GPU, that of the host variable that it is a copy of, if any.
     pub addresses: Vec<usize>,
     /// Its code, on a GPU.
     pub entries: Option<Entries>,
@@ -78,7 +78,11 @@ impl Program {
             }
             None => None,
         };
-        let addresses = all.iter().map(|one| one.buffer.memory.address() as usize).collect();
+        let address = |one: &&Instance| match entries {
+            Some(_) => one.variable.host.map_or(0, |host| host.as_ptr().expose_provenance()),
+            None => one.buffer.memory.address() as usize,
+        };
+        let addresses = all.iter().map(address).collect();
         Ok(Self { variables: used.into_values().collect(), addresses, entries })
     }
 }

@@ -95,12 +95,14 @@ fn write_kernel(module: &mut Module<'_>, kernel: &Kernel, proved: Option<&Proved
     let mut params = Vec::new();
     for (index, &ty) in (0..).zip(&func.header.params) {
         let copy = kernel.abi.by_value.get(index as usize).unwrap_or(&None);
+        let may_overlap = kernel.abi.overlapping.contains(&index)
+            || index as usize >= kernel.header().params.len();
         let param = Reg::named(ty, format!("%p{index}"));
         // The borrow rules and Fortran's keep arguments apart. But `noalias` also says that no other thread
         // writes, so that LLVM would drop a reload after a barrier.
         let ty = match copy {
             Some(layout) => by_value(*layout),
-            None if ty != Ty::Ptr || kernel.abi.overlapping.contains(&index) => param.llvm_type(),
+            None if ty != Ty::Ptr || may_overlap => param.llvm_type(),
             None if !effects.written_params.contains(&index) => "ptr noalias readonly".to_owned(),
             None if !effects.shares => "ptr noalias".to_owned(),
             None => param.llvm_type(),

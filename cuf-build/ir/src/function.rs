@@ -282,6 +282,16 @@ impl Function {
         }
     }
 
+    /// What an address is a constant number of bytes beyond, and how many, unless the distance is negative or varies.
+    pub(crate) fn fixed_address(&self, address: Value) -> Option<(Value, u64)> {
+        match &self[address] {
+            Inst { op: Op::Offset, args, .. } => {
+                Some((args[0], self.constant(args[1])?.try_into().ok()?))
+            }
+            _ => Some((address, 0)),
+        }
+    }
+
     /// Whether a block has a call that never returns, so that its exit is never taken.
     pub fn ends_process(&self, block: Block) -> bool {
         self[block].insts.iter().any(

@@ -76,7 +76,7 @@ pub struct Global {
     pub initial: Vec<u8>,
     /// The addresses in its initial value, in order. Only host code has any.
     pub links: Vec<Link>,
-    /// Who can see it, in host code.
+    /// Who can see it, in host code. In device code it is `Merged` if it is a copy of a host variable.
     pub linkage: Linkage,
 }
 

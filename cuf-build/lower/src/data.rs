@@ -416,7 +416,7 @@ impl<'a> Types<'a> {
             layout,
             initial: value.bytes,
             links: Vec::new(),
-            linkage: Linkage::Private,
+            linkage: if global.is_on_device() { Linkage::Private } else { Linkage::Merged },
         }
     }
 }

@@ -232,10 +232,11 @@ typedef int32_t (*CufCpuEntry)(const uint8_t *params, const CufBlock *block, con
 typedef int32_t (*CufLaunchCheck)(const uint8_t *params, const CufBlock *block, CufRecord *record);
 
 /** The most parameters that a `CufProof` derives. */
-#define CUF_MAX_DERIVED 64
+#define CUF_MAX_DERIVED 256
 
 /**
- * Tests whether a launch on a GPU may run a kernel's proved entry. It reads what a `CufLaunchCheck` does.
+ * Tests whether a launch on a GPU may run a kernel's proved entry. It reads what a `CufLaunchCheck` does,
+ * and through `CufBlock::variables` the host variables that the module has copies of.
  *
  * Returns -1 if not. Otherwise it returns how many more parameters that entry takes, having put each at
  * the start of an element of `derived`.

@@ -1221,5 +1221,5 @@ unsafe extern "C" {
     /// The value of a `CufCounter` for the calling thread, or -1 if there is no such counter.
     pub fn cuf_cuda_count(counter: u32) -> i64;
 }
-pub const CUF_MAX_DERIVED: u32 = 64;
+pub const CUF_MAX_DERIVED: u32 = 256;
 pub type CufProof = Option<unsafe extern "C" fn(*const u8, *const CufBlock, *mut u64) -> i32>;

@@ -199,11 +199,15 @@ impl Entries {
     /// `packed` must hold the parameters that these entries were compiled for, and all that they
     /// point to must last until the stream has passed the launch.
     pub(crate) unsafe fn launch(&self, stream: &GpuStream, packed: &Packed) -> Result<()> {
-        let Packed { kernel, geometry, params, .. } = packed;
+        let Packed { kernel, program, geometry, params, .. } = packed;
         let mut derived = [MaybeUninit::<u64>::uninit(); CUF_MAX_DERIVED as usize];
         let derived = derived.as_mut_ptr().cast::<u64>();
-        let block =
-            CufBlock { grid_dim: geometry.grid, block_dim: geometry.block, ..CufBlock::default() };
+        let block = CufBlock {
+            grid_dim: geometry.grid,
+            block_dim: geometry.block,
+            variables: program.addresses.as_ptr().cast(),
+            ..CufBlock::default()
+        };
         // SAFETY: the caller vouches for the parameters, and `derived` has room for the most that a proof gives.
         let count = kernel
             .proof

@@ -33,9 +33,7 @@ pub(super) fn hoist_checks(func: &mut Function, abi: &KernelAbi, effects: &Effec
         .collect();
     // A by-value aggregate is as the host packed it, until the kernel may have written there.
     let in_params = |address: Value, after_write: bool| {
-        let inst = &func[address];
-        let fixed = inst.op == Op::Offset && func.constant(inst.args[1]).is_some();
-        let base = if fixed { inst.args[0] } else { address };
+        let Some((base, _)) = func.fixed_address(address) else { return false };
         matches!(func[base].op, Op::Param(index) if abi.by_value[index as usize].is_some()
             && !(after_write && effects.written_params.contains(&index)))
     };

@@ -58,7 +58,7 @@ pub fn link(root: &Unit, units: &[&Unit]) -> Result<Vec<Image>, Vec<LinkError>> 
     let mut images = BTreeMap::<Needs, Image>::new();
     for func in kernels {
         let reached = calls::reached(&func, &functions);
-        let mut kernel = finish(func, &effects);
+        let mut kernel = finish(func, &effects, &linker.globals);
         let locals = reached.iter().map(|s| functions[s].slot_bytes()).fold(0, u64::saturating_add);
         kernel.effects.uses_stack |= locals > MAX_SMALL_LOCALS;
         linker.check_kernel(&kernel, locals);
@@ -93,7 +93,11 @@ pub fn link(root: &Unit, units: &[&Unit]) -> Result<Vec<Image>, Vec<LinkError>> 
     if linker.errors.is_empty() { Ok(images.into_values().collect()) } else { Err(linker.errors) }
 }
 
-fn finish(mut func: Function, callees: &BTreeMap<Symbol, Effects>) -> Kernel {
+fn finish(
+    mut func: Function,
+    callees: &BTreeMap<Symbol, Effects>,
+    globals: &BTreeMap<Symbol, Global>,
+) -> Kernel {
     let abi = func.header.kernel.clone().unwrap_or_default();
     let own = effects::of(&func, callees);
     let check = launch::hoist_checks(&mut func, &abi, &own);
@@ -107,7 +111,7 @@ fn finish(mut func: Function, callees: &BTreeMap<Symbol, Effects>) -> Kernel {
     let general = complete(&func);
     let unit_stride = launch::with_unit_strides(&func, &abi);
     let for_gpu = Some(unit_stride.as_ref().unwrap_or(&func)).filter(|_| !abi.is_twin);
-    let proved = for_gpu.and_then(|func| proof::prove(func, &abi));
+    let proved = for_gpu.and_then(|func| proof::prove(func, &abi, globals));
     let proved = proved.map(|proved| Proved { kernel: complete(&proved.kernel), ..proved });
     let unit_stride = unit_stride.as_ref().map(complete);
     Kernel { effects: effects::of(&general, callees), general, unit_stride, proved, check, abi }

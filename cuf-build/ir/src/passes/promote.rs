@@ -65,15 +65,9 @@ pub(super) fn promote(func: &mut Function) {
 
 /// The slot that `address` points into, and how far, if both are known.
 fn locate(func: &Function, address: Value) -> Option<(Slot, u64)> {
-    let inst = &func[address];
-    match inst.op {
-        Op::Slot(slot) => Some((slot, 0)),
-        Op::Offset => match func[inst.args[0]].op {
-            Op::Slot(slot) => Some((slot, u64::try_from(func.constant(inst.args[1])?).ok()?)),
-            _ => None,
-        },
-        _ => None,
-    }
+    let (base, offset) = func.fixed_address(address)?;
+    let Op::Slot(slot) = func[base].op else { return None };
+    Some((slot, offset))
 }
 
 /// The pieces that an instruction reads or writes, if it is an access to a slot that qualifies.

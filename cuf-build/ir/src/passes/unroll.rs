@@ -187,10 +187,7 @@ struct Tables<'a>(&'a BTreeMap<Symbol, Global>);
 
 impl Tables<'_> {
     fn read(&self, func: &Function, address: Value, ty: Ty) -> Option<i64> {
-        let (table, offset) = match &func[address] {
-            Inst { op: Op::Offset, args, .. } => (args[0], func.constant(args[1])?),
-            _ => (address, 0),
-        };
+        let (table, offset) = func.fixed_address(address)?;
         let Op::Global(symbol) = &func[table].op else { return None };
         let table =
             Some(&self.0[symbol]).filter(|it| it.space == Space::Table && it.links.is_empty())?;

@@ -29,7 +29,7 @@ pub(super) fn require(func: &Function, abi: &KernelAbi, host: &mut Host) -> BTre
         }
         if let Op::Param(param) = func[address].op
             && is_subscripted
-            && abi.by_value[param as usize].is_none()
+            && abi.by_value.get(param as usize).is_none_or(Option::is_none)
         {
             let (all, narrowest) = found.entry(param).or_insert((steps, ty.bytes()));
             (*all, *narrowest) = (*all | steps, ty.bytes().min(*narrowest));
@@ -41,7 +41,7 @@ pub(super) fn require(func: &Function, abi: &KernelAbi, host: &mut Host) -> BTre
     };
     let aligned: BTreeMap<_, _> = found.into_iter().filter_map(align).collect();
     for (&param, &bytes) in &aligned {
-        let address = host.b.param(param);
+        let address = host.parameter(param);
         let address = host.emit(Op::Cast(Cast::Bits), &[address], Ty::I64);
         let within = host.binary_const(Binary::And, address, i64::from(bytes) - 1);
         let is_aligned = host.compare_const(Compare::Eq, within, 0);

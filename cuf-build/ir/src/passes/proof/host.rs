@@ -21,7 +21,7 @@ pub(super) struct Host {
     /// What must hold, by the condition under which it matters.
     required: BTreeMap<Value, Needs>,
     /// How many parameters the kernel has of its own, and which of them are aggregates.
-    by_value: Vec<bool>,
+    by_value: Vec<Option<Layout>>,
     /// What it is handed besides, and how many it may be.
     derived: Vec<Value>,
     room: usize,
@@ -38,13 +38,13 @@ impl Host {
             b: Builder::new(Header { params, result: Ty::I32, kernel: None, ..header.clone() }),
             emitted: HashMap::new(),
             required: BTreeMap::new(),
-            by_value: abi.by_value.iter().map(Option::is_some).collect(),
+            by_value: abi.by_value.clone(),
             derived: Vec::new(),
             room: super::room(header, abi),
             depths: Vec::new(),
             copies: HashMap::new(),
         };
-        host.by_value.resize(header.params.len(), false);
+        host.by_value.resize(header.params.len(), None);
         for &(param, bytes) in &abi.unit_strides {
             let (stride, unit) = (host.b.param(param), host.b.long(bytes));
             let adjacent = host.compare(Compare::Eq, stride, unit);
@@ -71,7 +71,7 @@ impl Host {
                 let is_plain =
                     |ty: Ty| !(ty.is_float() || ty == Ty::Ptr && matches!(op, Op::Cast(_)));
                 let can = match op {
-                    Op::Load(Access::Plain) => self.is_in_aggregate(func, args[0]),
+                    Op::Load(Access::Plain) => self.is_in_aggregate(func, args[0], *ty),
                     Op::StackTop => false,
                     _ => {
                         op.is_pure()
@@ -88,11 +88,14 @@ impl Host {
     }
 
     /// The host makes a load whether or not a thread would, so it must lie inside the aggregate.
-    fn is_in_aggregate(&self, func: &Function, address: Value) -> bool {
-        let inst = &func[address];
-        let fixed = inst.op == Op::Offset && func.constant(inst.args[1]).is_some();
-        let base = if fixed { inst.args[0] } else { address };
-        matches!(func[base].op, Op::Param(index) if self.by_value.get(index as usize) == Some(&true))
+    fn is_in_aggregate(&self, func: &Function, address: Value, ty: Ty) -> bool {
+        let Some((Op::Param(index), offset)) =
+            func.fixed_address(address).map(|it| (&func[it.0].op, it.1))
+        else {
+            return false;
+        };
+        let layout = self.by_value.get(*index as usize).copied().flatten();
+        layout.is_some_and(|layout| offset.saturating_add(ty.bytes()) <= layout.size)
     }
 
     pub fn is_uniform(&self, value: Value) -> bool {
@@ -106,9 +109,7 @@ impl Host {
         }
         let Inst { op, args, ty, loc: _ } = &func[value];
         let copy = match *op {
-            Op::Param(index) if index as usize >= self.by_value.len() => {
-                self.derived[index as usize - self.by_value.len()]
-            }
+            Op::Param(index) => self.parameter(index),
             _ => {
                 let args: Vec<_> = args.iter().map(|&arg| self.copy(func, arg)).collect();
                 // `Index` would let unchecked code assume no overflow, in what no thread may compute.
@@ -121,7 +122,15 @@ impl Host {
         copy
     }
 
-    /// The same, as an `I64`.
+    /// A parameter of the kernel, in the proof.
+    pub fn parameter(&mut self, index: u32) -> Value {
+        match (index as usize).checked_sub(self.by_value.len()) {
+            Some(number) => self.derived[number],
+            None => self.b.param(index),
+        }
+    }
+
+    /// A uniform value of the kernel, as an `I64` of the proof.
     pub fn long(&mut self, func: &Function, value: Value) -> Value {
         let copy = self.copy(func, value);
         self.emit(Op::Cast(Cast::Signed), &[copy], Ty::I64)
@@ -202,16 +211,17 @@ impl Host {
     }
 
     /// The kernel, less the parameters that it was handed but no longer uses, and the proof.
-    pub fn finish(mut self, mut kernel: Function) -> (Function, Function) {
+    pub fn finish(mut self, mut kernel: Function, mut aligned: BTreeMap<u32, u32>) -> Proved {
         let own = self.by_value.len();
         let used: BTreeSet<_> = kernel.block_ids().flat_map(|block| kernel.uses(block)).collect();
-        let mut kept = Vec::new();
+        let (mut kept, of_derived) = (Vec::new(), aligned.split_off(&(own as u32)));
         for value in used {
             if let Op::Param(index) = &mut kernel[value].op
                 && *index as usize >= own
             {
                 kept.push(self.derived[*index as usize - own]);
-                *index = (own + kept.len() - 1) as u32;
+                let before = std::mem::replace(index, (own + kept.len() - 1) as u32);
+                aligned.extend(of_derived.get(&before).map(|&bytes| (*index, bytes)));
             }
         }
         kernel.header.params.truncate(own);
@@ -230,6 +240,10 @@ impl Host {
         let (count, failed) = (self.b.int(Ty::I32, kept.len() as i64), self.b.int(Ty::I32, -1));
         let result = self.b.select(holds, count, failed);
         self.b.exit(Exit::Return(Some(result)));
-        (rebuild(&kernel, &mut Verbatim), simplify(&self.b.finish()))
+        Proved {
+            kernel: rebuild(&kernel, &mut Verbatim),
+            proof: simplify(&self.b.finish()),
+            aligned,
+        }
     }
 }

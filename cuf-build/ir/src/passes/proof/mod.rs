@@ -15,6 +15,8 @@ mod offsets;
 mod ranges;
 mod sums;
 
+use std::collections::BTreeMap;
+
 use cuf_abi::CUF_MAX_DERIVED;
 
 use super::share::share;
@@ -26,9 +28,14 @@ use host::{Host, Needs};
 use ranges::Ranges;
 
 /// A kernel's proved version and its proof, if there is anything to gain. `func` has unit strides.
-pub(super) fn prove(func: &Function, abi: &KernelAbi) -> Option<Proved> {
+pub(super) fn prove(
+    func: &Function,
+    abi: &KernelAbi,
+    globals: &BTreeMap<Symbol, Global>,
+) -> Option<Proved> {
     let mut func = func.clone();
     let mut host = Host::new(&func.header, abi);
+    let reads_host = hand_host_variables(&mut func, globals, &mut host);
     assume_forward_steps(&mut func, &mut host);
     share(&mut func);
     let aligned = alignment::require(&func, abi, &mut host);
@@ -36,7 +43,8 @@ pub(super) fn prove(func: &Function, abi: &KernelAbi) -> Option<Proved> {
 
     let mut ranges = Ranges::new(&func, host);
     let mut changed = func.clone();
-    let mut gains = !aligned.is_empty()
+    let mut gains = reads_host
+        || !aligned.is_empty()
         || !abi.unit_strides.is_empty()
         || ranges.loops.as_ref().is_some_and(|it| !it.all.is_empty());
     for block in ranges.cfg.order.clone() {
@@ -65,9 +73,42 @@ pub(super) fn prove(func: &Function, abi: &KernelAbi) -> Option<Proved> {
         widen_counters(&mut kernel);
         guards::narrow_checks(&mut kernel, &mut host);
         hand_over(&mut kernel, &mut host);
-        let (kernel, proof) = host.finish(simplify(&kernel));
-        Proved { kernel, proof, aligned }
+        host.finish(simplify(&kernel), aligned)
     })
+}
+
+/// Hands the kernel what it would read from its copies of the host's variables, such as the descriptors of a
+/// module's arrays. Returns whether there was any.
+fn hand_host_variables(
+    func: &mut Function,
+    globals: &BTreeMap<Symbol, Global>,
+    host: &mut Host,
+) -> bool {
+    let mut same: Vec<Value> = func.values().collect();
+    let mut any = false;
+    for value in func.blocks.iter().flat_map(|block| block.insts.clone()).collect::<Vec<_>>() {
+        let Inst {
+            op: Op::Load(Access::Plain), args, ty: ty @ (Ty::I32 | Ty::I64 | Ty::Ptr), ..
+        } = &func[value]
+        else {
+            continue;
+        };
+        let Some((variable, offset)) = func.fixed_address(args[0]) else { continue };
+        let (Op::Global(symbol), ty) = (&func[variable].op, *ty) else { continue };
+        let Global { space, linkage, layout, .. } = &globals[symbol];
+        let is_inside = offset.saturating_add(ty.bytes()) <= layout.size;
+        if (*space, *linkage) == (Space::Constant, Linkage::Merged) && is_inside && host.has_room(1)
+        {
+            let (variable, offset) =
+                (host.emit(Op::Global(symbol.clone()), &[], Ty::Ptr), host.b.long(offset as i64));
+            let address = host.emit(Op::Offset, &[variable, offset], Ty::Ptr);
+            let loaded = host.emit(Op::Load(Access::Plain), &[address], ty);
+            (same[value.index()], any) = (host.hand(func, loaded), true);
+        }
+    }
+    func.replace_uses(|value| same.get(value.index()).copied().unwrap_or(value));
+    *func = simplify(func);
+    any
 }
 
 /// A step such as `blockDim%x*gridDim%x` is positive unless it overflows, so its loop need run only one way.
