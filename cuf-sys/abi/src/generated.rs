@@ -4,6 +4,7 @@ pub const CUF_FAULT_VALUES: u32 = 3;
 pub const CUF_MAX_THREADS: u32 = 1024;
 pub const CUF_BLOCK_ALIGN: u32 = 64;
 pub const CUF_WAIT_BITS: u32 = 8;
+pub const CUF_MAX_DERIVED: u32 = 256;
 pub const CUF_DESCRIPTOR_VERSION: u32 = 20240719;
 pub const CUF_MAX_RANK: u32 = 15;
 pub const CUF_HAS_ADDENDUM: u32 = 1;
@@ -247,6 +248,18 @@ pub type CufLaunchCheck = ::core::option::Option<
         params: *const u8,
         block: *const CufBlock,
         record: *mut CufRecord,
+    ) -> i32,
+>;
+/** Tests whether a launch on a GPU may run a kernel's proved entry. It reads what a `CufLaunchCheck` does,
+ and through `CufBlock::variables` the host variables that the module has copies of.
+
+ Returns -1 if not. Otherwise it returns how many more parameters that entry takes, having put each at
+ the start of an element of `derived`.*/
+pub type CufProof = ::core::option::Option<
+    unsafe extern "C" fn(
+        params: *const u8,
+        block: *const CufBlock,
+        derived: *mut u64,
     ) -> i32,
 >;
 pub const CUF_TYPE_OTHER: CufTypeCode = -1;
@@ -1005,7 +1018,7 @@ pub struct CufKernel {
     pub offsets: CufList,
     pub param_bytes: u32,
     pub check: CufLaunchCheck,
-    #[doc = " Null if there is no `proved_entry`."]
+    /// Null if there is no `proved_entry`.
     pub proof: CufProof,
     pub narrow: CufNative,
     pub wide: *const CufNative,
@@ -1221,5 +1234,3 @@ unsafe extern "C" {
     /// The value of a `CufCounter` for the calling thread, or -1 if there is no such counter.
     pub fn cuf_cuda_count(counter: u32) -> i64;
 }
-pub const CUF_MAX_DERIVED: u32 = 256;
-pub type CufProof = Option<unsafe extern "C" fn(*const u8, *const CufBlock, *mut u64) -> i32>;
