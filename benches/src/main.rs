@@ -2,6 +2,7 @@
 //!
 //! It prints a table for each comparison, and exits with 1 if one misses its limit.
 
+mod chart;
 mod hello;
 mod host;
 mod loops;
@@ -44,6 +45,9 @@ struct Arguments {
     /// The cargo-cuf to measure [default: a release build of the checkout's]
     #[arg(long, value_name = "PATH")]
     tool: Option<PathBuf>,
+    /// Draw the ratios in this SVG file
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
     /// Of the suite's kernels, take only these
     #[arg(long, value_name = "NAME")]
     kernel: Vec<String>,
@@ -64,20 +68,23 @@ fn main() -> ExitCode {
 }
 
 /// Whether every limit holds.
-fn run(Arguments { groups, tool, kernel, count }: Arguments) -> Result<bool> {
+fn run(Arguments { groups, tool, chart, kernel, count }: Arguments) -> Result<bool> {
     suite::cases::choose(kernel)?;
     if let Some(who) = count {
         return suite::counts::run_once(who).map(|()| true);
     }
     let tool = Tool::new(tool.map(std::path::absolute).transpose()?);
-    let mut holds = true;
+    let mut all = Vec::new();
     for (name, tables) in GROUPS {
         if groups.is_empty() || groups.iter().any(|group| group == name) {
             for table in tables(&tool)? {
                 println!("{table}");
-                holds &= table.holds();
+                all.push(table);
             }
         }
     }
-    Ok(holds)
+    if let Some(path) = chart {
+        std::fs::write(path, chart::draw(&all))?;
+    }
+    Ok(all.iter().all(Table::holds))
 }
