@@ -14,7 +14,7 @@ use crate::{Device, Element, Result, Strided, View, ViewMut, transfer};
 /// An array of rank `N` in a device's memory, in column-major order as in Fortran.
 ///
 /// A [`Stream`](crate::Stream) makes it, and runs its copies and fills. Any stream of the device may
-/// use it, and waits for earlier uses as needed. Dropping it waits for all of them.
+/// use it, and waits for earlier uses as needed. Its memory is not reused while any is running.
 ///
 /// ```
 /// # let stream = cuf_sys::Device::best()?.stream()?;
@@ -76,7 +76,7 @@ impl<T: Element, const N: usize> Array<T, N> {
     pub(crate) fn upload(home: &Arc<Queue>, values: &[T], shape: [usize; N]) -> Result<Self> {
         let layout = Layout::packed(0, size_of::<T>(), shape)?;
         layout.expect_len(values.len())?;
-        let buffer = Buffer::unset(home.device, Space::Device, size_of_val(values))?;
+        let buffer = Buffer::unset_on(home, Space::Device, size_of_val(values))?;
         let mut array = Self::new(home, buffer, layout);
         array.copy_from_host(values)?;
         Ok(array)

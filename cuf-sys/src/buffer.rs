@@ -3,6 +3,7 @@
 //! Invariant: work is noted here after it is queued, and before the borrow that allowed it ends.
 //! Nothing depends on a destructor running: a forgotten buffer is only a leak.
 
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
@@ -11,13 +12,14 @@ use smallvec::SmallVec;
 
 use crate::error::bail;
 use crate::memory::{Heap, Memory, Space};
+use crate::pool::Users;
 use crate::queue::Queue;
 use crate::{Device, Result, lock};
 
 pub(crate) struct Buffer {
     pub device: Device,
     pub space: Space,
-    pub memory: Memory,
+    pub memory: ManuallyDrop<Memory>,
     /// At most one reader and one writer for each stream. Disjoint views allow several writers.
     uses: Mutex<SmallVec<[Use; 2]>>,
 }
@@ -51,21 +53,30 @@ pub(crate) enum Owner<'a> {
 impl Buffer {
     /// A buffer whose contents must be written before they are read.
     pub(crate) fn unset(device: Device, space: Space, bytes: usize) -> Result<Self> {
-        Ok(Self {
-            device,
-            space,
-            memory: Memory::new(device, space, bytes)?,
-            uses: Mutex::default(),
-        })
+        Ok(Self::new(device, space, Memory::new(device, space, bytes)?))
+    }
+
+    /// The same, which may be memory that work already on `queue` is still using.
+    pub(crate) fn unset_on(queue: &Arc<Queue>, space: Space, bytes: usize) -> Result<Self> {
+        let (device, pool) = (queue.device, queue.device.pool());
+        let kept = (space == Space::Device).then(|| pool.take(bytes, Some(queue)));
+        let Some(memory) = kept.flatten() else { return Self::unset(device, space, bytes) };
+        let buffer = Self::new(device, space, memory);
+        buffer.note(&buffer.whole(true), queue, queue.submitted());
+        Ok(buffer)
+    }
+
+    fn new(device: Device, space: Space, memory: Memory) -> Self {
+        Self { device, space, memory: ManuallyDrop::new(memory), uses: Mutex::default() }
     }
 
     /// A buffer of no bytes, which remembers the uses of memory that Fortran owns.
     pub(crate) fn stand_in(device: Device, space: Space) -> Result<Self> {
-        Ok(Self { device, space, memory: Memory::Heap(Heap::zeroed(0)?), uses: Mutex::default() })
+        Ok(Self::new(device, space, Memory::Heap(Heap::zeroed(0)?)))
     }
 
     pub(crate) fn zeroed(queue: &Arc<Queue>, space: Space, bytes: usize) -> Result<Self> {
-        let buffer = Self::unset(queue.device, space, bytes)?;
+        let buffer = Self::unset_on(queue, space, bytes)?;
         if !buffer.memory.is_zeroed() {
             // SAFETY: the buffer has that many bytes, and the access keeps it until they are set.
             let zero = |_: &mut _| unsafe { queue.zero(buffer.memory.address(), bytes) };
@@ -125,7 +136,11 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        self.wait_quietly();
+        let uses = std::mem::take(&mut *lock(&self.uses));
+        let users = uses.iter().map(|last| (Arc::downgrade(&last.queue), last.sequence));
+        // SAFETY: the buffer is not used again.
+        let memory = unsafe { ManuallyDrop::take(&mut self.memory) };
+        self.device.pool().put(memory, Users::Known(users.collect()));
     }
 }
 

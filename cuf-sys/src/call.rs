@@ -224,7 +224,8 @@ pub(crate) unsafe fn submit(
             (*params.cast::<CufHeader>()).grid_barrier = pointer_to(queue.grid_barrier(state)?);
         }
         if let Some((stream, entries)) = queue.gpu.as_ref().zip(program.entries.as_ref()) {
-            entries.launch(stream, &packed)?;
+            // A launch may need memory for its threads' stacks.
+            queue.device.with_room(|| entries.launch(stream, &packed))?;
         } else if let Some(fault) = cpu::launch(&packed)? {
             queue.defer(state, fault);
         }

@@ -7,8 +7,9 @@ use cudarc::driver::CudaContext;
 
 use crate::error::bail;
 use crate::gpu::{self, Gpu};
+use crate::pool::Pool;
 use crate::program::Programs;
-use crate::{Result, Stream, cpu, lock};
+use crate::{ErrorKind, Result, Stream, cpu, lock};
 
 /// Where kernels run: a GPU, the CPU, or the simulator.
 ///
@@ -40,9 +41,10 @@ pub enum DeviceKind {
 struct State {
     gpu: Option<Gpu>,
     programs: Programs,
+    pool: Pool,
 }
 
-static CPU: State = State { gpu: None, programs: Programs::new() };
+static CPU: State = State { gpu: None, programs: Programs::new(), pool: Pool::of_size(0) };
 static GPUS: Mutex<Vec<Device>> = Mutex::new(Vec::new());
 
 impl Device {
@@ -79,7 +81,8 @@ impl Device {
         if let Some(device) = known.iter().find(|device| device.has_context(context)) {
             return Ok(*device);
         }
-        let state = State { gpu: Some(Gpu::new(context)?), programs: Programs::new() };
+        let gpu = Gpu::new(context)?;
+        let state = State { pool: Pool::new(&gpu)?, gpu: Some(gpu), programs: Programs::new() };
         let device = Self(Box::leak(Box::new(state)));
         known.push(device);
         Ok(device)
@@ -103,6 +106,24 @@ impl Device {
     /// Makes a new stream, whose work may overlap that of all others.
     pub fn stream(&self) -> Result<Stream> {
         Stream::new(*self, self.as_gpu().map(Gpu::new_stream).transpose()?)
+    }
+
+    /// Gives the driver back the freed memory that a GPU keeps for new arrays, so that another allocator
+    /// can have it. It waits for any work that still uses that memory.
+    pub fn release_memory(&self) {
+        self.pool().release();
+    }
+
+    pub(crate) fn pool(self) -> &'static Pool {
+        &self.0.pool
+    }
+
+    /// Runs `work`, and runs it again if it lacked memory that the pool was holding.
+    pub(crate) fn with_room<T>(self, mut work: impl FnMut() -> Result<T>) -> Result<T> {
+        match work() {
+            Err(error) if error.kind() == ErrorKind::OutOfMemory && self.pool().release() => work(),
+            result => result,
+        }
     }
 
     pub(crate) fn as_gpu(self) -> Option<&'static Gpu> {

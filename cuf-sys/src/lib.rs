@@ -54,6 +54,7 @@ mod launch;
 mod layout;
 mod memory;
 mod output;
+mod pool;
 mod program;
 mod queue;
 mod stream;

@@ -22,6 +22,8 @@ pub(crate) enum Purpose {
     Record,
     Log,
     Variable,
+    /// Nothing, until it is allocated again.
+    Pool,
     /// Whatever host Fortran allocates or needs.
     Fortran,
 }
@@ -35,7 +37,9 @@ pub(crate) enum Memory {
 impl Memory {
     pub(crate) fn new(device: Device, space: Space, bytes: usize) -> Result<Self> {
         match device.as_gpu() {
-            Some(gpu) => gpu::Allocation::new(gpu, space, bytes.max(1)).map(Self::Gpu),
+            Some(gpu) => {
+                device.with_room(|| gpu::Allocation::new(gpu, space, bytes.max(1))).map(Self::Gpu)
+            }
             None => Heap::zeroed(bytes).map(Self::Heap),
         }
         .map_err(|error| error.context(format_args!("cannot allocate {bytes} bytes on {device}")))

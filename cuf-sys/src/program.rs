@@ -72,7 +72,7 @@ impl Program {
         }
         let entries = match queue.device.as_gpu() {
             Some(gpu) => {
-                let load = || GpuModule::load(gpu, module, &all, queue);
+                let load = || queue.device.with_room(|| GpuModule::load(gpu, module, &all, queue));
                 let loaded = queue.device.programs().modules.get::<Module>(module, load)?;
                 Some(Entries::find(loaded, kernel)?)
             }

@@ -235,7 +235,7 @@ impl Queue {
         Ok(())
     }
 
-    fn is_complete(&self, sequence: u64) -> bool {
+    pub(crate) fn is_complete(&self, sequence: u64) -> bool {
         sequence <= self.completed.load(Acquire)
     }
 

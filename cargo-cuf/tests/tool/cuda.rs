@@ -16,7 +16,7 @@ fn linked(folder: &Folder, line: &str, name: &str) -> Ran {
 #[test]
 fn programs_pass_on_the_cpu_and_the_simulator() {
     let (_turn, folder) = (turn(), Folder::new());
-    let old_card = folder.with("CUF_SIM_CONCURRENT_MANAGED", "0");
+    let old_card = folder.with("CUF_SIM_CONCURRENT_MANAGED", "0").with("CUF_POOL_MB", "64");
     for path in programs("tests/programs/cuda") {
         for (folder, line) in [
             (&folder, "cargo-cuf cuf run --device cpu"),

@@ -104,7 +104,7 @@ typedef struct CufKernel {
 /** Allocates by a `CufAllocator` other than the host's. Null when out of memory. */
 void *cuf_cuda_allocate(int64_t bytes, uint32_t allocator);
 
-/** Waits for the device and frees. It ignores null, and memory that `cudaDeviceReset` has freed. */
+/** Frees, once no kernel can be using the memory. It ignores null, and memory that `cudaDeviceReset` has freed. */
 void cuf_cuda_free(void *address, uint32_t allocator);
 
 /** Lets one more allocatable hold an address that it did not allocate. One free of that address then does nothing. */

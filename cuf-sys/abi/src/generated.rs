@@ -1047,7 +1047,7 @@ unsafe extern "C" {
     pub fn cuf_cuda_allocate(bytes: i64, allocator: u32) -> *mut ::core::ffi::c_void;
 }
 unsafe extern "C" {
-    /// Waits for the device and frees. It ignores null, and memory that `cudaDeviceReset` has freed.
+    /// Frees, once no kernel can be using the memory. It ignores null, and memory that `cudaDeviceReset` has freed.
     pub fn cuf_cuda_free(address: *mut ::core::ffi::c_void, allocator: u32);
 }
 unsafe extern "C" {

@@ -100,6 +100,7 @@ impl Card {
     /// The free and the total bytes of device memory.
     pub(super) fn memory(&self) -> Result<[usize; 2]> {
         if let Some(gpu) = self.device.as_gpu() {
+            self.device.release_memory();
             return gpu.memory();
         }
         // SAFETY: `sysconf` has no preconditions.

@@ -124,7 +124,7 @@ unsafe fn start(kernel: &'static Kernel, launch: &CufLaunch, file: File, line: u
         }
     }
     let (queue, unit_strides) = (stream.start()?, has(launch, CUF_LAUNCH_UNIT_STRIDES));
-    // SAFETY: the parameters are this kernel's. The loans are kept below, and any free waits for the device.
+    // SAFETY: the parameters are this kernel's. The loans are kept below, and no free takes effect before the kernel has run.
     unsafe {
         call::submit(
             queue,

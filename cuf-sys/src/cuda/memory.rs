@@ -23,6 +23,7 @@ use super::stream::{self, NO_STREAM, Stream};
 use crate::error::bail;
 use crate::image::{Variable, VariableKind};
 use crate::memory::{Memory, Purpose, Space, address_of, pointer_to};
+use crate::pool::Users;
 use crate::variable::Instance;
 use crate::{ErrorKind, Result, lock, program};
 
@@ -87,7 +88,7 @@ pub(super) fn allocate(bytes: usize, space: Space) -> Result<u64> {
     }
     let mut slack = 0;
     loop {
-        let memory = Memory::new(card.device, space, bytes.saturating_add(slack))?;
+        let memory = find_room(card, space, bytes.saturating_add(slack))?;
         let first =
             if space == Space::Device { memory.address() } else { address_of(memory.host::<u8>()) };
         let mut table = lock(&TABLE);
@@ -104,6 +105,19 @@ pub(super) fn allocate(bytes: usize, space: Space) -> Result<u64> {
     }
 }
 
+fn find_room(card: &Card, space: Space, bytes: usize) -> Result<Memory> {
+    let pool = card.device.pool();
+    if space == Space::Device {
+        if pool.is_crowded(bytes) {
+            stream::wait_for_card(card)?;
+        }
+        if let Some(memory) = pool.take(bytes, None) {
+            return Ok(memory);
+        }
+    }
+    Memory::new(card.device, space, bytes)
+}
+
 /// Whether the device that gave out an address has not been reset since.
 pub(super) fn device_is_active(address: u64) -> bool {
     !lock(&TABLE).dead.contains(&address)
@@ -115,7 +129,7 @@ fn unshare(address: u64) -> bool {
     shared.iter().position(|&it| it == address).map(|index| shared.swap_remove(index)).is_some()
 }
 
-/// Frees an allocation, once no other allocatable holds it and no kernel can be using it.
+/// Frees an allocation that no other allocatable holds. Nothing reuses it while a kernel can be using it.
 pub(super) fn free(address: u64) -> Result<()> {
     if address == 0 || unshare(address) {
         return Ok(());
@@ -131,22 +145,39 @@ pub(super) fn free(address: u64) -> Result<()> {
             "cannot free memory that is not all of a device, managed or pinned allocation";
         return Err(Code::InvalidValue.because(message));
     };
-    // Any card may be using memory that the host can reach.
+    let defers = may_defer(&known);
     let waited = match known.space {
+        Space::Device if defers => stream::separate(known.card),
         Space::Device => stream::wait_for_card(known.card),
+        // Any card may be using memory that the host can reach.
         Space::Managed | Space::Pinned => {
             Card::opened().into_iter().try_for_each(stream::wait_for_card)
         }
     };
     // A wait fails only once the work has been given up.
     let removed = lock(&TABLE).live.remove(&address);
-    removed.inspect(|(known, _)| known.note_freed());
+    if let Some((known, Some(memory))) = removed {
+        known.note_freed();
+        known.card.device.pool().put(memory, if defers { Users::Unknown } else { Users::none() });
+    }
     count(CUF_COUNT_FREES);
     waited
 }
 
+/// Whether a free can return while the card is busy. CUDA's waits, and programs lean on that without
+/// saying so: before the host reads managed or pinned memory, and between streams that do not block.
+fn may_defer(known: &Known) -> bool {
+    let table = lock(&TABLE);
+    let memory = table.live.get(&known.range.start).and_then(|(_, memory)| memory.as_ref());
+    let is_unseen = memory.is_some_and(|memory| known.card.device.pool().would_keep(memory))
+        && table.live.values().all(|(other, _)| other.space == Space::Device);
+    drop(table);
+    is_unseen && stream::can_separate()
+}
+
 /// Frees all that was allocated on an idle device.
 pub(super) fn reset(card: &Card) {
+    card.device.release_memory();
     let Table { live, dead, shared: _ } = &mut *lock(&TABLE);
     live.retain(|&address, (known, _)| {
         if known.card.device != card.device {

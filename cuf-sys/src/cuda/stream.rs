@@ -157,7 +157,23 @@ pub(super) fn wait_for_all(chosen: impl Fn(&Arc<Queue>) -> bool) -> Result<()> {
 /// Waits for all work on a device, whoever queued it.
 pub(super) fn wait_for_card(card: &Card) -> Result<()> {
     wait_for_all(|queue| queue.device == card.device)?;
-    card.device.as_gpu().map_or(Ok(()), |gpu| gpu.synchronize())
+    card.device.as_gpu().map_or(Ok(()), |gpu| card.device.pool().wait_for(gpu))
+}
+
+/// Whether the thread has work queued, and `separate` would order all work as a wait does.
+pub(super) fn can_separate() -> bool {
+    thread::with(|thread| !thread.busy.is_empty())
+        && lock(&MADE).values().all(|stream| stream.blocking)
+        && Card::opened().len() == 1
+}
+
+/// Has later work on a device start after all that is queued, and looks for faults and output.
+pub(super) fn separate(card: &Card) -> Result<()> {
+    if !lock(&MADE).is_empty() {
+        // Blocking streams meet at anything that stream 0 is given.
+        Stream::null(card)?.start()?.gpu.as_ref().map(GpuStream::record).transpose()?;
+    }
+    wait_for_all(|_| false)
 }
 
 fn follow(later: &Queue, earlier: &Queue) -> Result<()> {

@@ -289,7 +289,7 @@ unsafe extern "C" fn cuf_cuda_transfer(to: Described, from: Described, file: Fil
             side.region.dims.iter().map(|dim| dim.extent).collect::<smallvec::SmallVec<[_; 7]>>()
         };
         let waiting = Waiting::ForHostMemory;
-        // SAFETY: compiled code describes its own variables, and any free waits for the device.
+        // SAFETY: compiled code describes its own variables, and no free takes effect before the copy.
         unsafe {
             match (shape(&to), shape(&from)) {
                 (_, none) if none.is_empty() && !from.on_device && from.known.is_none() => {

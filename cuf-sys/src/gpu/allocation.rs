@@ -11,8 +11,9 @@ use crate::memory::{Purpose, Space, address_of, pointer_to};
 
 /// Pinned memory starts as zeros; the other kinds start unset.
 pub(crate) struct Allocation {
-    gpu: &'static Gpu,
+    pub gpu: &'static Gpu,
     pub space: Space,
+    pub bytes: usize,
     /// Its address for kernels.
     pub address: u64,
     /// Its address for the host.
@@ -36,7 +37,7 @@ impl Allocation {
             Space::Managed => unsafe { call!(cuMemAllocManaged(&mut address, bytes, global)) }?,
             Space::Pinned => return Self::pinned(gpu, bytes),
         }
-        Ok(Self { gpu, space, address, host: address })
+        Ok(Self { gpu, space, bytes, address, host: address })
     }
 
     /// Tells the simulator, if that is the driver, what the runtime uses this for.
@@ -52,7 +53,8 @@ impl Allocation {
         // SAFETY: the context is current, and the driver gives `bytes` of host memory at `host`.
         unsafe {
             call!(cuMemHostAlloc(&mut host, bytes, CU_MEMHOSTALLOC_DEVICEMAP))?;
-            let mut pinned = Self { gpu, space: Space::Pinned, address: 0, host: address_of(host) };
+            let mut pinned =
+                Self { gpu, space: Space::Pinned, bytes, address: 0, host: address_of(host) };
             host.cast::<u8>().write_bytes(0, bytes);
             call!(cuMemHostGetDevicePointer_v2(&mut pinned.address, host, 0))?;
             Ok(pinned)

@@ -32,7 +32,7 @@ unsafe impl GlobalAlloc for Counting {
 
 #[test]
 fn a_repeated_launch_allocates_nothing() -> Result<()> {
-    let stream = Device::cpu()?.stream()?;
+    let stream = Device::best()?.stream()?;
     let (x, mut y) = (stream.upload(&[1])?, stream.zeros(1)?);
     add(stream.launch(1, 1), 1, &x, &mut y)?;
     let before = ALLOCATIONS.get();

@@ -6,6 +6,7 @@ mod cards;
 mod costs;
 mod failures;
 mod leaks;
+mod pool;
 mod reports;
 mod support;
 

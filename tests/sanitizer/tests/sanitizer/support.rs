@@ -101,9 +101,17 @@ pub fn fail(call: &CStr, nth: u64, error: i32) {
 }
 
 pub fn driver_calls() -> u64 {
+    count_calls(None)
+}
+
+pub fn calls_of(name: &CStr) -> u64 {
+    count_calls(Some(name))
+}
+
+fn count_calls(name: Option<&CStr>) -> u64 {
     let count: unsafe extern "C" fn(*const c_char, i32) -> u64 = function("cufSimCallCount");
-    // SAFETY: that is its type, and it takes a null name.
-    unsafe { count(ptr::null(), 0) }
+    // SAFETY: that is its type, and it takes a C string or null.
+    unsafe { count(name.map_or(ptr::null(), CStr::as_ptr), 0) }
 }
 
 pub fn live_allocations() -> u64 {
