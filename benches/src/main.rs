@@ -2,9 +2,11 @@
 //!
 //! It prints a table for each comparison, and exits with 1 if one misses its limit.
 
+mod card;
 mod chart;
 mod hello;
 mod host;
+mod launch;
 mod loops;
 mod rebuild;
 mod suite;
@@ -29,6 +31,8 @@ const GROUPS: &[Group] = &[
     ("sass", suite::sass::tables),
     ("sim", suite::counts::tables),
     ("gpu", suite::times::on_card),
+    ("card", card::tables),
+    ("launch", launch::tables),
     ("cpu", suite::times::on_cpu),
     ("host", host::tables),
     ("hello", hello::tables),
@@ -54,6 +58,9 @@ struct Arguments {
     /// Run one side of one kernel, for the simulator to count
     #[arg(long, hide = true)]
     count: Option<suite::Who>,
+    /// Launch a kernel, and print what the simulator counts
+    #[arg(long, hide = true)]
+    count_launch: bool,
 }
 
 fn main() -> ExitCode {
@@ -68,10 +75,13 @@ fn main() -> ExitCode {
 }
 
 /// Whether every limit holds.
-fn run(Arguments { groups, tool, chart, kernel, count }: Arguments) -> Result<bool> {
+fn run(Arguments { groups, tool, chart, kernel, count, count_launch }: Arguments) -> Result<bool> {
     suite::cases::choose(kernel)?;
     if let Some(who) = count {
         return suite::counts::run_once(who).map(|()| true);
+    }
+    if count_launch {
+        return launch::count().map(|()| true);
     }
     let tool = Tool::new(tool.map(std::path::absolute).transpose()?);
     let mut all = Vec::new();

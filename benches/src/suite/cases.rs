@@ -113,12 +113,16 @@ static CHOSEN: OnceLock<Vec<String>> = OnceLock::new();
 
 /// Narrows the suite to the kernels of these names, if there are any.
 pub fn choose(names: Vec<String>) -> Result<()> {
-    let known = KERNELS.each_ref().map(|kernel| kernel.name);
-    if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
-        return Err(format!("no kernel is called `{name}`; there are {}", known.join(", ")).into());
-    }
+    names.iter().try_for_each(|name| named(name).map(drop))?;
     CHOSEN.get_or_init(|| names);
     Ok(())
+}
+
+pub fn named(name: &str) -> Result<&'static Kernel> {
+    KERNELS.iter().find(|kernel| kernel.name == name).ok_or_else(|| {
+        let known = KERNELS.each_ref().map(|kernel| kernel.name);
+        format!("no kernel is called `{name}`; there are {}", known.join(", ")).into()
+    })
 }
 
 pub fn chosen() -> impl Iterator<Item = &'static Kernel> {

@@ -9,7 +9,7 @@ use cuf_sys::cudarc::driver::{CudaSlice, CudaStream, DevicePtr, result, sys};
 use cuf_sys::{Device, DeviceKind};
 
 use super::Side;
-use super::cases::{Case, Kernel, Shape};
+use super::cases::{self, Case, Kernel, Shape};
 use crate::Result;
 use crate::tool::stdout_of;
 
@@ -24,6 +24,26 @@ pub fn compile(kernel: &Kernel, flags: [&str; 2]) -> Result<Vec<u8>> {
     let mut nvcc = Command::new("nvcc");
     stdout_of(nvcc.current_dir(&folder).args(flags).args(["-O3", "kernel.cu", "-o", "out"]))?;
     Ok(fs::read(folder.path().join("out"))?)
+}
+
+/// Compiles and loads the file of the kernel with this name, and gives a way to find its entries.
+pub fn load(
+    name: &str,
+    device: &Device,
+) -> Result<impl Fn(&str) -> Result<sys::CUfunction> + use<>> {
+    let mut image = compile(
+        cases::named(name)?,
+        match device.kind() {
+            DeviceKind::Gpu => ["-cubin", "-arch=native"],
+            _ => ["-ptx", "-arch=compute_80"],
+        },
+    )?;
+    image.push(0);
+    device.as_cudarc().ok_or("CUDA C needs a card")?.bind_to_thread()?;
+    // SAFETY: nvcc wrote the image, a zero ends it, and the context is current.
+    let module = unsafe { result::module::load_data(image.as_ptr().cast()) }?;
+    // SAFETY: the module is never unloaded.
+    Ok(move |name: &str| Ok(unsafe { result::module::get_function(module, CString::new(name)?) }?))
 }
 
 struct Launch {
@@ -46,20 +66,7 @@ pub struct Cuda<'a> {
 impl<'a> Cuda<'a> {
     pub fn new(case: &'a Case, device: &Device) -> Result<Self> {
         let stream = device.as_cudarc().ok_or("CUDA C needs a card")?.new_stream()?;
-        let mut image = compile(
-            case.kernel,
-            match device.kind() {
-                DeviceKind::Gpu => ["-cubin", "-arch=native"],
-                _ => ["-ptx", "-arch=compute_80"],
-            },
-        )?;
-        image.push(0);
-        // SAFETY: nvcc wrote the image, a zero ends it, and the stream's context is current.
-        let module = unsafe { result::module::load_data(image.as_ptr().cast()) }?;
-        // SAFETY: the module is never unloaded.
-        let entry = |name| -> Result<_> {
-            Ok(unsafe { result::module::get_function(module, CString::new(name)?) }?)
-        };
+        let entry = load(case.kernel.name, device)?;
 
         let mut arrays = Vec::new();
         let mut upload = |bytes: &[u8]| -> Result<u64> {

@@ -4,7 +4,7 @@
 
 pub mod cases;
 pub mod counts;
-mod cuda;
+pub mod cuda;
 mod opencl;
 mod ours;
 pub mod sass;
@@ -12,6 +12,7 @@ pub mod times;
 
 use cuf_sys::{Device, DeviceKind};
 
+pub(crate) use self::ours::{checked::fortran as checked, unchecked::fortran as unchecked};
 use crate::Result;
 use crate::table::Row;
 

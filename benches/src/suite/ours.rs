@@ -87,15 +87,15 @@ fn view_mut<T: Element, const N: usize>(
 
 macro_rules! library {
     ($module:ident, $library:literal) => {
-        mod $module {
+        pub(super) mod $module {
             use super::*;
 
-            mod fortran {
+            pub(crate) mod fortran {
                 cuf_sys::include_cuf!($library);
             }
 
             #[rustfmt::skip]
-            pub fn launch(name: &str, stream: &Stream, on: Launch<'_>, arguments: &mut [Held]) -> Result<Vec<f64>> {
+            pub(super) fn launch(name: &str, stream: &Stream, on: Launch<'_>, arguments: &mut [Held]) -> Result<Vec<f64>> {
                 use fortran::*;
                 let (mut first, mut second) = (0.0, 0.0);
                 match (name, arguments) {

@@ -30,8 +30,12 @@ pub struct Job {
 pub enum Work {
     /// A test harness.
     Tests(String),
-    /// An example or a benchmark, which checks itself.
-    Program(String),
+    /// An example or a benchmark, which checks itself, and its arguments.
+    Program(String, Vec<String>),
+    /// A whole Fortran program, which checks itself on little data.
+    Fortran(String),
+    /// One that must end in a fault, and the words that it must say.
+    Fault(String, Vec<String>),
     /// It was left out, because it reads the checkout or its target folder.
     NeedsCheckout,
 }

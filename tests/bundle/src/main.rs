@@ -3,7 +3,7 @@
 //! Nothing is listed by hand. Cargo says which packages there are, and rustc what each target reads.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -11,6 +11,7 @@ use cargo_metadata::{Artifact, DependencyKind, Message, MetadataCommand, Package
 use cuf_bundle::{CONTENTS, Contents, Job, SIMULATOR, Work};
 
 const FOLDER: &str = "cuf-bundle";
+const PROGRAMS: &str = "cargo-cuf/tests/programs/cuda";
 const MAX_BYTES: u64 = 50_000_000;
 
 fn main() -> Result<()> {
@@ -25,8 +26,9 @@ fn main() -> Result<()> {
     let mut packages = metadata.workspace_packages();
     packages.retain(|package| launches_kernels(package));
     let mut jobs = pack_packages(&packages, &folder)?;
+    jobs.extend(pack_fortran(&folder)?);
     // If time runs out, it should be the long programs that miss their turn.
-    jobs.sort_by_key(|job| (matches!(job.work, Work::Program(_)), job.name.clone()));
+    jobs.sort_by_key(|job| (matches!(job.work, Work::Program(..)), job.name.clone()));
     let contents = Contents { commit: commit.trim().into(), jobs };
     fs::write(folder.join(CONTENTS), serde_json::to_string_pretty(&contents)?)?;
     pack_file(&["--release", "--package=cuf-sim"], SIMULATOR, &folder)?;
@@ -56,7 +58,11 @@ fn pack_packages(packages: &[&Package], folder: &Path) -> Result<Vec<Job>> {
     let mut jobs = Vec::new();
     let mut pack = |package: &Package, label: &str, built: &[Artifact]| {
         for artifact in built.iter().filter(|artifact| artifact.package_id == package.id) {
-            jobs.extend(pack_target(label, artifact, folder)?);
+            jobs.extend(
+                pack_target(label, artifact, folder)?
+                    .into_iter()
+                    .flat_map(|job| with_arguments(job, package)),
+            );
         }
         anyhow::Ok(())
     };
@@ -92,7 +98,10 @@ fn pack_target(label: &str, artifact: &Artifact, folder: &Path) -> Result<Option
     let file = format!("bin/{}", name.replace(' ', "."));
     ensure!(!folder.join(&file).exists(), "two targets are called `{name}`");
     fs::copy(executable, folder.join(&file))?;
-    Ok(Some(Job { name, work: if is_test { Work::Tests(file) } else { Work::Program(file) } }))
+    Ok(Some(Job {
+        name,
+        work: if is_test { Work::Tests(file) } else { Work::Program(file, Vec::new()) },
+    }))
 }
 
 /// Whether rustc's list of a target's inputs has one of the paths that cargo gives to `env!`.
@@ -102,11 +111,64 @@ fn needs_checkout(inputs: &str) -> bool {
     variables.any(|variable| PATHS.iter().any(|path| variable.starts_with(path)))
 }
 
+/// A program is run once with each of the `bundle.arguments` in its package's metadata, if there are any.
+fn with_arguments(job: Job, package: &Package) -> Vec<Job> {
+    let (Work::Program(file, _), Some(arguments)) =
+        (&job.work, package.metadata["bundle"]["arguments"].as_array())
+    else {
+        return vec![job];
+    };
+    let with = |argument: &str| Job {
+        name: format!("{} {argument}", job.name),
+        work: Work::Program(file.clone(), vec![argument.to_owned()]),
+    };
+    arguments.iter().filter_map(|argument| argument.as_str()).map(with).collect()
+}
+
+/// Builds the whole programs: those that check themselves with checks and without, and those with a fault.
+fn pack_fortran(folder: &Path) -> Result<Vec<Job>> {
+    let tool = built_file(&["--package=cargo-cuf"], "cargo-cuf")?;
+    let runtime = built_file(&["--release", "--package=cuf-runtime"], "libcuf_runtime.so")?;
+    let mut jobs = Vec::new();
+    for (within, profiles) in [("", &["", "--release"][..]), ("faults", &[""])] {
+        for entry in fs::read_dir(Path::new(PROGRAMS).join(within))? {
+            let source = entry?.path();
+            for flag in profiles.iter().filter(|_| source.is_file()) {
+                let base = source.file_name().unwrap_or_default().to_string_lossy();
+                let name = format!("{} {flag}", Path::new(within).join(&*base).display());
+                let file = format!("bin/{base}{flag}");
+                let mut command = Command::new(&tool);
+                command.arg("build").args(flag.split_whitespace()).arg(&source);
+                output(command.arg("-o").arg(folder.join(&file)).env("CUF_RUNTIME", &runtime))?;
+                output(Command::new("strip").arg(folder.join(&file)))?;
+                let work = match expected_fault(&fs::read_to_string(&source)?) {
+                    Some((line, words)) => {
+                        Work::Fault(file, vec![format!("{base}:{line}: "), words])
+                    }
+                    None => Work::Fortran(file),
+                };
+                jobs.push(Job { name: name.trim().to_owned(), work });
+            }
+        }
+    }
+    Ok(jobs)
+}
+
+/// The line of a program that says that it must fail, and with what words.
+fn expected_fault(text: &str) -> Option<(usize, String)> {
+    let marked = |(line, text): (usize, &str)| Some((line, text.split_once("! fault: ")?.1.into()));
+    (1..).zip(text.lines()).find_map(marked)
+}
+
 fn pack_file(flags: &[&str], name: &str, folder: &Path) -> Result<()> {
+    fs::copy(built_file(flags, name)?, folder.join(name))?;
+    Ok(())
+}
+
+fn built_file(flags: &[&str], name: &str) -> Result<PathBuf> {
     let mut files = build(flags)?.into_iter().flat_map(|artifact| artifact.filenames);
     let file = files.find(|file| file.file_name() == Some(name));
-    fs::copy(file.with_context(|| format!("cargo made no `{name}`"))?, folder.join(name))?;
-    Ok(())
+    Ok(file.with_context(|| format!("cargo made no `{name}`"))?.into())
 }
 
 fn build(flags: &[impl AsRef<str>]) -> Result<Vec<Artifact>> {
@@ -137,5 +199,10 @@ fn the_workspace_gives_the_right_packages() -> Result<()> {
     for name in ["cargo-cuf", "cuf-sim", "cuf-sanitizer-tests", "cuf-bundle"] {
         assert_eq!(packed(name), Some(false), "{name}");
     }
+    let benches =
+        metadata.packages.iter().find(|p| p.name == "cuf-benches").context("no benches")?;
+    let job = Job { name: "it".into(), work: Work::Program("bin/it".into(), Vec::new()) };
+    let names: Vec<_> = with_arguments(job, benches).into_iter().map(|job| job.name).collect();
+    assert_eq!(names, ["it gpu", "it card"]);
     Ok(())
 }

@@ -15,7 +15,12 @@ fn run(scripts: &[(&str, &str)], arguments: &[&str]) -> (bool, String) {
     for &(name, script) in scripts {
         fs::write(folder.join(name), format!("#!/bin/sh\n{script}\n")).unwrap();
         fs::set_permissions(folder.join(name), fs::Permissions::from_mode(0o755)).unwrap();
-        jobs.push(Job { name: name.into(), work: Work::Tests(name.into()) });
+        let work = match name.split('-').next() {
+            Some("program") => Work::Program(name.into(), vec!["card".into()]),
+            Some("fault") => Work::Fault(name.into(), vec!["a.cuf:3: ".into()]),
+            _ => Work::Tests(name.into()),
+        };
+        jobs.push(Job { name: name.into(), work });
     }
     let contents = Contents { commit: "abc1234".into(), jobs };
     fs::write(folder.join(CONTENTS), serde_json::to_string(&contents).unwrap()).unwrap();
@@ -50,6 +55,15 @@ fn the_table_and_the_exit_code_tell_what_happened() {
     let parts = ["out of time\n", "why\n", "exit status: 3\n", "1 passed, 2 failed, 1 skipped"];
     check(run(&scripts, &["cpu", "6"]), false, &parts);
     assert!(start.elapsed().as_secs() < 30);
+
+    let scripts = [
+        ("program", "echo 'not measured: it'; test $1 = card"),
+        ("fault-found", "echo 'a.cuf:3: no'; exit 2"),
+        ("fault-elsewhere", "echo 'a.cuf:4: no'; exit 2"),
+        ("fault-ignored", "echo 'a.cuf:3: no'"),
+    ];
+    let parts = [" not measured\n", "did not say \"a.cuf:3: \"", "2 passed, 2 failed, 1 skipped"];
+    check(run(&scripts, &["cpu"]), false, &parts);
 
     check(run(&[], &["cpu"]), false, &["0 passed"]);
     check(run(&[("good", good)], &["gpu:99"]), false, &["there is no GPU"]);

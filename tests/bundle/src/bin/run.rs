@@ -17,7 +17,9 @@ use tempfile::TempDir;
 const USAGE: &str = "usage: run [gpu | gpu:N | cpu | sim] [SECONDS]";
 /// Has this program print the device's name and exit.
 const NAME_DEVICE: &str = "--name-device";
-const DEFAULT_SECONDS: u32 = 450;
+/// The exit code of a Fortran program that ends in a fault.
+const FAULT: i32 = 2;
+const DEFAULT_SECONDS: u32 = 540;
 const POLL: Duration = Duration::from_millis(20);
 
 fn main() -> Result<ExitCode> {
@@ -99,25 +101,35 @@ impl<'a> Runner<'a> {
 
     fn judge(&self, job: &Job) -> Result<(Verdict, Vec<String>)> {
         let skip = |why: &str| Ok((Verdict::Skipped, vec![why.to_owned()]));
-        let (Work::Tests(file) | Work::Program(file)) = &job.work else {
+        let (Work::Tests(file)
+        | Work::Program(file, _)
+        | Work::Fortran(file)
+        | Work::Fault(file, _)) = &job.work
+        else {
             return skip("needs the checkout");
         };
-        let (mut command, is_program) =
-            (self.command(&self.folder.join(file)), matches!(job.work, Work::Program(_)));
-        if is_program && self.device.starts_with("sim") {
-            return skip("sized for a card, and too long for the simulator");
-        }
-        if !is_program {
+        let mut command = self.command(&self.folder.join(file));
+        match &job.work {
+            Work::Program(..) if self.device.starts_with("sim") => {
+                return skip("sized for a card, and too long for the simulator");
+            }
+            Work::Program(_, arguments) => command.args(arguments),
             // A test that finds a tool such as ptxas gives it files from the target folder.
-            command.env("PATH", self.scratch.path());
-        }
+            _ => command.env("PATH", self.scratch.path()),
+        };
         eprintln!("running {}", job.name);
         let (status, output) = self.execute(&mut command)?;
-        let passed = status.is_some_and(|status| status.success());
-        if is_program || !passed {
+        let (code, words) = match &job.work {
+            Work::Fault(_, words) => (FAULT, &words[..]),
+            _ => (0, &[][..]),
+        };
+        let unsaid = words.iter().find(|words| !output.contains(*words));
+        let passed = status.is_some_and(|status| status.code() == Some(code)) && unsaid.is_none();
+        if matches!(job.work, Work::Program(..)) || !passed {
             eprintln!("{output}");
         }
         let mut notes = notes(&output);
+        notes.extend(unsaid.map(|words| format!("did not say \"{words}\"")));
         match status {
             None => notes.insert(0, "out of time".into()),
             Some(status) if !passed => notes.insert(0, status.to_string()),
@@ -156,7 +168,7 @@ impl<'a> Runner<'a> {
     }
 }
 
-/// The harness's counts, and what the job says that it skipped.
+/// The harness's counts, and what the job says that it skipped or did not measure.
 fn notes(output: &str) -> Vec<String> {
     let summary = output.lines().rev().find_map(|line| line.strip_prefix("test result: "));
     let counts = summary.and_then(|summary| summary.split_once(". ")).map(|(_, counts)| counts);
@@ -167,6 +179,7 @@ fn notes(output: &str) -> Vec<String> {
         let note = match (missing, line.split_once("skipped: ")) {
             (Some(tool), _) => format!("skipped what needs {tool}"),
             (None, Some((_, why))) => format!("skipped: {why}"),
+            (None, None) if line.starts_with("not measured") => "not measured".to_owned(),
             (None, None) => continue,
         };
         if !notes.contains(&note) {
