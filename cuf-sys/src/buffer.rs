@@ -151,6 +151,12 @@ impl Use {
 }
 
 impl Access<'_> {
+    /// Whether it is to a GPU's managed or pinned array.
+    pub(crate) fn is_in_hosts_reach(&self) -> bool {
+        matches!(self.owner, Owner::Buffer(buffer)
+            if buffer.space != Space::Device && matches!(*buffer.memory, Memory::Gpu(_)))
+    }
+
     /// Fails unless the memory belongs to `device`.
     pub(crate) fn expect_device(&self, device: Device) -> Result<()> {
         match self.owner {

@@ -97,6 +97,11 @@ pub(crate) fn instance(
     cache.get(variable, || Instance::new(variable, queue))
 }
 
+/// Whether any GPU has used a `managed` variable.
+pub(crate) fn has_managed() -> bool {
+    !lock(&MANAGED.made).is_empty()
+}
+
 impl<T> Cache<T> {
     const fn new() -> Self {
         Self { made: Mutex::new(BTreeMap::new()), making: Mutex::new(()) }

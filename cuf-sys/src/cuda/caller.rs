@@ -40,13 +40,15 @@ pub(crate) fn within_call<T>(
             mem::take(&mut thread.borrows_host),
         )
     });
+    let shared = thread::with(|thread| thread.shares_arrays);
+    thread::with(|thread| thread.shares_arrays |= accesses.iter().any(Access::is_in_hosts_reach));
     let outcome = catch(call, || {
         let borrowed = thread::with(|thread| thread.borrows_host);
         thread::finish(Some(queue).filter(|_| !borrowed));
     });
     thread::with(|thread| {
         (thread.card, thread.caller, thread.default_stream) = (card, caller, default_stream);
-        (thread.busy, thread.borrows_host) = (busy, borrows_host);
+        (thread.busy, thread.borrows_host, thread.shares_arrays) = (busy, borrows_host, shared);
     });
     let marked = mark();
     outcome.and_then(|value| marked.map(|()| value))

@@ -20,6 +20,7 @@ use super::card::Card;
 use super::counters::count;
 use super::status::{self, Code, File};
 use super::stream::{self, NO_STREAM, Stream};
+use super::thread;
 use crate::error::bail;
 use crate::image::{Variable, VariableKind};
 use crate::memory::{Memory, Purpose, Space, address_of, pointer_to};
@@ -172,7 +173,10 @@ fn may_defer(known: &Known) -> bool {
     let is_unseen = memory.is_some_and(|memory| known.card.device.pool().would_keep(memory))
         && table.live.values().all(|(other, _)| other.space == Space::Device);
     drop(table);
-    is_unseen && stream::can_separate()
+    is_unseen
+        && !program::has_managed()
+        && !thread::with(|thread| thread.shares_arrays)
+        && stream::can_separate()
 }
 
 /// Frees all that was allocated on an idle device.

@@ -30,6 +30,8 @@ pub(super) struct Thread {
     pub busy: Vec<Stream>,
     /// Whether work on `caller` may use host memory that was only lent for the call.
     pub borrows_host: bool,
+    /// Whether Rust has lent the call an array that both the host and a card can reach.
+    pub shares_arrays: bool,
 }
 
 thread_local! {
