@@ -199,11 +199,9 @@ impl<'a> Lowerer<'a> {
             axis.blocks = self.divide_up(axis.trips, axis.threads);
         }
         let needed = self.count_blocks(plan);
-        let useful = self.b.binary_const(
-            Binary::Div,
-            needed,
-            if nest.is_heavy { 1 } else { LEAST_ITERATIONS },
-        );
+        // A nest's threads also spend something on each row.
+        let least = if nest.is_heavy { 1 } else { LEAST_ITERATIONS * plan.axes.len() as i64 };
+        let useful = self.b.binary_const(Binary::Div, needed, least);
         let mut left = self.b.binary_const(Binary::Min, useful, REDUCING_BLOCKS);
         for (number, axis) in plan.axes.iter_mut().enumerate().rev() {
             let wanted = match nest.grid[number] {

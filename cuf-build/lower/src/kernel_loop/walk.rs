@@ -133,7 +133,10 @@ impl<'a> Lowerer<'a> {
                 let wrapped = l.b.binary(Binary::Sub, next, trips);
                 let next = l.b.select(carry, wrapped, next);
                 l.b.store(address, next);
-                position
+                // It is in range anyway, but so the proof of a launch's subscripts can see that.
+                let last = l.b.binary_const(Binary::Sub, trips, 1);
+                let position = l.b.binary(Binary::Min, position, last);
+                l.b.binary_const(Binary::Max, position, 0)
             };
             let positions: Vec<_> = wheels.iter().map(turn).collect();
             body(l, position, &positions);

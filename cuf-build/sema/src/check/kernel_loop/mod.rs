@@ -3,6 +3,7 @@
 //! The body is analyzed as device code that sees the host's names. Then `uses` lists what it does with
 //! them, `roles` decides what becomes of each, and `stand_in` rewrites the body to match.
 
+mod between;
 mod designator;
 mod flow;
 mod intrinsic;
@@ -31,6 +32,8 @@ struct Mapped<'a> {
     /// The header of the innermost, if that is `do concurrent`.
     concurrent: Option<&'a ast::Concurrent>,
     body: &'a [ast::Stmt],
+    /// The first of the assignments that come before a further loop which the directive asks for.
+    between: Option<Span>,
 }
 
 /// A variable of a `reduce` clause.
@@ -66,6 +69,9 @@ impl<'a> Checker<'a> {
             let grid = this.along_axes(&grid, depth, directive.span)?;
             let block = this.along_axes(&block, depth, directive.span)?;
             let (mut kernel, declared) = this.loop_body(directive, &mapped, source.span)?;
+            if let Some(span) = mapped.between {
+                this.share_loops_after(span, &mut kernel, depth);
+            }
             (kernel.grid, kernel.block, kernel.stream) = (grid, block, stream);
             let is_serial = this.is_serial(&kernel);
             this.place_stand_ins(&mut kernel, &declared, is_serial)?;
@@ -146,6 +152,7 @@ impl<'a> Checker<'a> {
             name: None,
             concurrent: None,
             body: &[],
+            between: None,
         };
         loop {
             let (counters, concurrent, body) = match &source.kind {
@@ -204,10 +211,7 @@ impl<'a> Checker<'a> {
                     ref before @ ..,
                     ast::Stmt { kind: ast::StmtKind::Do { kernel: None, .. }, .. },
                 ] if concurrent.is_none() && before.iter().all(|it| self.sets_a_name(it)) => {
-                    let message =
-                        "this comes between the loops, so each thread runs all of the next";
-                    let help = "move it into the innermost loop, and threads will share them all";
-                    self.warn(Diagnostic::warning(before[0].span, message).help(help));
+                    mapped.between = Some(before[0].span);
                     return Ok(mapped);
                 }
                 _ => {
