@@ -402,7 +402,7 @@ pub enum Scope {
 /// lanes that are here together. Results are `I32`, except a shuffle's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Sync {
-    /// `[]`: lets other threads run. Only plans for the CPU have it.
+    /// `[]`: lets other threads run, or with `[mask]`, of every lane, those of its warp. Only plans for the CPU have it.
     Yield,
     /// `[]`.
     Barrier,

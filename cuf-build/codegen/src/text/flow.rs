@@ -84,7 +84,7 @@ pub(crate) fn write_blocks(w: &mut Writer<'_, '_>, func: &Function, flow: &dyn F
 ///
 /// Unchecked code may assume so, and LLVM can then step an address instead of computing it anew.
 /// Other arithmetic still wraps, as hashes and random number generators need.
-fn subscript_arithmetic(func: &Function) -> HashMap<Value, &'static str> {
+pub(crate) fn subscript_arithmetic(func: &Function) -> HashMap<Value, &'static str> {
     let sources = func.sources();
     let mut work: Vec<_> = func
         .code()

@@ -17,7 +17,7 @@ use cuf_ir::{Global, Image, Loc, Site, Symbol};
 
 pub(crate) use debug::Debug;
 pub(crate) use env::{Env, Fault};
-pub(crate) use flow::{Flow, write_blocks};
+pub(crate) use flow::{Flow, subscript_arithmetic, write_blocks};
 pub(crate) use plain::{Body, Machine, callee};
 pub(crate) use writer::{Reg, Var, Writer, line, llvm_type};
 

@@ -5,8 +5,10 @@
 //! there. A branch that all lanes take alike stays a branch, and a value that they share stays a
 //! scalar. At a barrier or warp operation the running lanes save their live values and stop.
 
+mod choose;
 mod live;
 mod prepare;
+mod reach;
 mod shape;
 mod slots;
 mod trend;
@@ -40,8 +42,7 @@ pub struct Plan {
     loop_ends: Vec<Option<usize>>,
     /// For each slot that is interleaved, the size of its elements.
     elements: Vec<Option<u64>>,
-    /// For each value, whether it is an address that can only be in shared memory.
-    shared: Vec<bool>,
+    memories: Vec<reach::Memory>,
     shapes: Vec<Shape>,
     trends: Vec<Option<i64>>,
     /// For each block, the ranks of the blocks where lanes may be waiting while it runs.
@@ -55,7 +56,7 @@ impl Plan {
     pub fn narrow(kernel: &Function, globals: &BTreeMap<Symbol, Global>) -> Plan {
         let mut plan = Plan::uniform(prepare::prepare(kernel, globals)).0;
         plan.elements = slots::element_sizes(&plan.func);
-        plan.shared = prepare::in_shared_memory(&plan.func, globals);
+        plan.memories = reach::memories(&plan.func, |symbol| globals[symbol].space);
         plan
     }
 
@@ -76,7 +77,7 @@ impl Plan {
             slots::interleave(&mut func, &elements, lanes);
             let mut plan = Plan::diverging(func, 1, elements.clone())?;
             plan.trends = trend::trends(&plan);
-            plan.shared = prepare::in_shared_memory(&plan.func, globals);
+            plan.memories = reach::memories(&plan.func, |symbol| globals[symbol].space);
             Some(Plan { lanes, ..plan })
         };
         let widest = with(WARP)?;
@@ -96,11 +97,6 @@ impl Plan {
     /// element then has room for every lane, and no other code knows of the slot.
     pub fn interleaved(&self, address: Value) -> Option<u64> {
         self.elements[slots::slot_of(&self.func, address)?.index()]
-    }
-
-    /// Whether an address is sure to be in shared memory, which only one thread of the host uses.
-    pub fn is_shared(&self, address: Value) -> bool {
-        self.shared[address.index()]
     }
 
     /// How many loops hold a block.
@@ -176,7 +172,7 @@ impl Plan {
             depths,
             loop_ends,
             elements: Vec::new(),
-            shared: Vec::new(),
+            memories: Vec::new(),
             trends: Vec::new(),
             shapes: vec![Shape::UNIFORM; func.insts.len()],
             waiting: vec![BTreeSet::new(); func.blocks.len()],

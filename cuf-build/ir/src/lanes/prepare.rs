@@ -1,7 +1,8 @@
 //! Gives a kernel the form that a plan needs, and the stops that only the CPU needs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::reach::{self, Memory};
 use crate::passes::{Root, roots};
 use crate::*;
 
@@ -10,24 +11,14 @@ const ADDRESS_DEPTH: usize = 6;
 
 pub(super) fn prepare(kernel: &Function, globals: &BTreeMap<Symbol, Global>) -> Function {
     let mut func = kernel.clone();
+    super::choose::flatten_branches(&mut func);
     tidy_loops(&mut func);
+    copy_results(&mut func);
     add_reconvergence(&mut func);
     add_yields(&mut func, globals);
     split_at_stops(&mut func);
     copy_addresses(&mut func);
     func
-}
-
-/// For each value, whether it is an address that can only be in shared memory.
-pub(super) fn in_shared_memory(func: &Function, globals: &BTreeMap<Symbol, Global>) -> Vec<bool> {
-    let is_shared = |mut address: Value| loop {
-        match &func[address].op {
-            Op::Offset => address = func[address].args[0],
-            Op::Global(symbol) => return globals[symbol].space == Space::Shared,
-            op => return *op == Op::Special(Special::DynamicShared),
-        }
-    };
-    func.values().map(is_shared).collect()
 }
 
 /// Repeats in each block the arithmetic that makes its addresses and checks out of subscripts. The
@@ -98,6 +89,45 @@ pub(super) fn tidy_loops(func: &mut Function) {
     }
 }
 
+/// Makes the code after a loop use copies of the loop's integers. If lanes leave apart, only the
+/// copies then vary for that, and a counter is still a scalar in the loop.
+fn copy_results(func: &mut Function) {
+    let cfg = Cfg::new(func);
+    let Some(loops) = cfg.loops() else { return };
+    let (homes, always) = (func.homes(), func.add(Op::Const(-1), &[], Ty::I1, Loc::NONE));
+    let mut copies = BTreeMap::new();
+    for &block in &cfg.order {
+        let is_result = |&value: &Value| {
+            let within = homes
+                .get(value.index())
+                .copied()
+                .flatten()
+                .and_then(|it| loops.innermost[it.index()]);
+            matches!(func[value].ty, Ty::I32 | Ty::I64)
+                && within.is_some_and(|id| !loops.contains(id, block))
+        };
+        let results: BTreeSet<_> = func.uses(block).filter(is_result).collect();
+        for &value in &results {
+            copies.entry(value).or_insert_with(|| {
+                let home = homes[value.index()].expect("it is in a loop");
+                let copy =
+                    func.add(Op::Select, &[always, value, value], func[value].ty, func[home].loc);
+                func[home].insts.push(copy);
+                copy
+            });
+        }
+        let replace = |value: &mut Value| {
+            if results.contains(value) {
+                *value = copies[value];
+            }
+        };
+        for value in func[block].insts.clone() {
+            func[value].args.iter_mut().for_each(replace);
+        }
+        func[block].exit.edges_mut().iter_mut().flat_map(|edge| &mut edge.args).for_each(replace);
+    }
+}
+
 /// Makes a warp's lanes start each pass of a loop together, if the loop has an operation that
 /// takes "the lanes that are here". Otherwise lanes that skipped one would run a pass ahead.
 fn add_reconvergence(func: &mut Function) {
@@ -129,17 +159,28 @@ fn add_yields(func: &mut Function, globals: &BTreeMap<Symbol, Global>) {
         Root::Global(symbol) => globals[symbol].space == Space::Shared,
         Root::DynamicShared | Root::Unknown => true,
     };
+    let memories = reach::memories(func, |symbol| globals[symbol].space);
+    let whole_warp = func.add(Op::Const(-1), &[], Ty::I32, Loc::NONE);
     for block in func.block_ids() {
         for value in std::mem::take(&mut func[block].insts) {
-            let yields = match func[value].op {
-                Op::Poll => true,
-                Op::Load(Access::Volatile) | Op::Store(Access::Volatile) => {
-                    roots[func[value].args[0].index()].iter().any(is_shared)
+            let (loc, inst) = (func[value].loc, &mut func[value]);
+            let mask = match &mut inst.op {
+                Op::Poll => Some(&[][..]),
+                Op::Load(access @ Access::Volatile) | Op::Store(access @ Access::Volatile) => {
+                    let address = inst.args[0].index();
+                    // No other thread of the host can be watching.
+                    if memories[address] == Memory::Shared {
+                        *access = Access::Plain;
+                    }
+                    roots[address]
+                        .iter()
+                        .any(is_shared)
+                        .then_some(std::slice::from_ref(&whole_warp))
                 }
-                _ => false,
+                _ => None,
             };
-            if yields {
-                let stop = func.add(Op::Sync(Sync::Yield), &[], Ty::Void, func[value].loc);
+            if let Some(mask) = mask {
+                let stop = func.add(Op::Sync(Sync::Yield), mask, Ty::Void, loc);
                 func[block].insts.push(stop);
             }
             func[block].insts.push(value);

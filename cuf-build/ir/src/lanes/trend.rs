@@ -1,6 +1,7 @@
 //! Guesses which varying values are nearly always evenly spaced, such as a clamped or wrapped
 //! subscript. Code that acts on a guess tests it first.
 
+use super::slots::slot_of;
 use super::{Plan, Shape};
 use crate::*;
 
@@ -24,6 +25,8 @@ pub(super) fn trends(plan: &Plan) -> Vec<Option<i64>> {
                     // Lanes that chose among shared values are likely to have chosen differently.
                     steepest(brought.map(|arg| trends[arg.index()]))
                         .filter(|&step| step != 0 || !plan.is_merged(value))
+                } else if let Some(stored) = stored_beside(plan, value, &trends) {
+                    steepest(stored.filter(|it| seen[it.index()]).map(|it| trends[it.index()]))
                 } else {
                     result(func, &func[value], &trends)
                 };
@@ -32,6 +35,23 @@ pub(super) fn trends(plan: &Plan) -> Vec<Option<i64>> {
         }
     }
     trends
+}
+
+/// All that is stored in a local array, if `value` is an element of it that all lanes pick alike.
+fn stored_beside<'a>(
+    plan: &'a Plan,
+    value: Value,
+    trends: &[Option<i64>],
+) -> Option<impl Iterator<Item = Value> + use<'a>> {
+    let (func, inst) = (&plan.func, &plan.func[value]);
+    let address = *inst.args.first().filter(|_| matches!(inst.op, Op::Load(_)))?;
+    let alike =
+        inst.ty == Ty::I32 && trends[address.index()] == Some(plan.interleaved(address)? as i64);
+    let slot = slot_of(func, address);
+    let stores = func
+        .code()
+        .filter(move |it| matches!(it.op, Op::Store(_)) && slot_of(func, it.args[0]) == slot);
+    alike.then(|| stores.map(|store| store.args[1]))
 }
 
 fn steepest(steps: impl Iterator<Item = Option<i64>>) -> Option<i64> {

@@ -40,7 +40,7 @@ impl Plan {
 /// Whether an instruction is a vote, a shuffle or a meeting of all the lanes of a warp that can come.
 pub(super) fn is_within_warp(func: &Function, value: Value) -> bool {
     let Inst { op: Op::Sync(sync), args, .. } = &func[value] else { return false };
-    sync.is_warp()
+    (sync.is_warp() || *sync == Sync::Yield)
         && !matches!(sync, Sync::MatchAny | Sync::MatchAll)
-        && matches!(func.constant(args[0]), Some(0 | -1))
+        && matches!(args.first().and_then(|&mask| func.constant(mask)), Some(0 | -1))
 }

@@ -9,6 +9,8 @@ const VECTOR_BYTES: u32 = 64;
 const SHORT_LOOP: usize = 10;
 /// A kernel with more operations than this has too much else that wider vectors would slow.
 const SMALL_KERNEL: usize = 150;
+/// A kernel with no more vector operations than this spends its time starting groups.
+const SLIGHT_KERNEL: u64 = 8;
 /// About how many vector operations cost as much more in vectors of a whole warp as one stop does.
 const WORK_PER_STOP: u64 = 24;
 /// How many passes a loop is taken to make.
@@ -23,7 +25,7 @@ impl Plan {
             return 1;
         }
         // The rows of a 2-D block are seldom long enough, unless they are meant to be warps.
-        let has_rows = func.insts.iter().any(|inst| inst.op == Op::Special(Special::ThreadIdx(1)));
+        let has_rows = self.has_rows();
         let in_warp = self.weigh(|value| whole::is_within_warp(func, value).into());
         let spared = if has_rows { 0 } else { stops } + 8 * in_warp;
         if spared > 0 && spared * WORK_PER_STOP >= self.weigh(|v| self.is_vector_work(v).into()) {
@@ -31,7 +33,9 @@ impl Plan {
         }
         let count = |ty| func.values().filter(|&v| func[v].ty == ty && self.varies(v)).count();
         let element = if count(Ty::F64) > count(Ty::F32) { 8 } else { 4 };
-        VECTOR_BYTES / element * if !has_rows && self.waits_on_a_chain() { 2 } else { 1 }
+        let is_slight = self.weigh(|v| self.is_vector_work(v).into()) <= SLIGHT_KERNEL;
+        let doubles = !has_rows && (is_slight || self.waits_on_a_chain());
+        VECTOR_BYTES / element * if doubles { 2 } else { 1 }
     }
 
     fn varies(&self, value: Value) -> bool {

@@ -51,6 +51,36 @@ fn quotients_are_exact_at_the_ends_of_the_range() -> Result<()> {
 }
 
 #[test]
+fn thread_numbers_are_cut_into_rows() -> Result<()> {
+    let s = stream();
+    for start in [-40, -1, 1000, i32::MAX - 40] {
+        for length in [-7, 1, 15, 16, 17, 50, i32::MAX] {
+            let mut r = s.zeros_nd::<i32, 2>([2, 70])?;
+            cut(s.launch(1, 70), start, length, &mut r)?;
+            let expected = each(70, |t| start.wrapping_add(t))
+                .into_iter()
+                .flat_map(|n| [n / length, n % length]);
+            assert_eq!(r.to_vec()?, expected.collect::<Vec<_>>(), "{start} {length}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_search_ends_at_each_threads_own_pass() -> Result<()> {
+    let (s, a) = (stream(), scattered(30));
+    let mut r = s.zeros::<i32>(40)?;
+    search(s.launch(1, 40), &s.upload(&a)?, &mut r)?;
+    let expected = each(40, |t| match (1..).zip(&a).find(|&(_, &value)| value == t - 12) {
+        Some((k @ ..=5, _)) => k + 100,
+        Some((k, _)) => 3 * k,
+        None => -3 * t,
+    });
+    assert_eq!(r.to_vec()?, expected);
+    Ok(())
+}
+
+#[test]
 fn a_constant_limit_keeps_the_rules_for_zeros_and_nans() -> Result<()> {
     let s = stream();
     let mut r = s.zeros_nd::<f32, 2>([5, 5])?;

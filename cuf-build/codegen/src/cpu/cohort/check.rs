@@ -30,10 +30,12 @@ impl Emitter<'_> {
             raise_if_any(w, &failing);
         };
         let Some((index, extent)) = self.range_test(args[0]) else { return exact(w, ok) };
+        // An extent is not negative, so an `I32` that is, or that has wrapped, is never in range.
+        let is_narrow = self.func[self.func[index].args[0]].ty == Ty::I32;
+        let most = extent.filled(if is_narrow { 1 << 31 } else { -1 });
+        let extent = &w.overloaded("umin", &[extent, &most]);
         if let Some(narrow) = self.before_widening(index) {
-            // An extent is not negative, so no negative subscript is in range.
-            let limit = w.overloaded("umin", &[extent, &extent.filled(1 << 31)]);
-            let limit = w.resize("zext", &limit, Ty::I32);
+            let limit = w.resize("zext", extent, Ty::I32);
             let limit = self.lanes.spread(w, &limit, 0);
             let ok = w.compare("icmp ult", self.known(narrow), &limit);
             return exact(w, &ok);

@@ -10,7 +10,7 @@ use cuf_ir::*;
 
 use super::Emitter;
 use crate::cpu::vector::{Fill, Mask};
-use crate::text::{Reg, Writer};
+use crate::text::{Reg, Writer, line};
 
 /// Code with more instructions than this for each access is not worth a second copy.
 const SPARSE: usize = 40;
@@ -128,6 +128,7 @@ impl Emitter<'_> {
     fn code(&mut self, w: &mut Writer<'_, '_>, rank: usize, fill: Fill) {
         let data = &self.func[self.block];
         self.local.clear();
+        self.prefetched.get_mut().clear();
         self.mask = match fill {
             Fill::Whole => self.lanes.whole(),
             _ => Mask { bits: w.get(&self.running), fill },
@@ -229,7 +230,14 @@ impl Emitter<'_> {
         if self.mask.fill == Fill::Whole {
             self.pass(w, edge, &self.mask.bits);
             w.set(&self.running, &self.mask.bits);
-            return w.goto(&self.label("b", edge.to));
+            let label = self.label("b", edge.to);
+            if self.lanes.0 > 1 || !self.entry.plan.starts_loop(edge.to) {
+                return w.goto(&label);
+            }
+            // One thread's loop is often short, and a second loop for the remainder is then a second
+            // branch to mispredict.
+            let hint = w.module.debug.distinct("!{!\"llvm.loop.unroll.runtime.disable\"}".into());
+            return line!(w, "br label %{label}, !llvm.loop !{hint}");
         }
         self.send(w, edge, &self.mask.bits);
         w.goto(&self.after(std::slice::from_ref(edge)));

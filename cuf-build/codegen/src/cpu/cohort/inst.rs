@@ -5,7 +5,7 @@ use cuf_ir::*;
 
 use super::Emitter;
 use crate::cpu::scattered::Spilled;
-use crate::cpu::vector::either;
+use crate::cpu::vector::Fill;
 use crate::text::{Reg, Writer};
 
 impl Emitter<'_> {
@@ -13,6 +13,12 @@ impl Emitter<'_> {
     pub(super) fn inst(&self, w: &mut Writer<'_, '_>, value: Value, inst: &Inst) -> Reg {
         let uniform = inst.args.iter().all(|&arg| self.shape(arg) == Shape::UNIFORM);
         let scattered = || self.shape(inst.args[0]) != Shape::UNIFORM;
+        // A scalar is lane 0's, and so a thread's own only if that lane is running or all agree.
+        let is_own =
+            uniform || (self.mask.fill == Fill::Whole && self.shape(value) != Shape::Varying);
+        if let Some(opcode) = self.exact.get(&value).filter(|_| is_own) {
+            return w.binary(opcode, self.known(inst.args[0]), self.known(inst.args[1]));
+        }
         match inst.op {
             ref op if op.is_pure() && !uniform && self.shape(value) == Shape::Varying => {
                 let args: Vec<_> = inst.args.iter().map(|&arg| self.vector(w, arg)).collect();
@@ -54,11 +60,10 @@ impl Emitter<'_> {
     fn arithmetic(&self, w: &mut Writer<'_, '_>, inst: &Inst, args: &[Reg]) -> Reg {
         let constant = |position: usize| self.func.constant(inst.args[position]);
         match (&inst.op, args) {
-            (Op::Binary(Binary::Div), [a, b]) if a.ty == Ty::I32 && constant(1).is_none() => {
-                quotient(w, a, b)
-            }
-            (Op::Binary(Binary::Rem), [a, b]) if a.ty == Ty::I32 && constant(1).is_none() => {
-                self.remainder(w, a, b, self.entry.plan.trend(inst.args[0]).is_some())
+            (Op::Binary(op @ (Binary::Div | Binary::Rem)), _)
+                if inst.ty == Ty::I32 && constant(1).is_none() =>
+            {
+                self.divide(w, *op, inst.args[0], inst.args[1])
             }
             (Op::Binary(op @ (Binary::FMin | Binary::FMax)), _) => {
                 let settles = |&at: &usize| constant(at).is_some_and(|c| settles(*op, c, inst.ty));
@@ -73,37 +78,6 @@ impl Emitter<'_> {
             (op, _) => w.pure(op, args, inst.ty),
         }
     }
-
-    /// A subscript that `wraps` round an array is nearly always inside it already.
-    fn remainder(&self, w: &mut Writer<'_, '_>, a: &Reg, b: &Reg, wraps: bool) -> Reg {
-        let divide = |w: &mut Writer<'_, '_>| {
-            let whole = quotient(w, a, b);
-            let product = w.binary("mul", &whole, b);
-            w.binary("sub", a, &product)
-        };
-        if !wraps {
-            return divide(w);
-        }
-        let limit = w.overloaded("smax", &[b, &b.filled(0)]);
-        let inside = w.compare("icmp ult", a, &limit);
-        let all = self.lanes.all(w, &self.mask.bits, &inside);
-        let rest = either(w, &all, |w, usual| Some(if usual { a.clone() } else { divide(w) }));
-        rest.expect("both cases give one")
-    }
-}
-
-/// No processor divides vectors of integers. A quotient of two `I32` that is not whole is too far
-/// from being so for rounding to 53 bits to make it whole.
-fn quotient(w: &mut Writer<'_, '_>, a: &Reg, b: &Reg) -> Reg {
-    let zero = w.compare("icmp eq", b, &b.filled(0));
-    let minus_one = w.compare("icmp eq", b, &b.filled(-1));
-    let special = w.binary("or", &zero, &minus_one);
-    let divisor = w.select(&special, &b.filled(1), b);
-    let [x, y] = [a, &divisor].map(|part| w.convert("sitofp", part, Ty::F64));
-    let ratio = w.binary("fdiv", &x, &y);
-    let whole = w.convert("fptosi", &ratio, Ty::I32);
-    let negated = w.binary("sub", &whole.filled(0), &whole);
-    w.select(&minus_one, &negated, &whole)
 }
 
 /// Whether a constant is the right result of `FMin` or `FMax` wherever the other operand does not

@@ -23,7 +23,10 @@ impl Emitter<'_> {
                 let one = w.load(first, ty, 1);
                 lanes.spread(w, &one, 0)
             }
-            1.. => lanes.load(w, first, ty, &self.mask),
+            1.. => {
+                self.prefetch(w, address, first, ty);
+                lanes.load(w, first, ty, &self.mask)
+            }
             _ => {
                 let (last, mask) = self.backwards(w, first, step);
                 let loaded = lanes.load(w, &last, ty, &mask);
@@ -71,6 +74,7 @@ impl Emitter<'_> {
         let (lanes, size) = (self.lanes, value.ty.bytes() as i64);
         let evenly = |w: &mut Writer<'_, '_>, first: &Reg, step: i64| {
             if step > 0 {
+                self.prefetch(w, address, first, value.ty);
                 return lanes.store(w, first, value, &self.mask);
             }
             let (last, mask) = self.backwards(w, first, step);

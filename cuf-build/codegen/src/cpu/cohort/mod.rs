@@ -3,8 +3,10 @@
 //! Blocks no longer run in an order that dominance describes, so every value that leaves its block
 //! goes through a variable, and LLVM rebuilds SSA form.
 
+mod ahead;
 mod atomic;
 mod check;
+mod divide;
 mod flow;
 mod inst;
 mod memory;
@@ -12,7 +14,8 @@ mod stop;
 mod sure;
 mod warp;
 
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 use std::mem::offset_of;
 
 use cuf_abi::*;
@@ -24,7 +27,7 @@ use super::Cpu;
 use super::frame::Frame;
 use super::vector::{Fill, Lanes, Mask};
 use crate::CpuEntry;
-use crate::text::{Body, Env, Fault, Module, Reg, Var, Writer, line};
+use crate::text::{Body, Env, Fault, Module, Reg, Var, Writer, line, subscript_arithmetic};
 
 /// The most bytes of local arrays for each thread that may be on the host's stack.
 const SMALL_LOCALS: u64 = 512;
@@ -81,6 +84,9 @@ pub(super) fn write(module: &mut Module<'_>, entry: &Entry<'_>, symbol: String) 
         mask: Mask { bits: w.resize("zext", &mask, lanes.mask_type()), fill: Fill::Unknown },
         block: Block::ENTRY,
         homes: plan.func.homes(),
+        sources: plan.func.sources(),
+        prefetched: RefCell::default(),
+        exact: if w.module.checked { HashMap::new() } else { subscript_arithmetic(&plan.func) },
         version: None,
         gates: HashMap::new(),
         vars: HashMap::new(),
@@ -158,6 +164,11 @@ struct Emitter<'a> {
     block: Block,
     version: Option<Version>,
     homes: Vec<Option<Block>>,
+    sources: Vec<Vec<Value>>,
+    /// The opcodes of the arithmetic that a thread can be trusted not to overflow.
+    exact: HashMap<Value, &'static str>,
+    /// The `Plan::row_of` of each address that the current block has looked ahead from.
+    prefetched: RefCell<HashSet<u64>>,
     /// The lanes that wait at each gated block.
     gates: HashMap<Block, Var>,
     vars: HashMap<Value, Var>,

@@ -75,7 +75,7 @@ impl Emitter<'_> {
         w.goto(&self.label("b", self.func[block].exit.edges()[0].to));
     }
 
-    fn recompute(&self, w: &mut Writer<'_, '_>, value: Value) -> Reg {
+    pub(super) fn recompute(&self, w: &mut Writer<'_, '_>, value: Value) -> Reg {
         self.floating.get(&value).cloned().unwrap_or_else(|| {
             let Inst { op, args, ty, .. } = &self.func[value];
             let args: Vec<_> = args.iter().map(|&arg| self.recompute(w, arg)).collect();
@@ -99,7 +99,7 @@ fn protocol(sync: Sync) -> (u32, &'static [(usize, Ty)]) {
         (offset_of!(CufExchange, clamp), Ty::I32),
     ];
     let wait = match sync {
-        Sync::Yield => CUF_WAIT_YIELD,
+        Sync::Yield => return (CUF_WAIT_YIELD, &[]),
         Sync::Barrier => CUF_WAIT_BARRIER,
         Sync::BarrierAnd => CUF_WAIT_BARRIER_AND,
         Sync::BarrierOr => CUF_WAIT_BARRIER_OR,

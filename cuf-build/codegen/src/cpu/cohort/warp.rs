@@ -13,7 +13,7 @@ impl Emitter<'_> {
         let all = self.lanes.whole().bits;
         let (predicate, against) = match sync {
             Sync::Shuffle(mode) => return self.shuffle(w, mode, inst),
-            Sync::Warp | Sync::ActiveMask => return all,
+            Sync::Yield | Sync::Warp | Sync::ActiveMask => return all,
             Sync::All => ("icmp eq", -1),
             _ => ("icmp ne", 0),
         };
