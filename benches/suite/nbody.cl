@@ -1,3 +1,4 @@
+// PoCL runs a loop's passes as vectors across the group only if the loop has a barrier.
 kernel void nbody(int n, global const float *restrict x, global const float *restrict mass,
                   global float *restrict acceleration) {
   local float4 tile[256];
@@ -7,6 +8,7 @@ kernel void nbody(int n, global const float *restrict x, global const float *res
     tile[me] = (float4)(x[first + me], x[first + me + n], x[first + me + 2 * n], mass[first + me]);
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int j = 0; j < 256; j++) {
+      barrier(CLK_LOCAL_MEM_FENCE);
       float4 other = tile[j];
       float dx = other.x - hx, dy = other.y - hy, dz = other.z - hz;
       float inverse = rsqrt(dx * dx + dy * dy + dz * dz + 0.01f), pull = other.w * (inverse * inverse * inverse);

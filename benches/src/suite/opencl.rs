@@ -13,9 +13,14 @@ use opencl3::types::CL_BLOCKING;
 use super::Side;
 use super::cases::{Case, Shape};
 use crate::Result;
+use crate::tool::seconds;
 
 /// How many groups a reduction has.
 const GROUPS: usize = 64;
+/// The most work-items that PoCL allows a group.
+const LARGEST_GROUP: usize = 4096;
+/// A launch of fewer work-items than this is a test, and is not worth tuning.
+const WORTH_TUNING: usize = 10_000;
 
 /// PoCL's CPU device, if it is installed.
 pub fn device() -> Option<Device> {
@@ -71,7 +76,9 @@ impl<'a> OpenCl<'a> {
         };
         let launches = match case.shape {
             Shape::Launch { grid, block } => {
-                vec![launch(case.kernel.name, grid, block, &arguments)?]
+                let [x, y, z] = grid;
+                let groups = [x.div_ceil(points_for_each_item(case.kernel.opencl)), y, z];
+                vec![launch(case.kernel.name, groups, block, &arguments)?]
             }
             Shape::Totals(count) => {
                 let (partial, totals) =
@@ -84,8 +91,44 @@ impl<'a> OpenCl<'a> {
                 ]
             }
         };
-        Ok(OpenCl { case, queue, arrays, launches })
+        let mut side = OpenCl { case, queue, arrays, launches };
+        // Such a kernel has no tile, ignores work-items beyond its arrays, and can be run again.
+        if matches!(case.shape, Shape::Launch { .. })
+            && !case.kernel.opencl.contains("get_local_id")
+        {
+            side.choose_groups()?;
+        }
+        Ok(side)
     }
+
+    /// Keeps the fastest of a few sizes of group: the card's, and ever longer rows.
+    fn choose_groups(&mut self) -> Result<()> {
+        let Launch { groups, group, .. } = self.launches[0];
+        let items = [0, 1, 2].map(|axis| groups[axis] * group[axis]);
+        if items.iter().product::<usize>() < WORTH_TUNING {
+            return Ok(());
+        }
+        let rows = |size: usize| [items[0].min(size), (size / items[0]).clamp(1, items[1]), 1];
+        let use_groups = |launch: &mut Launch, group: [usize; 3]| {
+            (launch.groups, launch.group) =
+                ([0, 1, 2].map(|axis| items[axis].div_ceil(group[axis])), group);
+        };
+        let mut best = (f64::INFINITY, group);
+        for group in [group, rows(LARGEST_GROUP / 4), rows(LARGEST_GROUP)].repeat(5) {
+            use_groups(&mut self.launches[0], group);
+            let time = seconds(|| self.run(1))?;
+            if time < best.0 {
+                best = (time, group);
+            }
+        }
+        use_groups(&mut self.launches[0], best.1);
+        Ok(())
+    }
+}
+
+/// How many neighbouring points a work-item takes: the source's `POINTS`, if it has that.
+fn points_for_each_item(source: &str) -> usize {
+    source.lines().find_map(|line| line.strip_prefix("#define POINTS ")?.parse().ok()).unwrap_or(1)
 }
 
 impl Side for OpenCl<'_> {
