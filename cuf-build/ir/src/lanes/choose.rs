@@ -2,6 +2,8 @@
 //!
 //! Lanes that part cost a mask, two tests of it and a blend for each side. A choice costs one blend.
 
+use std::collections::HashMap;
+
 use crate::*;
 
 /// The most operations that both sides may have together.
@@ -10,6 +12,8 @@ const SHORT: usize = 12;
 pub(super) fn flatten_branches(func: &mut Function) {
     let cfg = Cfg::new(func);
     let mut entrances: Vec<_> = func.block_ids().map(|block| cfg.preds(block).len()).collect();
+    // What stands for each parameter of a block that has been merged away.
+    let mut chosen = HashMap::new();
     // Inner branches come first, so that those around them can follow.
     for &block in cfg.order.iter().rev() {
         let Exit::Branch(condition, edges) = func[block].exit.clone() else { continue };
@@ -26,9 +30,9 @@ pub(super) fn flatten_branches(func: &mut Function) {
             if a == b {
                 return a;
             }
-            let chosen = func.add(Op::Select, &[condition, a, b], func[a].ty, func[block].loc);
-            func[block].insts.push(chosen);
-            chosen
+            let choice = func.add(Op::Select, &[condition, a, b], func[a].ty, func[block].loc);
+            func[block].insts.push(choice);
+            choice
         };
         let args: Vec<_> = taken.args.into_iter().zip(other.args).map(choose).collect();
         entrances[join.index()] -= 1;
@@ -39,10 +43,11 @@ pub(super) fn flatten_branches(func: &mut Function) {
         let BlockData { params, insts, exit, loc } = std::mem::take(&mut func[join]);
         func[block].insts.extend(insts);
         (func[block].exit, func[block].loc) = (exit, loc);
-        func.replace_uses(|value| {
-            params.iter().position(|&it| it == value).map_or(value, |at| args[at])
-        });
+        chosen.extend(params.into_iter().zip(args));
     }
+    func.replace_uses(|value| {
+        std::iter::successors(Some(value), |it| chosen.get(it).copied()).last().unwrap_or(value)
+    });
 }
 
 /// The block of cheap arithmetic that only this edge leads to, if there is one, and the edge from there.
