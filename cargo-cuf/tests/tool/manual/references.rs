@@ -6,9 +6,9 @@ use super::page::{Page, pages, root};
 
 /// Whether a command works on our own workspace, which a test of that workspace cannot repeat.
 pub fn is_for_the_checkout(command: &str) -> bool {
-    let is_ours =
-        |word: &str| matches!(word, "-p" | "--workspace" | "--path") || word.starts_with(".ci/");
-    command.split(' ').any(is_ours) && (command.contains("cargo ") || command.contains(".ci/"))
+    let names_ours =
+        command.split(' ').any(|word| matches!(word, "-p" | "--workspace" | "install"));
+    command.contains(".ci/") || (command.contains("cargo ") && names_ours)
 }
 
 #[test]
