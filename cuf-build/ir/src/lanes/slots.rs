@@ -34,7 +34,8 @@ pub(super) fn element_sizes(func: &Function) -> Vec<Option<u64>> {
         }
     }
     for (slot, bytes) in clears {
-        let whole = |size| bytes.is_some_and(|bytes| bytes > 0 && bytes as u64 % size == 0);
+        let whole =
+            |size| bytes.is_some_and(|bytes| bytes > 0 && (bytes as u64).is_multiple_of(size));
         refused[slot.index()] |= !sizes[slot.index()].is_some_and(whole);
     }
     let keep = |((size, refused), layout): ((Option<u64>, bool), &Layout)| {
