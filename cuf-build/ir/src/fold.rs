@@ -107,6 +107,13 @@ impl Builder {
         {
             return Some(inst.args[0]);
         }
+        // Neighbouring subscripts then share one address, and differ in its constant part.
+        if op == Cast::Index
+            && let Some((x, constant)) = self.with_constant(a, &Op::Binary(Binary::AddExact))
+        {
+            let wide = self.cast(op, x, ty);
+            return Some(self.binary_const(Binary::Add, wide, constant));
+        }
         let bits = self.known(a)?;
         match op {
             Cast::Signed | Cast::Index | Cast::Bits => Some(self.int(ty, bits)),

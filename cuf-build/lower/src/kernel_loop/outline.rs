@@ -17,6 +17,8 @@ pub(super) struct Launcher {
     pub host: Builder,
     /// What is known of an iteration, once one has been written.
     pub body: Survey,
+    /// Whether the arrays taken so far, and the innermost loop, are known to start at 1.
+    pub counts_from_one: bool,
     /// The host's value for each parameter.
     args: Vec<Value>,
     /// What the host has computed for the kernel, so that a body written twice adds no parameter.
@@ -53,6 +55,7 @@ impl<'a> Lowerer<'a> {
         kernel.loops.launcher = Some(Box::new(Launcher {
             host: std::mem::replace(&mut self.b, Builder::new(Header::default())),
             body: Survey::default(),
+            counts_from_one: true,
             args: Vec::new(),
             computed: HashMap::new(),
         }));
@@ -68,7 +71,7 @@ impl<'a> Lowerer<'a> {
         }
         kernel.define_helpers();
 
-        let Launcher { host, body, args, computed: _ } =
+        let Launcher { host, body, args, .. } =
             *kernel.loops.launcher.take().expect("it was set above");
         (self.b, self.loops.device) = (host, Some((kernel.unit, options)));
         let parts = self.useful_parts(work, &body);
@@ -145,6 +148,8 @@ impl<'a> Lowerer<'a> {
     /// Memory that the device can reach. `overlaps` says that the kernel may also reach it another way.
     pub(super) fn take_place(&mut self, place: &Place<'a>, overlaps: bool) -> Place<'a> {
         let taken = place.map(&mut |value| self.take(value));
+        let from_one = taken.dims.first().is_none_or(|dim| self.b.known(dim.lower) == Some(1));
+        self.launcher().counts_from_one &= from_one;
         let param = |l: &Self, value: Value| match l.b.func()[value].op {
             Op::Param(index) => Some(index),
             _ => None,

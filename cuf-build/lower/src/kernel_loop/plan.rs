@@ -13,7 +13,7 @@ use crate::host::Chevrons;
 pub(super) const WARP: i64 = 32;
 /// The most blocks along each axis of a grid, and the most threads along each of a block.
 const MOST_BLOCKS: [i64; 3] = [i32::MAX as i64, 65535, 65535];
-const MOST_THREADS: [i64; 3] = [1024, 1024, 64];
+pub(super) const MOST_THREADS: [i64; 3] = [1024, 1024, 64];
 /// The threads in a block of `*`.
 const THREADS: i64 = 128;
 const REDUCING_THREADS: i64 = 256;

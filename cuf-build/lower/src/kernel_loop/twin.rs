@@ -4,7 +4,7 @@
 //! `blockDim%x` is the number of lanes, and its threads run in step. Where a program could tell which
 //! iterations share a thread, a part is a run of the GPU's blocks, and each thread's order is kept.
 
-use cuf_ir::{Binary, Cast, Cfg, Compare, Function, Layout, Op, Special, Ty, Unary, Value};
+use cuf_ir::{Binary, Cast, Cfg, Compare, Edge, Function, Layout, Op, Special, Ty, Unary, Value};
 
 use super::fold::Fold;
 use super::outline::Work;
@@ -25,7 +25,7 @@ const FREE_STATES: i64 = 64;
 #[derive(Default)]
 pub(super) struct Survey {
     /// How many reach memory or do real arithmetic.
-    operations: i64,
+    pub operations: i64,
     has_loop: bool,
     /// Whether it reads `threadIdx` or one of its kin, which mean something else in a twin.
     pub knows_thread: bool,
@@ -227,7 +227,7 @@ impl<'a> Lowerer<'a> {
             visit(l, &[&[position], outer].concat(), thread);
         };
         let lane = self.lane(Ty::I32);
-        let (zero, one) = (self.b.long(0), self.b.long(1));
+        let zero = self.b.long(0);
         let Survey { operations, has_loop, .. } = self.launcher().body;
         if has_loop || operations > LIGHT_BODY {
             return self.stride(zero, count, lanes, |l, done| {
@@ -245,8 +245,30 @@ impl<'a> Lowerer<'a> {
         let any = self.b.compare_const(Compare::Ne, rest, 0);
         self.when(any, |l| {
             let is_first = l.b.compare_const(Compare::Eq, lane, 0);
-            l.when(is_first, |l| l.stride(whole, count, one, |l, done| at(l, done, zero)));
+            l.when(is_first, |l| {
+                l.count_few(rest, |l, extra| {
+                    let done = l.b.binary(Binary::Add, whole, extra);
+                    at(l, done, zero);
+                });
+            });
         });
+    }
+
+    /// Runs `body` for each number below `count`, which is from 1 to 31. It goes through the bits of a mask,
+    /// since LLVM would vectorize a counted loop, behind tests that cost more than the loop does.
+    fn count_few(&mut self, count: Value, body: impl FnOnce(&mut Self, Value)) {
+        let (pass, after, one) = (self.b.block(&[Ty::I64]), self.b.block(&[]), self.b.long(1));
+        let beyond = self.b.binary(Binary::Shl, one, count);
+        let all = self.b.binary(Binary::Sub, beyond, one);
+        self.b.jump(pass, &[all]);
+        let left = self.b.enter(pass)[0];
+        let number = self.b.unary(Unary::TrailingZeros, left);
+        self.scoped(|l| body(l, number));
+        let below = self.b.binary(Binary::Sub, left, one);
+        let left = self.b.binary(Binary::And, left, below);
+        let more = self.b.compare_const(Compare::Ne, left, 0);
+        self.b.branch(more, Edge { to: pass, args: vec![left] }, after);
+        self.b.enter(after);
     }
 
     /// Which of so many things fall to this part.

@@ -3,9 +3,14 @@
 use cuf_ir::{Binary, Cast, Compare, Edge, Layout, Special, Ty, Value};
 
 use super::fold::State;
-use super::plan::{Axis, Plan, Range};
+use super::outline::Launcher;
+use super::plan::{Axis, MOST_THREADS, Plan, Range, WARP};
 use super::twin::Survey;
 use crate::Lowerer;
+
+/// How many iterations one pass of a thread's only loop has, if each has at most so many operations.
+const UNROLL: i64 = 8;
+const UNROLLED_BODY: i64 = 8;
 
 /// One iteration, in the kernel's values.
 pub(super) struct Pass<'p, 'a> {
@@ -61,7 +66,7 @@ impl<'a> Lowerer<'a> {
                 pass.number = self.b.binary(Binary::Add, before, position);
             }
         }
-        // A twin has the body twice.
+        // A kernel may have the body several times.
         self.labels.clear();
         let first = [self.b.func().insts.len(), self.b.func().blocks.len()];
         self.scoped(|l| body(l, &pass));
@@ -103,7 +108,48 @@ impl<'a> Lowerer<'a> {
         let end = self.b.binary(Binary::Add, start, span);
         let is_whole = self.b.compare(Compare::Below, end, trips);
         let end = self.b.select(is_whole, end, trips);
+        if let Some(step) = self.launcher().host.known(axis.step)
+            && (inner.len(), outer.len()) == (0, 0)
+            && (WARP..=MOST_THREADS[0]).contains(&step)
+        {
+            let Launcher { host, counts_from_one, .. } = self.launcher();
+            *counts_from_one &= host.known(axis.ranges[0].first) == Some(1);
+            return self.unrolled([first, end], step, |l, position| within(l, &[position]));
+        }
         self.walk_axis(axis, [first, end], axis.step, |l, _, positions| within(l, positions));
+    }
+
+    /// As `stride`. A light body gets several iterations in each pass, so that many loads are in flight.
+    fn unrolled(
+        &mut self,
+        [first, end]: [Value; 2],
+        step: i64,
+        mut body: impl FnMut(&mut Self, Value),
+    ) {
+        let ty = self.b.ty(first);
+        let (groups, rest, after) = (self.b.block(&[]), self.b.block(&[ty]), self.b.block(&[]));
+        self.b.jump(groups, &[]);
+        // The last iterations are written first, since that shows what the body is like.
+        let (next, single) = (self.b.enter(rest)[0], self.b.int(ty, step));
+        self.stride(next, end, single, &mut body);
+        self.b.jump(after, &[]);
+        self.b.enter(groups);
+        let mut next = first;
+        // A 32-bit subscript that may wrap would need an address of its own in each copy.
+        let Launcher { body: survey, counts_from_one, .. } = self.launcher();
+        if survey.operations <= UNROLLED_BODY && (*counts_from_one || ty == Ty::I64) {
+            let limit = self.b.binary_const(Binary::Sub, end, (UNROLL - 1) * step);
+            let (limit, group) =
+                (self.b.binary_const(Binary::Max, limit, 0), self.b.int(ty, UNROLL * step));
+            next = self.stride_on(first, limit, group, |l, position| {
+                for copy in 0..UNROLL {
+                    let position = l.b.binary_const(Binary::AddExact, position, copy * step);
+                    body(l, position);
+                }
+            });
+        }
+        self.b.jump(rest, &[next]);
+        self.b.enter(after);
     }
 
     /// Runs `body` for a range of an axis, with the position along it and in each of its loops. `step` is the host's.
@@ -172,17 +218,29 @@ impl<'a> Lowerer<'a> {
         step: Value,
         body: impl FnOnce(&mut Self, Value),
     ) {
-        let (pass, after) = (self.b.block(&[self.b.ty(first)]), self.b.block(&[]));
+        self.stride_on(first, end, step, body);
+    }
+
+    /// The same, which gives the first position that is not below `end`.
+    fn stride_on(
+        &mut self,
+        first: Value,
+        end: Value,
+        step: Value,
+        body: impl FnOnce(&mut Self, Value),
+    ) -> Value {
+        let [pass, after] = [(); 2].map(|()| self.b.block(&[self.b.ty(first)]));
         let go_on = |l: &mut Self, position| {
             let inside = l.b.compare(Compare::Below, position, end);
-            l.b.branch(inside, Edge { to: pass, args: vec![position] }, after);
+            let [pass, after] = [pass, after].map(|to| Edge { to, args: vec![position] });
+            l.b.branch(inside, pass, after);
         };
         go_on(self, first);
         let position = self.b.enter(pass)[0];
         self.scoped(|l| body(l, position));
         let next = self.b.binary(Binary::Add, position, step);
         go_on(self, next);
-        self.b.enter(after);
+        self.b.enter(after)[0]
     }
 
     /// The block's extent along an axis: a constant, if the host knows one.
