@@ -10,7 +10,7 @@ use crate::tool::{Tool, installed, least, seconds, stdout_of};
 const PROGRAMS: [&str; 8] =
     ["waves", "multigrid", "statistics", "molecules", "fields", "words", "tables", "restarts"];
 const PEERS: [&str; 2] = ["gfortran", "flang-22"];
-const RUNS: usize = 5;
+const RUNS: usize = 3;
 /// How far results may differ, relative to their size: the peers fuse, and order sums their own way.
 const TOLERANCE: f64 = 1e-9;
 /// A peer whose first run takes this many times the other's is not run again.
