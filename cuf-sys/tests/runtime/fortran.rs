@@ -42,6 +42,7 @@ fn add(x: *const i32, y: *mut i32, lent: &[CufLoan]) {
         shared_bytes: 0,
         stream: CUF_NO_STREAM.into(),
         flags: CUF_LAUNCH_MUST_START.into(),
+        parts: 0,
         params: (&raw mut params.0).cast(),
         param_bytes: ADD.param_bytes.into(),
         loans: lent.as_ptr(),
