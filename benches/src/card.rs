@@ -58,8 +58,8 @@ fn measure(device: Device) -> Result<Vec<Table>> {
     // CUB needs NVIDIA's runtime, which the simulator cannot serve.
     let cub = on_card.then(|| cub("-arch=native")).transpose()?;
     let sums = vec![
-        bench.sum("of_singles", |s, x| fortran::sums::of_singles(s, x), cub.as_ref())?,
-        bench.sum("of_doubles", |s, x| fortran::sums::of_doubles(s, x), cub.as_ref())?,
+        bench.sum("of_singles", fortran::sums::of_singles, cub.as_ref())?,
+        bench.sum("of_doubles", fortran::sums::of_doubles, cub.as_ref())?,
     ];
     let (on, bandwidth) = (format!("On {}", device.name()), [Each(1.0 / 0.9)]);
     Ok(vec![
