@@ -169,3 +169,13 @@ fn the_options_widen_only_default_kinds() {
     );
     assert!(body.exprs.values().any(|it| matches!(&it.kind, ExprKind::Constant(value, _) if *value.elements == [Scalar::Real(0.1)])));
 }
+
+#[test]
+fn a_reference_in_an_included_file_makes_a_dummy_a_procedure() {
+    let mut sources = cuf_syntax::SourceMap::new();
+    let id = sources.add("test.cuf".into(), "subroutine s(f)\ninclude 'body.inc'\nend".into());
+    let mut read = |_: &std::path::Path| Some("print *, f(2.0)".into());
+    let (file, _) = cuf_syntax::parse(&mut sources, id, &Default::default(), &mut read);
+    let analysis = cuf_sema::analyze(&file, &sources, &Project::default(), Default::default());
+    assert_eq!(analysis.unit.unwrap().host_procedures[0].signature.dummies[0].ty, Type::Procedure);
+}

@@ -23,7 +23,7 @@ impl<'a> Checker<'a> {
         let wrong = |side, what| {
             Diagnostic::error(span, format!("{side} code cannot call `{name}`, which is {what}"))
         };
-        let target = match (callee.target, self.is_launch(span)) {
+        let target = match (callee.target, self.is_launch(callee, span)) {
             (Target::Global, true) => Target::Host,
             (_, true) => return Err(not_a_kernel(name, span)),
             (target, false) => target,

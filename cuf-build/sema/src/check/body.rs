@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
+use cuf_syntax::Span;
 use cuf_syntax::ast::{self, PrefixKind};
-use cuf_syntax::{Diagnostic, Span};
 
 use super::call::Actual;
 use super::legacy::entry_label;
 use super::procedure::{Definition, Header, Heading};
 use super::refusal::{Compiled, Held};
 use super::scope::{FILE, Frame, Scope, ScopeId, ScopeKind};
-use super::{Checked, Checker, Failure, error};
+use super::{Checked, Checker, Failure};
 use crate::interface::{Accepts, Callee, Entity, Formal, Memory};
 use crate::typed::{
     self, Linkage, Name, Procedure, Signature, Stmt, StmtKind, Storage, Target, Type,
@@ -143,14 +143,7 @@ impl<'a> Checker<'a> {
 
     pub fn main_program(&mut self, source: &'a ast::Program) -> Option<Compiled> {
         let text = source.name.as_ref().map_or("", ast::Name::as_str);
-        if let Some((_, first)) = &self.declarations.program {
-            let diagnostic =
-                Diagnostic::error(source.span, "a file can have only one main program");
-            self.note(Err(diagnostic
-                .note(format!("the first starts on line {}", first.line))
-                .into()));
-            return None;
-        }
+
         self.declarations.program = Some((text.to_owned(), self.origin(source.span, None)));
         let name = Name { module: None, name: if text.is_empty() { "_main" } else { text }.into() };
         let scope = self.add_unit(
@@ -182,9 +175,7 @@ impl<'a> Checker<'a> {
         let checked = self.within(scope, source.span, |this| {
             this.collect(&source.scope.decls, &[]);
             this.resolve_all();
-            source.scope.body.first().map_or(Ok(()), |stmt| {
-                error(stmt.span, "`block data` cannot hold executable statements")
-            })
+            Ok(())
         });
         self.note(checked);
     }

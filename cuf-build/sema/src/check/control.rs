@@ -11,7 +11,7 @@ use crate::interface::Entity;
 use crate::typed::{
     BinaryOp, ConstructId, Counter, ExprId, LabelId, LoopControl, Name, Stmt, StmtKind, Type,
 };
-use crate::types::{INTEGER, kind_of};
+use crate::types::{INTEGER, kind_of, trip_count};
 
 /// Where analysis is within a procedure's statements.
 #[derive(Default)]
@@ -153,7 +153,7 @@ impl<'a> Checker<'a> {
         let selector = selector.and_then(|selector| self.expect_scalar(selector));
         let ty = selector.as_ref().ok().map(|selector| self.ty(*selector).clone());
         let selector = self.report(selector);
-        let (mut cases, mut default, mut taken) = (Vec::new(), None, Vec::new());
+        let (mut cases, mut default, mut taken) = (Vec::new(), Vec::new(), Vec::new());
         for arm in arms {
             let mut ranges = Vec::new();
             for (value, ty) in arm.test.iter().zip(ty.iter().cycle()) {
@@ -162,10 +162,10 @@ impl<'a> Checker<'a> {
             }
             taken.extend(ranges.iter().map(|range| (*range, arm.span)));
             let body = self.block(&arm.body);
-            if !arm.test.is_empty() {
+            if arm.test.is_empty() {
+                default = body;
+            } else {
                 cases.push((ranges, body));
-            } else if default.replace(body).is_some() {
-                self.note(error(arm.span, "`select case` can have only one `case default`"));
             }
         }
         taken.sort();
@@ -176,7 +176,7 @@ impl<'a> Checker<'a> {
                 Diagnostic::error(*one.max(other), format!("two cases have the value {value}"));
             return Err(diagnostic.label(*one.min(other), "the other is here").into());
         }
-        Ok(StmtKind::Select { selector: selector?, cases, default: default.unwrap_or_default() })
+        Ok(StmtKind::Select { selector: selector?, cases, default })
     }
 
     /// The values of a case that the selector's kind can hold.
@@ -247,6 +247,16 @@ impl<'a> Checker<'a> {
             Some(step) => error(self.span(step), "the step of a loop cannot be zero"),
             None => Ok(Counter { var, first, last, step }),
         }
+    }
+
+    /// How many passes a loop makes, if that is a constant.
+    pub fn known_passes(&self, counter: &Counter) -> Option<u64> {
+        let known = |id| self.known_integer(id);
+        trip_count(
+            known(counter.first)?,
+            known(counter.last)?,
+            counter.step.map_or(Some(1), known)?,
+        )
     }
 
     /// The start, limit or step of a loop. Old host code has real ones.

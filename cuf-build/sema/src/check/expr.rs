@@ -136,14 +136,6 @@ impl Checker<'_> {
         ))
     }
 
-    /// The text of a scalar string that is a constant.
-    pub fn string(&self, value: ExprId) -> Checked<Vec<u8>> {
-        match self.known(value).map(|constant| (&constant.dims[..], &constant.elements[..])) {
-            Some(([], [Scalar::Character(text)])) => Ok(text.clone()),
-            _ => unsupported(self.span(value), "this operation on an array of strings"),
-        }
-    }
-
     fn integer_literal(
         &mut self,
         digits: u128,
@@ -339,7 +331,8 @@ impl Checker<'_> {
         let constant = self.known(left).is_some() && self.known(right).is_some();
         match (op, self.ty(left), self.ty(right)) {
             (BinaryOp::Concat, ..) if constant && self.rank(left) + self.rank(right) == 0 => {
-                self.string_node([self.string(left)?, self.string(right)?].concat(), span)
+                let (left, right) = (self.constant(left)?, self.constant(right)?);
+                self.string_node([left.at(0).text(), right.at(0).text()].concat(), span)
             }
             (BinaryOp::Concat, Type::Character(a), Type::Character(b)) => {
                 let length = a.zip(*b).and_then(|(a, b)| a.checked_add(b));

@@ -183,7 +183,7 @@ impl<'a> Checker<'a> {
         let callee = &invocation.callee;
         let other_side = if self.is_host() { Target::Device } else { Target::Host };
         let uncallable = callee.target == other_side
-            || (callee.target == Target::Global) != self.is_launch(span);
+            || (callee.target == Target::Global) != self.is_launch(callee, span);
         let mut total = 0;
         for (formal, actual) in
             callee.formals.iter().zip(self.associate_formals(invocation, actuals, span).ok()?)

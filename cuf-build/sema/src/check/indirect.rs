@@ -98,18 +98,21 @@ impl<'a> Checker<'a> {
         let callee = |stmt: &ast::Stmt| {
             if let ast::StmtKind::Call { callee, .. } = stmt.kind { Some(callee) } else { None }
         };
-        let called: Vec<_> = stmts.into_iter().filter_map(callee).collect();
+        let called: Vec<_> = stmts.iter().copied().filter_map(callee).collect();
         let (start, end) =
             (source.span, source.scope.contains.first().map_or(source.scope.end, |it| it.span));
+        let included: Vec<_> =
+            stmts.iter().map(|it| it.span).filter(|it| it.file != start.file).collect();
+        let is_own = |span: &Span| {
+            (start..end).contains(span)
+                || included.iter().any(|it| it.file == span.file && it.to(*span) == *it)
+        };
         for name in self.here().order.clone() {
             let is_named = |callee: &ast::ExprId| matches!(&self.file[*callee].kind, ast::ExprKind::Name(it) if it.text == name);
             let plain = matches!(&self.here().symbols[name].declared, Declared::Object(object) if (object.dummy.is_some() || object.foreign) && object.shape.is_none() && object.attrs.iter().all(|attr| matches!(attr.kind, AttrKind::Optional)));
             let used = plain
                 && (called.iter().any(is_named)
-                    || self
-                        .applied
-                        .get(name)
-                        .is_some_and(|spans| spans.iter().any(|span| (start..end).contains(span))));
+                    || self.applied.get(name).is_some_and(|spans| spans.iter().any(is_own)));
             if used
                 && let Some(symbol) = self.here_mut().symbols.get_mut(name)
                 && let Declared::Object(object) = &mut symbol.declared
@@ -318,8 +321,14 @@ impl<'a> Checker<'a> {
         }
         // A function may be declared by its type alone, which looks like a variable.
         let (ty, result) = (self.ty(value).clone(), self.is_result(name));
-        let own = self.whole_variable(value).is_none_or(|(variable, _)| {
-            matches!(variable.storage, Storage::Local | Storage::Host(_))
+        let own = self.whole_variable(value).is_none_or(|(variable, facts)| {
+            let storage = match variable.storage {
+                Storage::Host(var) => {
+                    self.frames[self.scope_at(facts.scope).frame].body.vars[var].storage
+                }
+                storage => storage,
+            };
+            storage == Storage::Local
         });
         let of_module =
             matches!(self.kind(value), ExprKind::Global(global) if !global.name.contains('.'));

@@ -32,7 +32,7 @@ impl<'a> Checker<'a> {
         let given = self.ty(target);
         // Such a type cannot be extended, so the target's dynamic type is taken on trust.
         let trusted = matches!((ty, given), (Type::Derived(name), Type::Class(None)) if self.types.get(name).structural);
-        let scattered = |part| matches!(self.kind(part), ExprKind::Index { subscripts, .. } if subscripts.iter().any(|it| matches!(it, Subscript::Vector(_))));
+
         let mistake = match (rank, ty, given) {
             _ if !self.types.is_compatible(ty, given) && !trusted => {
                 format!("must be {}, not {}", describe(ty), describe(given))
@@ -54,7 +54,9 @@ impl<'a> Checker<'a> {
             _ if !self.is_target(target) => {
                 "must be a pointer, or have the `target` attribute".to_owned()
             }
-            _ if self.parts(target).any(scattered) => "cannot have a vector subscript".to_owned(),
+            _ if self.parts(target).any(|part| self.has_vector_subscript(part)) => {
+                "cannot have a vector subscript".to_owned()
+            }
             _ => return Ok(target),
         };
         error(span, format!("the target of this pointer {mistake}"))

@@ -81,6 +81,12 @@ impl Checker<'_> {
         })
     }
 
+    /// Whether its last part has a vector subscript.
+    pub fn has_vector_subscript(&self, id: ExprId) -> bool {
+        let ExprKind::Index { subscripts, .. } = self.kind(id) else { return false };
+        subscripts.iter().any(|it| matches!(it, Subscript::Vector(_)))
+    }
+
     /// Whether an array is known to have no gaps.
     pub fn is_contiguous(&self, array: ExprId) -> bool {
         if let Some(deferred) = self.deferred(array) {

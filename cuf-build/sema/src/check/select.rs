@@ -16,28 +16,9 @@ use crate::typed::{
 use crate::types::{INTEGER, LOGICAL, declared_name, describe};
 
 /// The arms of a construct in the order that they are tried. The default has no test.
-type Arms = Vec<(Option<ExprId>, Vec<Stmt>, Span)>;
+type Arms = Vec<(Option<ExprId>, Vec<Stmt>)>;
 
 impl<'a> Checker<'a> {
-    fn first_of(&self, arms: Arms, span: Span) -> Checked<Vec<Stmt>> {
-        let (mut tested, mut otherwise) = (Vec::new(), None);
-        for (test, body, span) in arms {
-            match test {
-                Some(test) => tested.push((test, body)),
-                None if otherwise.is_some() => {
-                    return error(span, "this construct already has a default");
-                }
-                None => otherwise = Some(body),
-            }
-        }
-        let stmts = otherwise.unwrap_or_default();
-        Ok(if tested.is_empty() {
-            stmts
-        } else {
-            vec![Stmt { kind: StmtKind::If { arms: tested, otherwise: stmts }, span }]
-        })
-    }
-
     /// The name by which the arms know the selector.
     fn associate_name(
         &self,
@@ -138,13 +119,10 @@ impl<'a> Checker<'a> {
                 guard.unwrap_or(declared.clone()),
                 Storage::Associate(selector),
             );
-            arms.push((
-                Reverse(priority),
-                (test, self.guarded(name, variable, facts, &arm.body)?, arm.span),
-            ));
+            arms.push((Reverse(priority), (test, self.guarded(name, variable, facts, &arm.body)?)));
         }
         arms.sort_by_key(|(priority, _)| *priority);
-        self.first_of(arms.into_iter().map(|(_, arm)| arm).collect(), span)
+        Ok(first_of(arms.into_iter().map(|(_, arm)| arm).collect(), span))
     }
 
     pub fn select_rank(
@@ -210,9 +188,9 @@ impl<'a> Checker<'a> {
                     Storage::Associate(selector),
                 )
             };
-            arms.push((test, self.guarded(name, variable, facts, &arm.body)?, arm.span));
+            arms.push((test, self.guarded(name, variable, facts, &arm.body)?));
         }
-        self.first_of(arms, span)
+        Ok(first_of(arms, span))
     }
 
     pub fn select_text(
@@ -245,9 +223,9 @@ impl<'a> Checker<'a> {
                 }
                 test = self.joined(BinaryOp::Or, test, within)?;
             }
-            arms.push((test, self.block(&arm.body), arm.span));
+            arms.push((test, self.block(&arm.body)));
         }
-        self.first_of(arms, span)
+        Ok(first_of(arms, span))
     }
 
     fn joined(
@@ -260,5 +238,20 @@ impl<'a> Checker<'a> {
             Some((left, right)) => self.binary(op, left, right, self.span(right)).map(Some),
             None => Ok(left.or(right)),
         }
+    }
+}
+
+fn first_of(all: Arms, span: Span) -> Vec<Stmt> {
+    let (mut arms, mut otherwise) = (Vec::new(), Vec::new());
+    for (test, body) in all {
+        match test {
+            Some(test) => arms.push((test, body)),
+            None => otherwise = body,
+        }
+    }
+    if arms.is_empty() {
+        otherwise
+    } else {
+        vec![Stmt { kind: StmtKind::If { arms, otherwise }, span }]
     }
 }

@@ -1,11 +1,10 @@
 //! The transformational intrinsic functions on constant arrays.
 
-use super::libm;
 use std::cmp::Ordering;
 
 use super::elemental::{beats, elemental};
 use super::number::{self, RealModel, integer, integer_huge};
-use super::{Fault, Folder, bytes, unit_dims};
+use super::{Fault, Folder, bytes, libm, unit_dims};
 use crate::typed::{ArrayOp, BinaryOp, Constant, Elemental, Reduction, Scalar, Type};
 use crate::types::{element_count, kind_of};
 

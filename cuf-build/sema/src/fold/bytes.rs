@@ -1,8 +1,7 @@
 //! The bytes of a constant as they lie in memory, for `transfer`.
 
-use super::Fault;
-use super::libm;
 use super::number::{RealModel, wrap};
+use super::{Fault, libm};
 use crate::typed::{Constant, Dim, Scalar, Type};
 use crate::types::{Types, element_count};
 
@@ -13,10 +12,24 @@ pub fn transfer(
     dims: &[Dim],
     types: &Types,
 ) -> Result<Constant, Fault> {
+    // Only the running program has the bytes of a descriptor or of an address.
+    if ![&source.ty, ty].into_iter().all(|ty| is_inline(ty, types)) {
+        return Err(Fault::NotConstant);
+    }
     let size = types.bytes(&source.ty, &source.dims).max(types.bytes(ty, dims));
     let mut bytes = vec![0; size as usize];
     write(source, &mut bytes, types);
     read(ty, dims, &bytes, types)
+}
+
+fn is_inline(ty: &Type, types: &Types) -> bool {
+    match ty {
+        Type::Derived(name) => {
+            let mut parts = types.get(name).layout.components.iter();
+            parts.all(|part| part.deferred.is_none() && is_inline(&part.ty, types))
+        }
+        ty => *ty != Type::Procedure,
+    }
 }
 
 /// The real of this kind with these bits.

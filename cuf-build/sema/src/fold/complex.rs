@@ -1,7 +1,6 @@
 //! Complex arithmetic and functions in double precision, on the standard's branches.
 
-use super::libm;
-use super::libm::{asinh, atan2, cos, cosh, hypot, log1p, sin, sinh};
+use super::libm::{self, asinh, atan2, cos, cosh, hypot, log1p, sin, sinh};
 
 pub type Complex = (f64, f64);
 

@@ -1,11 +1,10 @@
 //! The elemental intrinsic functions on single values.
 
-use super::libm;
 use std::cmp::Ordering;
 use std::f64::consts::PI;
 
 use super::number::{self, RealModel, finish, integer, unsigned, wrap};
-use super::{Fault, complex};
+use super::{Fault, complex, libm};
 use crate::typed::{BinaryOp, Elemental, Rounding, Scalar, Type};
 use crate::types::kind_of;
 

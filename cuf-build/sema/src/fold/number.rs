@@ -1,9 +1,8 @@
 //! The number models of each kind, conversions, and the intrinsic operators on single values.
 
-use super::libm;
 use std::cmp::Ordering;
 
-use super::{Fault, complex, text};
+use super::{Fault, complex, libm, text};
 use crate::typed::{BinaryOp, Scalar, Type};
 
 /// What the standard's inquiry functions say of a real kind.

@@ -1,10 +1,9 @@
 //! The pure functions of `cuf_intrinsics.h` that may stand in a constant expression.
 
-use super::libm;
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use super::Fault;
 use super::number::finish;
+use super::{Fault, libm};
 use crate::typed::Scalar;
 
 /// Applies the runtime's function `cuf_NAME`.

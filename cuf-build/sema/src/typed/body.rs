@@ -95,7 +95,7 @@ pub struct Scope {
     pub stmts: Vec<Stmt>,
 }
 
-/// A variable without static storage. Those of a main program are such, unless they are initialized.
+/// A variable without static storage. Those of a main program are such, unless they are saved or targets.
 #[derive(Debug)]
 pub struct Variable {
     /// Its name, for messages.
@@ -150,6 +150,13 @@ pub struct Bounds {
     pub lower: Option<ExprId>,
     /// The upper bound, or nothing for an assumed shape and for the `*` of an assumed size.
     pub upper: Option<ExprId>,
+}
+
+impl Bounds {
+    /// Those that are written.
+    pub fn given(&self) -> impl Iterator<Item = ExprId> + use<> {
+        self.lower.into_iter().chain(self.upper)
+    }
 }
 
 /// A loop or other construct that `exit` or `cycle` names. Unique in its procedure.
@@ -296,6 +303,13 @@ pub struct Counter {
     pub last: ExprId,
     /// The step, where it is not 1 by default.
     pub step: Option<ExprId>,
+}
+
+impl Counter {
+    /// The first value, the limit and any step.
+    pub fn limits(&self) -> impl Iterator<Item = ExprId> + use<> {
+        [self.first, self.last].into_iter().chain(self.step)
+    }
 }
 
 /// An entry of an array constructor or an output list.

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::classify::classify;
+use super::construct::STATUS;
 use super::nesting::Doubt;
 use super::types::expression;
 use super::{Head, Parser, fail};
@@ -23,8 +24,8 @@ impl Parser<'_> {
             Head::Continue => StmtKind::Continue,
             Head::Cycle => StmtKind::Cycle(self.cursor.eat_name()),
             Head::Deallocate => {
-                let (objects, specs) = self
-                    .parenthesized(|p| p.objects_and_specs(Self::variable, &["stat", "errmsg"]))?;
+                let (objects, specs) =
+                    self.parenthesized(|p| p.objects_and_specs(Self::variable, STATUS))?;
                 StmtKind::Deallocate { objects, specs }
             }
             Head::Directive => StmtKind::Directive(self.directive()?),

@@ -7,6 +7,7 @@ use super::attribute::Place;
 use super::cursor::Cursor;
 use super::nesting::Construct;
 use super::types::{TYPE_KEYWORDS, eat_type_keyword};
+use super::unit::prefix_words;
 use super::{Head, Spec, attribute};
 use crate::ast::{ImageKind, IoKind};
 
@@ -69,14 +70,10 @@ fn procedure_heading(mut cursor: Cursor<'_>) -> Option<Construct> {
         match word {
             "subroutine" => return after.is_at_name().then_some(Construct::Subroutine),
             "function" => return after.is_at_name().then_some(Construct::Function),
-            "attributes" | "cluster_dims" | "elemental" | "impure" | "launch_bounds" | "module"
-            | "non_recursive" | "pure" | "recursive" => cursor = after,
+            _ if prefix_words().any(|prefix| prefix == word) => cursor = after,
             _ => _ = eat_type_keyword(&mut cursor)?,
         }
-        if cursor.eat("*") {
-            cursor.advance(cursor.digits().len());
-        }
-        cursor.skip_group();
+        cursor.skip_operand();
     }
 }
 

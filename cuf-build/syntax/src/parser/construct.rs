@@ -8,7 +8,7 @@ use crate::ast::{
 };
 use crate::{Diagnostic, Outcome};
 
-const STATUS: &[&str] = &["stat", "errmsg"];
+pub(super) const STATUS: &[&str] = &["stat", "errmsg"];
 
 impl Parser<'_> {
     /// Adds the executable statement or construct that is next to `block`.

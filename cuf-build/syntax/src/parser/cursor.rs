@@ -221,6 +221,14 @@ impl<'a> Cursor<'a> {
         close.map(|(offset, _)| *self = inside.after(offset + 1)).is_some()
     }
 
+    /// Passes over the `*8`, `*(n)` or `(...)` that may follow a type or a prefix.
+    pub fn skip_operand(&mut self) {
+        if self.eat("*") {
+            self.advance(self.digits().len());
+        }
+        self.skip_group();
+    }
+
     /// Whether a type and `::` are next.
     pub fn is_at_type_and_colons(&self) -> bool {
         let stop = self.outer_bytes().find(|(_, byte)| matches!(byte, b',' | b':' | b'='));

@@ -7,7 +7,7 @@ use super::classify::{classify, is_assignment, keywords};
 use super::cursor::Cursor;
 use super::nesting::Construct;
 use super::types::TYPE_KEYWORDS;
-use super::unit::PREFIXES;
+use super::unit::prefix_words;
 use super::{Head, Spec, attribute};
 use crate::free_form::Statement;
 use crate::text::{Origin, Text, is_word};
@@ -65,9 +65,9 @@ impl Place {
         }
         let (mut cuts, mut has_type) = (Vec::new(), false);
         loop {
-            let prefixes = (PREFIXES.iter().map(|(word, _)| *word))
+            let prefixes = prefix_words()
                 .filter(|word| *word != "module" || !self.is_outermost())
-                .chain(["attributes", "cluster_dims", "launch_bounds", "subroutine", "function"]);
+                .chain(["subroutine", "function"]);
             let ty = longest(cursor, TYPE_KEYWORDS.iter().map(|(word, _)| *word));
             let (word, after) = ty.or_else(|| longest(cursor, prefixes))?;
             (cursor, has_type) = (after, has_type || ty.is_some());
@@ -79,10 +79,7 @@ impl Place {
                 "function" => return cursor.after(name.len()).is_at("(").then_some(cuts),
                 _ => {}
             }
-            if cursor.eat("*") {
-                cursor.advance(cursor.digits().len());
-            }
-            cursor.skip_group();
+            cursor.skip_operand();
         }
     }
 

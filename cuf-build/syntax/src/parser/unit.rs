@@ -8,7 +8,7 @@ use crate::ast::{
 };
 use crate::{Diagnostic, Outcome, Span};
 
-pub(super) const PREFIXES: &[(&str, PrefixKind)] = &[
+const PREFIXES: &[(&str, PrefixKind)] = &[
     ("elemental", PrefixKind::Elemental),
     ("impure", PrefixKind::Impure),
     ("module", PrefixKind::Module),
@@ -16,6 +16,11 @@ pub(super) const PREFIXES: &[(&str, PrefixKind)] = &[
     ("pure", PrefixKind::Pure),
     ("recursive", PrefixKind::Recursive),
 ];
+
+/// Every word but a type that may stand before `subroutine` or `function`.
+pub(super) fn prefix_words() -> impl Iterator<Item = &'static str> {
+    PREFIXES.iter().map(|(word, _)| *word).chain(["attributes", "cluster_dims", "launch_bounds"])
+}
 
 impl Parser<'_> {
     pub(super) fn units(&mut self) {

@@ -28,7 +28,7 @@ impl<'a> Checker<'a> {
         (ty, deferred): (&Type, Option<Deferred>),
         object: &Object<'a>,
     ) -> Checked<Option<Memory>> {
-        let in_procedure = self.frame().target.is_some() || self.frame().is_program;
+        let in_procedure = self.frame().target.is_some();
         match written {
             _ if !self.is_host() => Ok(written),
             Some(_) if object.has(&AttrKind::Value) => Ok(None),

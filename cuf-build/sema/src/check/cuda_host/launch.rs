@@ -3,6 +3,7 @@
 use cuf_syntax::{Diagnostic, Span, ast};
 
 use crate::check::{Checked, Checker, Failure};
+use crate::interface::Callee;
 use crate::typed::{ExprId, Launch, StmtKind, Target, Type};
 use crate::types::{describe, dim3};
 
@@ -15,7 +16,9 @@ impl<'a> Checker<'a> {
         span: Span,
     ) -> Checked<StmtKind> {
         self.frame_mut().launch = Some(span);
-        let call = match self.call_statement(callee, args, span)? {
+        let call = self.call_statement(callee, args, span);
+        self.frame_mut().launch = None;
+        let call = match call? {
             StmtKind::Call(call) if call.callee.target == Target::Global => call,
             _ => return Err(not_a_kernel(&self.one_line(self.file[callee].span), span)),
         };
@@ -30,9 +33,9 @@ impl<'a> Checker<'a> {
         Ok(StmtKind::Launch(Box::new(Launch { call, grid, block, shared_bytes, stream })))
     }
 
-    /// Whether the call at `span` has chevrons.
-    pub fn is_launch(&self, span: Span) -> bool {
-        self.frame().launch == Some(span)
+    /// Whether this call has chevrons. Within a macro, a function among its arguments has the same span.
+    pub fn is_launch(&self, callee: &Callee, span: Span) -> bool {
+        !callee.function && self.frame().launch == Some(span)
     }
 
     /// A grid or a block. `*` is nothing.

@@ -9,7 +9,7 @@ use crate::check::node::children;
 use crate::check::{Checked, Checker, unsupported};
 use crate::typed::{
     Allocate, Bounds, Call, Counter, Dispatch, Expr, ExprId, ExprKind, Intent, Io, Item, Launch,
-    Linkage, LoopControl, Memory, Passing, Stmt, StmtKind, Storage, Subroutine, Subscript, VarId,
+    Linkage, LoopControl, Memory, Passing, Stmt, StmtKind, Storage, Subroutine, VarId,
 };
 
 /// What device data an expression may read.
@@ -36,7 +36,7 @@ impl Checker<'_> {
         let on_host =
             |(id, _): &(VarId, _)| !self.scope_at(self.frame().facts[*id].scope).in_kernel_loop;
         for (_, variable) in body.vars.iter().filter(on_host) {
-            sizes.extend(variable.dims.iter().flat_map(ends).chain(variable.length));
+            sizes.extend(variable.dims.iter().flat_map(Bounds::given).chain(variable.length));
             if let Storage::Associate(selector) | Storage::Pointee(selector) = variable.storage {
                 selectors.push(selector);
             }
@@ -68,7 +68,7 @@ impl Checker<'_> {
             StmtKind::Point { pointer, bounds, target } => {
                 self.check_same_side(*pointer, *target)?;
                 self.refer(*pointer).and(self.refer(*target))?;
-                (bounds.iter().flat_map(ends).collect(), vec![])
+                (bounds.iter().flat_map(Bounds::given).collect(), vec![])
             }
             StmtKind::Allocate(statement) => return self.allocation_transfers(statement),
             StmtKind::Deallocate { objects, status } => {
@@ -77,7 +77,7 @@ impl Checker<'_> {
             }
             StmtKind::Forall { counters, mask, body } => {
                 self.transfers_in(body, true);
-                (counters.iter().flat_map(limits).chain(*mask).collect(), vec![])
+                (counters.iter().flat_map(Counter::limits).chain(*mask).collect(), vec![])
             }
             StmtKind::Where { mask, then, otherwise } => {
                 [then, otherwise].into_iter().for_each(|body| self.transfers_in(body, true));
@@ -97,7 +97,12 @@ impl Checker<'_> {
             StmtKind::KernelLoop(kernel) => {
                 let chevrons = kernel.grid.into_iter().chain(kernel.block).chain([kernel.stream]);
                 (
-                    kernel.counters.iter().flat_map(limits).chain(chevrons.flatten()).collect(),
+                    kernel
+                        .counters
+                        .iter()
+                        .flat_map(Counter::limits)
+                        .chain(chevrons.flatten())
+                        .collect(),
                     vec![],
                 )
             }
@@ -123,7 +128,7 @@ impl Checker<'_> {
                 LoopControl::While(condition) => (vec![*condition], vec![body]),
                 LoopControl::Counted(counter) => {
                     self.set_by_host([counter.var])?;
-                    (limits(counter).collect(), vec![body])
+                    (counter.limits().collect(), vec![body])
                 }
             },
             StmtKind::Block { id: _, scope } => (vec![], vec![&scope.stmts]),
@@ -173,7 +178,7 @@ impl Checker<'_> {
         let Allocate { objects, ty, source, mold, status, pinned, stream } = statement;
         for (object, bounds) in objects {
             self.refer(*object)?;
-            self.scalars(bounds.iter().flat_map(ends))?;
+            self.scalars(bounds.iter().flat_map(Bounds::given))?;
         }
         match *source {
             Some(source) if *mold && self.rank(source) > 0 => self.refer(source)?,
@@ -199,7 +204,7 @@ impl Checker<'_> {
             Item::Value(value) => self.read(*value, &mut Reading::Nothing(IN_IO)),
             Item::Loop(counter, items) => self
                 .set_by_host([counter.var])
-                .and(self.scalars(limits(counter)))
+                .and(self.scalars(counter.limits()))
                 .and(self.listed(items)),
         })
     }
@@ -254,10 +259,7 @@ impl Checker<'_> {
         let mut operands = children(self.kind(id));
         match self.kind(id) {
             ExprKind::Var(_) | ExprKind::Global(_) => Ok(()),
-            ExprKind::Index { subscripts, .. }
-                if self.host_memory(id).is_device()
-                    && subscripts.iter().any(|it| matches!(it, Subscript::Vector(_))) =>
-            {
+            _ if self.has_vector_subscript(id) && self.host_memory(id).is_device() => {
                 unsupported(self.span(id), "a vector subscript of device data in host code")
             }
             ExprKind::Index { base, .. }
@@ -371,12 +373,4 @@ impl Checker<'_> {
         };
         self.may_overlap(a, b) && path(a) == path(b)
     }
-}
-
-fn ends(bounds: &Bounds) -> impl Iterator<Item = ExprId> + use<> {
-    bounds.lower.into_iter().chain(bounds.upper)
-}
-
-fn limits(counter: &Counter) -> impl Iterator<Item = ExprId> + use<> {
-    [counter.first, counter.last].into_iter().chain(counter.step)
 }

@@ -1,14 +1,16 @@
-//! The intrinsic procedures of CUDA Fortran whose name or whose argument's type chooses the operation.
+//! The intrinsic procedures of CUDA Fortran that need code of their own, beyond a row.
 
 use super::objects;
 use super::row::Matched;
 use crate::check::assign::Change;
 use crate::check::{Checked, Checker, error};
 use crate::typed::{
-    BinaryOp, Cache, DeviceOp, Elemental, ExprId, ExprKind, Intrinsic, Memory, Rounded, Rounding,
-    Scalar, Shape, Stmt, StmtKind, Subroutine, Type,
+    ArrayOp, BinaryOp, Cache, DeviceOp, Elemental, ExprId, ExprKind, Intrinsic, Memory, Rounded,
+    Rounding, Scalar, Shape, Stmt, StmtKind, Subroutine, Type,
 };
-use crate::types::{INTEGER, describe_rank};
+use crate::types::{INTEGER, describe_rank, kind_of};
+
+const LONG: Type = Type::Integer(8);
 
 impl Checker<'_> {
     fn device_function(
@@ -157,22 +159,22 @@ pub fn short_product(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<E
 
 /// `__sad` and `__usad`: `|i - j| + k`, wrapped.
 pub fn distance(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
-    let (long, span) = (Type::Integer(8), call.span);
+    let span = call.span;
     let [i, j, k] = [0, 1, 2].map(|index| {
-        let wide = checker.convert(call.values[index], &long)?;
+        let wide = checker.convert(call.values[index], &LONG)?;
         let kept = checker.integer_node(
-            &long,
+            &LONG,
             if call.name == "__sad" { -1 } else { u32::MAX.into() },
             span,
         );
-        checker.elemental(Elemental::And, &[wide, kept], &long, span)
+        checker.elemental(Elemental::And, &[wide, kept], &LONG, span)
     });
     let difference = checker.binary(BinaryOp::Subtract, i?, j?, span)?;
-    let size = checker.elemental(Elemental::Abs, &[difference], &long, span)?;
+    let size = checker.elemental(Elemental::Abs, &[difference], &LONG, span)?;
     let sum = checker.binary(BinaryOp::Add, size, k?, span)?;
     let half = checker.integer_node(&INTEGER, 32, span);
-    let raised = checker.elemental(Elemental::ShiftLeft, &[sum, half], &long, span)?;
-    let wrapped = checker.elemental(Elemental::ShiftArithmetic, &[raised, half], &long, span)?;
+    let raised = checker.elemental(Elemental::ShiftLeft, &[sum, half], &LONG, span)?;
+    let wrapped = checker.elemental(Elemental::ShiftArithmetic, &[raised, half], &LONG, span)?;
     checker.convert(wrapped, &call.ty)
 }
 
@@ -182,4 +184,94 @@ pub fn saturate(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId
         [0.0, 1.0].map(|it| checker.scalar_node(call.ty.clone(), Scalar::Real(it), call.span));
     let raised = checker.elemental(Elemental::Max, &[call.values[0], zero], &call.ty, call.span)?;
     checker.elemental(Elemental::Min, &[raised, one], &call.ty, call.span)
+}
+
+/// `__ffs`: one more than the trailing zeros, or 0 where those are all the bits.
+pub fn first_set(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
+    let width = 8 * i64::from(kind_of(checker.ty(call.values[0])));
+    let zeros = checker.elemental(Elemental::TrailingZeros, &call.values, &INTEGER, call.span)?;
+    let [one, wrap] = [1, width + 1].map(|value| checker.integer_node(&INTEGER, value, call.span));
+    let position = checker.binary(BinaryOp::Add, zeros, one, call.span)?;
+    checker.elemental(Elemental::Mod, &[position, wrap], &INTEGER, call.span)
+}
+
+fn bits_as(
+    checker: &mut Checker<'_>,
+    value: ExprId,
+    ty: Type,
+    call: &Matched<'_>,
+) -> Checked<ExprId> {
+    let kind = ExprKind::Intrinsic {
+        op: Intrinsic::Array(ArrayOp::Transfer),
+        args: vec![Some(value), None],
+    };
+    checker.node(kind, ty, Shape::new(), call.span)
+}
+
+fn shift_by_half(
+    checker: &mut Checker<'_>,
+    op: Elemental,
+    value: ExprId,
+    call: &Matched<'_>,
+) -> Checked<ExprId> {
+    let half = checker.integer_node(&INTEGER, 32, call.span);
+    checker.elemental(op, &[value, half], &LONG, call.span)
+}
+
+pub fn reinterpret(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
+    bits_as(checker, call.values[0], call.ty.clone(), call)
+}
+
+pub fn half_of_double(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
+    let mut bits = bits_as(checker, call.values[0], LONG, call)?;
+    if call.name == "__double2loint" {
+        bits = shift_by_half(checker, Elemental::ShiftLeft, bits, call)?;
+    }
+    let half = shift_by_half(checker, Elemental::ShiftArithmetic, bits, call)?;
+    checker.convert(half, &call.ty)
+}
+
+pub fn double_of_halves(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
+    let (high, low) =
+        (checker.convert(call.values[0], &LONG)?, checker.convert(call.values[1], &LONG)?);
+    let high = shift_by_half(checker, Elemental::ShiftLeft, high, call)?;
+    let low_bits = checker.integer_node(&LONG, u32::MAX.into(), call.span);
+    let bits = checker.elemental(Elemental::MergeBits, &[low, high, low_bits], &LONG, call.span)?;
+    bits_as(checker, bits, call.ty.clone(), call)
+}
+
+/// The rounded and the fast forms of an operator. Parentheses keep each from being fused.
+pub fn operation(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
+    let (ty, span) = (&call.ty, call.span);
+    let first = checker.parenthesize(call.values[0], span)?;
+    let second =
+        call.values.get(1).map(|second| checker.parenthesize(*second, span)).transpose()?;
+    let mut number = |value: f32| checker.scalar_node(ty.clone(), Scalar::Real(value.into()), span);
+    let (op, left, right) = match (call.name, second) {
+        ("__fadd_rn" | "__dadd_rn", Some(second)) => (BinaryOp::Add, first, second),
+        ("__fmul_rn" | "__dmul_rn", Some(second)) => (BinaryOp::Multiply, first, second),
+        ("__powf", Some(second)) => (BinaryOp::Power, first, second),
+        (_, Some(second)) => (BinaryOp::Divide, first, second),
+        ("__exp10f", None) => (BinaryOp::Power, number(10.0), first),
+        ("__log2f", None) => {
+            let base = number(std::f32::consts::LN_2);
+            (BinaryOp::Divide, checker.math("log", &[first], ty, span)?, base)
+        }
+        (_, None) => (BinaryOp::Divide, number(1.0), first),
+    };
+    let result = checker.binary(op, left, right, span)?;
+    checker.parenthesize(result, span)
+}
+
+pub fn sine_and_cosine(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<StmtKind> {
+    let names = if call.name == "sincospi" { ["sinpi", "cospi"] } else { ["sin", "cos"] };
+    checker.scoped(None, |checker| {
+        let angle = checker.snapshot(call.values[0])?;
+        let assign = |((name, keyword), target): ((&'static str, &str), &ExprId)| {
+            checker.check_definable(*target, Change::Argument(keyword))?;
+            let value = checker.math(name, &[angle], &checker.ty(angle).clone(), call.span)?;
+            Ok(Stmt { kind: checker.assign(*target, value)?, span: call.span })
+        };
+        names.into_iter().zip(["s", "c"]).zip(&call.values[1..]).map(assign).collect()
+    })
 }

@@ -276,6 +276,7 @@ fn describe_sorts(wanted: &Arg) -> String {
         names.filter(|(bit, _)| wanted.sorts >> bit & 1 == 1).map(|(_, name)| name).collect();
     let kinds = match wanted.kinds {
         15 => String::new(),
+        14 => " of kind 2, 4 or 8".to_owned(),
         12 => " of kind 4 or 8".to_owned(),
         kind => format!(" of kind {kind}"),
     };

@@ -280,15 +280,6 @@ pub fn compare_bits(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<Ex
     if matches!(call.name, "blt" | "bgt") { Ok(less) } else { negation(checker, less, call) }
 }
 
-/// `__ffs`: one more than the trailing zeros, or 0 where those are all the bits.
-pub fn first_set(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
-    let width = 8 * i64::from(kind_of(checker.ty(call.values[0])));
-    let zeros = checker.elemental(Elemental::TrailingZeros, &call.values, &INTEGER, call.span)?;
-    let [one, wrap] = [1, width + 1].map(|value| checker.integer_node(&INTEGER, value, call.span));
-    let position = checker.binary(BinaryOp::Add, zeros, one, call.span)?;
-    checker.elemental(Elemental::Mod, &[position, wrap], &INTEGER, call.span)
-}
-
 pub fn transfer(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
     let (source, mold, size) = (call.values[0], call.values[1], call.args[2]);
     let (each, from) = (checker.fixed_bytes(mold), checker.fixed_bytes(source));
@@ -311,87 +302,6 @@ pub fn transfer(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId
         [Some(source), size].into_iter().chain(each.is_none().then_some(Some(mold))).collect();
     let kind = ExprKind::Intrinsic { op: Intrinsic::Array(ArrayOp::Transfer), args };
     checker.node(kind, call.ty.clone(), shape, call.span)
-}
-
-fn bits_as(
-    checker: &mut Checker<'_>,
-    value: ExprId,
-    ty: Type,
-    call: &Matched<'_>,
-) -> Checked<ExprId> {
-    let kind = ExprKind::Intrinsic {
-        op: Intrinsic::Array(ArrayOp::Transfer),
-        args: vec![Some(value), None],
-    };
-    checker.node(kind, ty, Shape::new(), call.span)
-}
-
-fn shift_by_half(
-    checker: &mut Checker<'_>,
-    op: Elemental,
-    value: ExprId,
-    call: &Matched<'_>,
-) -> Checked<ExprId> {
-    let half = checker.integer_node(&INTEGER, 32, call.span);
-    checker.elemental(op, &[value, half], &LONG, call.span)
-}
-
-pub fn reinterpret(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
-    bits_as(checker, call.values[0], call.ty.clone(), call)
-}
-
-pub fn half_of_double(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
-    let mut bits = bits_as(checker, call.values[0], LONG, call)?;
-    if call.name == "__double2loint" {
-        bits = shift_by_half(checker, Elemental::ShiftLeft, bits, call)?;
-    }
-    let half = shift_by_half(checker, Elemental::ShiftArithmetic, bits, call)?;
-    checker.convert(half, &call.ty)
-}
-
-pub fn double_of_halves(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
-    let (high, low) =
-        (checker.convert(call.values[0], &LONG)?, checker.convert(call.values[1], &LONG)?);
-    let high = shift_by_half(checker, Elemental::ShiftLeft, high, call)?;
-    let low_bits = checker.integer_node(&LONG, u32::MAX.into(), call.span);
-    let bits = checker.elemental(Elemental::MergeBits, &[low, high, low_bits], &LONG, call.span)?;
-    bits_as(checker, bits, call.ty.clone(), call)
-}
-
-/// The rounded and the fast forms of an operator. Parentheses keep each from being fused.
-pub fn operation(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<ExprId> {
-    let (ty, span) = (&call.ty, call.span);
-    let first = checker.parenthesize(call.values[0], span)?;
-    let second =
-        call.values.get(1).map(|second| checker.parenthesize(*second, span)).transpose()?;
-    let mut number = |value: f32| checker.scalar_node(ty.clone(), Scalar::Real(value.into()), span);
-    let (op, left, right) = match (call.name, second) {
-        ("__fadd_rn" | "__dadd_rn", Some(second)) => (BinaryOp::Add, first, second),
-        ("__fmul_rn" | "__dmul_rn", Some(second)) => (BinaryOp::Multiply, first, second),
-        ("__powf", Some(second)) => (BinaryOp::Power, first, second),
-        (_, Some(second)) => (BinaryOp::Divide, first, second),
-        ("__exp10f", None) => (BinaryOp::Power, number(10.0), first),
-        ("__log2f", None) => {
-            let base = number(std::f32::consts::LN_2);
-            (BinaryOp::Divide, checker.math("log", &[first], ty, span)?, base)
-        }
-        (_, None) => (BinaryOp::Divide, number(1.0), first),
-    };
-    let result = checker.binary(op, left, right, span)?;
-    checker.parenthesize(result, span)
-}
-
-pub fn sine_and_cosine(checker: &mut Checker<'_>, call: &Matched<'_>) -> Checked<StmtKind> {
-    let names = if call.name == "sincospi" { ["sinpi", "cospi"] } else { ["sin", "cos"] };
-    checker.scoped(None, |checker| {
-        let angle = checker.snapshot(call.values[0])?;
-        let assign = |((name, keyword), target): ((&'static str, &str), &ExprId)| {
-            checker.check_definable(*target, Change::Argument(keyword))?;
-            let value = checker.math(name, &[angle], &checker.ty(angle).clone(), call.span)?;
-            Ok(Stmt { kind: checker.assign(*target, value)?, span: call.span })
-        };
-        names.into_iter().zip(["s", "c"]).zip(&call.values[1..]).map(assign).collect()
-    })
 }
 
 /// `mvbits`.

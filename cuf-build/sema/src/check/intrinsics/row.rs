@@ -28,7 +28,7 @@ impl Row {
 #[derive(Clone, Copy)]
 pub enum Op {
     Elemental(Elemental),
-    /// The function of the math modules that has the call's name, less any `__` and `f` around it.
+    /// The function of the math modules that has the call's name.
     Math,
     /// A conversion to the result's type.
     Convert,

@@ -177,7 +177,6 @@ impl<'a> Checker<'a> {
         let verb = if kind == IoKind::Read { "read" } else { "write" };
         let generic = format!("{verb}({}formatted)", if formatted { "" } else { "un" });
         let obstacle = match &ty {
-            _ if self.is_assumed_rank(value) => Some("its rank is assumed".to_owned()),
             Type::Derived(name) => self.opaque_component(name, &generic, span)?,
             Type::Class(Some(name)) => {
                 self.opaque_component(name, &generic, span)?;

@@ -5,7 +5,7 @@ use std::mem::discriminant;
 use crate::check::Checker;
 use crate::check::node::children;
 use crate::check::scope::FILE;
-use crate::typed::{ArrayOp, ExprId, ExprKind, Inquiry, Intrinsic, Subscript, VarId};
+use crate::typed::{ExprId, ExprKind, Inquiry, Intrinsic, Subscript, VarId};
 
 impl Checker<'_> {
     /// What a designator is directly a part of. An associate name is a variable like any other here.
@@ -94,15 +94,9 @@ impl Checker<'_> {
         a.iter().zip(b).skip(1).map_while(part).all(|meets| meets)
     }
 
-    /// Whether an expression asks about its arguments without reading their elements.
+    /// Whether an expression asks about its arguments without needing their elements or their address.
     pub(super) fn is_inquiry(&self, id: ExprId) -> bool {
-        use ArrayOp::{IsContiguous, LowerBound, Shape, Size, UpperBound};
-        match self.kind(id) {
-            ExprKind::Intrinsic { op: Intrinsic::Inquiry(op), .. } => *op != Inquiry::Address,
-            ExprKind::Intrinsic { op: Intrinsic::Array(op), .. } => {
-                matches!(op, Size(_) | Shape | LowerBound(_) | UpperBound(_) | IsContiguous)
-            }
-            kind => matches!(kind, ExprKind::Intrinsic { op: Intrinsic::Present, .. }),
-        }
+        let ExprKind::Intrinsic { op, .. } = *self.kind(id) else { return false };
+        op.is_inquiry() && op != Intrinsic::Inquiry(Inquiry::Address)
     }
 }

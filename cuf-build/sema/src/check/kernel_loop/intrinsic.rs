@@ -5,9 +5,7 @@ use cuf_syntax::ast;
 use super::mistake;
 use crate::check::call::Actual;
 use crate::check::{Checked, Checker};
-use crate::typed::{
-    ArrayOp, DeviceReduction, ExprId, ExprKind, Intrinsic, Memory, Subscript, Type,
-};
+use crate::typed::{ArrayOp, DeviceReduction, ExprId, ExprKind, Intrinsic, Memory, Type};
 
 impl<'a> Checker<'a> {
     /// Builds a call of an intrinsic function by `build`, and moves it to the device if it belongs there.
@@ -71,13 +69,9 @@ impl<'a> Checker<'a> {
 
     /// Whether an array is a variable of numbers or logicals that a kernel could be given.
     fn is_within_reach(&self, id: ExprId) -> bool {
-        let is_scattered = |part| {
-            matches!(self.kind(part), ExprKind::Index { subscripts, .. }
-                if subscripts.iter().any(|it| matches!(it, Subscript::Vector(_))))
-        };
         !matches!(self.host_memory(id), Memory::Host | Memory::Pinned)
             && !matches!(self.ty(id), Type::Character(_))
-            && !self.parts(id).any(is_scattered)
+            && !self.parts(id).any(|part| self.has_vector_subscript(part))
     }
 
     /// It is `cudafor` that takes these functions of a managed array from the host.

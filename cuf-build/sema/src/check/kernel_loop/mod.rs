@@ -20,7 +20,7 @@ use super::{Checked, Checker, Failure};
 use crate::typed::{
     Combine, Counter, ExprId, ExprKind, KernelLoop, Scope, Stmt, StmtKind, Subscript, Type,
 };
-use crate::types::{INTEGER, describe, is_numeric, trip_count};
+use crate::types::{INTEGER, describe, is_numeric};
 
 /// The loops that threads share.
 struct Mapped<'a> {
@@ -170,7 +170,7 @@ impl<'a> Checker<'a> {
                     return mistake(source.span, message, "write it as `do i = first, last`");
                 }
             };
-            let parts = |it: &Counter| [it.var, it.first, it.last].into_iter().chain(it.step);
+            let parts = |it: &Counter| [it.var].into_iter().chain(it.limits());
             if let Some(bound) = counters
                 .iter()
                 .flat_map(parts)
@@ -368,17 +368,10 @@ impl<'a> Checker<'a> {
 
     /// Whether one thread is sure to run all the iterations.
     fn is_serial(&self, kernel: &KernelLoop) -> bool {
-        let known = |id| self.known_integer(id);
-        let is_once = |it: &Counter| {
-            let step = it.step.map_or(Some(1), known);
-            known(it.first)
-                .zip(known(it.last))
-                .zip(step)
-                .and_then(|((first, last), step)| trip_count(first, last, step))
-                == Some(1)
-        };
-        kernel.counters.iter().all(is_once)
-            || kernel.grid.iter().chain(&kernel.block).all(|it| it.and_then(known) == Some(1))
+        let is_one =
+            |extent: &Option<ExprId>| extent.and_then(|it| self.known_integer(it)) == Some(1);
+        kernel.counters.iter().all(|it| self.known_passes(it) == Some(1))
+            || kernel.grid.iter().chain(&kernel.block).all(is_one)
     }
 
     /// `do concurrent` has no order, so the index that most often comes first in subscripts goes along x.

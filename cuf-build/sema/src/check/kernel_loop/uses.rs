@@ -10,7 +10,6 @@ use super::update::Update;
 use crate::check::node::children;
 use crate::check::{Checked, Checker, unsupported};
 use crate::typed::*;
-use crate::types::trip_count;
 
 /// What is done with a designator.
 #[derive(Clone, Copy, PartialEq)]
@@ -123,9 +122,7 @@ impl Walker<'_, '_> {
     fn scope(&mut self, scope: &Scope) -> Checked<()> {
         for &var in &scope.vars {
             let var = &self.checker.frame().body.vars[var];
-            self.reads(
-                var.dims.iter().flat_map(|dim| [dim.lower, dim.upper]).flatten().chain(var.length),
-            )?;
+            self.reads(var.dims.iter().flat_map(Bounds::given).chain(var.length))?;
             match var.storage {
                 Storage::Shared => {
                     let message =
@@ -268,17 +265,9 @@ impl Walker<'_, '_> {
 
     /// Says whether the loop is sure to have a pass.
     fn counter(&mut self, counter: &Counter) -> Checked<bool> {
-        self.reads([counter.first, counter.last].into_iter().chain(counter.step))?;
+        self.reads(counter.limits())?;
         self.expr(counter.var, Access::Count)?;
-        let known = |id| self.checker.known_integer(id);
-        let trips = || {
-            trip_count(
-                known(counter.first)?,
-                known(counter.last)?,
-                counter.step.map_or(Some(1), known)?,
-            )
-        };
-        Ok(trips().is_some_and(|trips| trips > 0))
+        Ok(self.checker.known_passes(counter).is_some_and(|trips| trips > 0))
     }
 
     fn items(&mut self, items: &[Item]) -> Checked<()> {
@@ -299,7 +288,7 @@ impl Walker<'_, '_> {
             // The kernel has what a host variable holds, and not its descriptor.
             if let Some(arg) = arg.filter(|&arg| self.checker.is_outer(self.checker.path(arg)[0]))
                 && matches!(dummy.passing, Passing::Deferred(it) if !it.pointer)
-                && dummy.intent != Some(crate::typed::Intent::In)
+                && dummy.intent != Some(Intent::In)
             {
                 let feature = "passing a variable from outside a `!$cuf` loop to an allocatable dummy that is not `intent(in)`";
                 return unsupported(self.checker.span(arg), feature);
