@@ -20,23 +20,7 @@ pub(super) fn copy_written_values(func: &Function, abi: &KernelAbi, effects: &Ef
 /// Moves the size checks that every thread would make alike into a function of their own.
 pub(super) fn hoist_checks(func: &mut Function, abi: &KernelAbi, effects: &Effects) -> Function {
     let mut check = func.clone();
-    let mut known: Vec<bool> = func
-        .insts
-        .iter()
-        .map(|inst| match inst.op {
-            Op::Const(_) | Op::Param(_) => true,
-            Op::Special(special) => {
-                matches!(special, Special::BlockDim(_) | Special::GridDim(_) | Special::SharedBytes)
-            }
-            _ => false,
-        })
-        .collect();
-    // A by-value aggregate is as the host packed it, until the kernel may have written there.
-    let in_params = |address: Value, after_write: bool| {
-        let Some((base, _)) = func.fixed_address(address) else { return false };
-        matches!(func[base].op, Op::Param(index) if abi.by_value[index as usize].is_some()
-            && !(after_write && effects.written_params.contains(&index)))
-    };
+    let mut known: Vec<bool> = func.insts.iter().map(|inst| is_given(&inst.op)).collect();
     let mut hoisted = Vec::new();
     let mut kept = Vec::new();
     let mut after_write = false;
@@ -44,7 +28,9 @@ pub(super) fn hoist_checks(func: &mut Function, abi: &KernelAbi, effects: &Effec
         let inst = &func[value];
         after_write |= inst.op.has_effect() && !matches!(inst.op, Op::Check(_));
         let movable = match &inst.op {
-            Op::Load(Access::Plain) => in_params(inst.args[0], after_write),
+            // A by-value aggregate is as the host packed it, until the kernel may have written there.
+            Op::Load(Access::Plain) => aggregate_at(func, &abi.by_value, inst.args[0], inst.ty)
+                .is_some_and(|param| !(after_write && effects.written_params.contains(&param))),
             Op::Check(site) => matches!(
                 site.kind,
                 FaultKind::ArraySize
@@ -52,6 +38,8 @@ pub(super) fn hoist_checks(func: &mut Function, abi: &KernelAbi, effects: &Effec
                     | FaultKind::Overflow
                     | FaultKind::DivisionByZero
             ),
+            // The host would compute another value than the GPU.
+            Op::Binary(Binary::Estimate(_)) => false,
             op => op.is_pure(),
         };
         known[value.index()] = movable && inst.args.iter().all(|arg| known[arg.index()]);
@@ -77,4 +65,23 @@ pub(super) fn with_unit_strides(func: &Function, abi: &KernelAbi) -> Option<Func
             }
         }))
     })
+}
+
+/// Whether the host knows a floating value before the launch.
+pub(super) fn is_given(op: &Op) -> bool {
+    use Special::*;
+    matches!(op, Op::Const(_) | Op::Param(_) | Op::Special(BlockDim(_) | GridDim(_) | SharedBytes))
+}
+
+/// The by-value aggregate that holds all of a load. The host makes such a load even where a check would stop a thread.
+pub(super) fn aggregate_at(
+    func: &Function,
+    by_value: &[Option<Layout>],
+    address: Value,
+    ty: Ty,
+) -> Option<u32> {
+    let (base, offset) = func.fixed_address(address)?;
+    let Op::Param(param) = func[base].op else { return None };
+    let layout = (*by_value.get(param as usize)?)?;
+    (offset.saturating_add(ty.bytes()) <= layout.size).then_some(param)
 }
