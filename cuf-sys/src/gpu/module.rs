@@ -209,10 +209,13 @@ impl Entries {
             ..CufBlock::default()
         };
         // SAFETY: the caller vouches for the parameters, and `derived` has room for the most that a proof gives.
+        // The only variables that it reads are the host's, whose addresses these are.
         let count = kernel
             .proof
             .and_then(|proof| usize::try_from(unsafe { proof(*params, &block, derived) }).ok());
-        let (function, count) = self.proved.as_ref().zip(count).unwrap_or((&self.general, 0));
+        // The proved entry may have more registers than the general one, whose limit is what programs are told.
+        let proved = self.proved.as_ref().filter(|proved| geometry.threads() <= proved.max_threads);
+        let (function, count) = proved.zip(count).unwrap_or((&self.general, 0));
         let (threads, most) = (geometry.threads(), function.max_threads);
         if threads > most {
             let message =
