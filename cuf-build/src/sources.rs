@@ -1,11 +1,9 @@
 //! Finds the source files under folders, and checks the paths and macros of a build.
 
-use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use cuf_driver::Config;
-use cuf_syntax::SourceMap;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::Error;
@@ -26,7 +24,7 @@ pub fn complete(config: &mut Config, dirs: &[PathBuf]) -> Result<(), Error> {
         found.extend(find(&config.root, dir)?);
     }
     if !found.is_empty() {
-        let included = included(config, config.files.iter().chain(&found));
+        let included = cuf_driver::included(config, &[&config.files[..], &found].concat());
         let is_included = |path: &PathBuf| {
             config.root.join(path).canonicalize().is_ok_and(|path| included.contains(&path))
         };
@@ -107,34 +105,4 @@ fn find(root: &Path, dir: &Path) -> Result<Vec<PathBuf>, Error> {
         return Err(Error::new(format!("there are no source files (.{known}) under `{dir}`")));
     }
     Ok(found)
-}
-
-/// The real paths of what some files include. Only the preprocessor can tell, so they are parsed.
-fn included<'a>(
-    config: &Config,
-    files: impl Iterator<Item = &'a PathBuf> + Send,
-) -> HashSet<PathBuf> {
-    /// The parser recurses, and counts on as much room as the driver gives it.
-    const STACK_BYTES: usize = 256 << 20;
-    let scan = || {
-        let options = config.syntax();
-        let mut included = HashSet::new();
-        for path in files {
-            let text = fs::read(config.root.join(path)).unwrap_or_default();
-            if text.windows(7).any(|word| word.eq_ignore_ascii_case(b"include")) {
-                let mut sources = SourceMap::new();
-                let file = sources.add(path.clone(), text);
-                cuf_syntax::parse(&mut sources, file, &options, &mut |path| {
-                    let path = config.root.join(path).canonicalize().ok()?;
-                    fs::read(&path).ok().inspect(|_| _ = included.insert(path))
-                });
-            }
-        }
-        included
-    };
-    // Whatever fails here fails again in the driver, which reports it.
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, scan);
-        thread.ok().and_then(|thread| thread.join().ok()).unwrap_or_default()
-    })
 }

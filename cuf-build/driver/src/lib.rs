@@ -8,6 +8,7 @@ mod front;
 mod guard;
 mod host;
 mod imports;
+mod included;
 mod jobs;
 mod link;
 mod load;
@@ -26,6 +27,7 @@ pub use cache::Cache;
 pub use cuf_codegen::{Host, Llvm, architectures};
 pub use cuf_syntax::Form;
 pub use imports::{Built, Import, Imports};
+pub use included::included;
 pub use jobs::Jobs;
 pub use load::Outline;
 pub use output::{Artifact, Output};
@@ -125,7 +127,7 @@ impl Config {
     }
 
     /// What the parser needs for the user's files.
-    pub fn syntax(&self) -> cuf_syntax::Options {
+    pub(crate) fn syntax(&self) -> cuf_syntax::Options {
         let includes = [&self.includes, self.mpi_includes()].concat();
         cuf_syntax::Options { includes, defines: self.defines.clone(), form: self.form }
     }

@@ -1,4 +1,4 @@
-//! Reads and parses the user's files and the built-in modules that they use, and orders them.
+//! Reads and parses the user's files and the built-in modules that they use.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;

@@ -1,5 +1,5 @@
 //! Writes a function that runs one thread from start to end: a GPU kernel, a callee on either
-//! device, or a launch check.
+//! device, a launch check or a proof.
 //!
 //! A callee that can fault also returns whether it did, and its caller then runs its guards and returns.
 
@@ -19,7 +19,7 @@ pub(crate) trait Machine {
     /// A special value that is not a field of `Env`.
     fn special(&self, w: &mut Writer<'_, '_>, env: &Env, special: Special) -> Reg;
     fn global(&self, w: &mut Writer<'_, '_>, env: &Env, symbol: &Symbol) -> Reg;
-    /// A `Fence`, `Sync`, `Poll`, `Clock` or `Timer`.
+    /// A `Fence`, `Sync`, `Poll`, `Clock`, `Timer` or `MapShared`.
     fn device_op(
         &self,
         w: &mut Writer<'_, '_>,
