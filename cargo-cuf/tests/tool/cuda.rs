@@ -1,5 +1,6 @@
 //! Runs the CUDA Fortran programs of `tests/programs/cuda`. Those in `linked` need a setting or C code.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
@@ -32,6 +33,15 @@ fn programs_pass_on_the_cpu_and_the_simulator() {
 fn a_fault_names_its_line_on_each_device() {
     expect_faults("tests/programs/cuda/faults", "cargo-cuf cuf run --device cpu");
     expect_faults("tests/programs/cuda/faults", "cargo-cuf cuf run --device sim");
+}
+
+#[test]
+fn right_launches_run_the_proved_entry() {
+    let (_turn, folder) = (turn(), Folder::new().with("CUF_SIM_PROFILE", "counts"));
+    linked(&folder, "cargo-cuf cuf run --device sim", "proved.cuf").exits(0);
+    let counts = folder.read("counts");
+    let entries: BTreeSet<_> = counts.lines().filter_map(|line| line.split('\t').next()).collect();
+    assert!(entries.len() == 9 && entries.iter().all(|it| it.ends_with("$proved")), "{entries:?}");
 }
 
 #[test]

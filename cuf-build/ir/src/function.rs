@@ -1,5 +1,6 @@
 //! Functions: values in an arena, and blocks with parameters.
 
+use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
@@ -95,6 +96,8 @@ pub struct KernelAbi {
     pub arguments: Vec<u32>,
     /// Each parameter that is a stride in dimension 1, and its value when elements are adjacent.
     pub unit_strides: Vec<(u32, i64)>,
+    /// For each of those of an optional argument, its address. Where that is null, any stride will do.
+    pub optional_strides: BTreeMap<u32, u32>,
     /// The parameters whose memory it may also reach in another way.
     pub overlapping: Vec<u32>,
     /// The parameters that are addresses of descriptors, which are only lent, and their names.
@@ -239,6 +242,11 @@ impl Function {
     /// The instructions in its blocks.
     pub fn code(&self) -> impl Iterator<Item = &Inst> {
         self.blocks.iter().flat_map(|block| &block.insts).map(|&value| &self[value])
+    }
+
+    /// The same as values, for a pass that changes them.
+    pub(crate) fn placed(&self) -> Vec<Value> {
+        self.blocks.iter().flat_map(|block| &block.insts).copied().collect()
     }
 
     /// Its `Op::Guard`s.

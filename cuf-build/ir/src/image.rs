@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cuf_abi::{CUF_BLOCK_ALIGN, CufHeader};
 use serde::{Deserialize, Serialize};
 
-use crate::{Effects, Function, Global, Header, KernelAbi, Layout, Space, Symbol, Ty};
+use crate::*;
 
 /// Kernels that need the same of a GPU, with all that they reach. It has no `Alloca` or `StackTop`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -67,6 +67,20 @@ impl KernelAbi {
         let layouts = params.iter().zip(&self.by_value);
         let offsets = layouts.map(|(&ty, copy)| copy.unwrap_or(Layout::of(ty)).place(&mut end));
         (std::iter::once(0).chain(offsets).collect(), end)
+    }
+
+    /// Computes whether these values of the parameters have `unit_strides`.
+    pub fn has_unit_strides(&self, b: &mut Builder, params: &[Value]) -> Value {
+        let mut all = b.flag(true);
+        for &(stride, unit) in &self.unit_strides {
+            let mut will_do = b.compare_const(Compare::Eq, params[stride as usize], unit);
+            if let Some(&address) = self.optional_strides.get(&stride) {
+                let is_absent = b.compare_const(Compare::Eq, params[address as usize], 0);
+                will_do = b.binary(Binary::Or, will_do, is_absent);
+            }
+            all = b.binary(Binary::And, all, will_do);
+        }
+        all
     }
 }
 

@@ -1,9 +1,8 @@
 //! The CUF IR: one SSA form for the GPU and the CPU, with its printer, verifier and passes.
 //!
-//! Lowering builds a [`Unit`] of device code and one of host code for each file. [`link`]
-//! gathers what a file's kernels reach into an
-//! [`Image`], and [`lanes`] plans how the CPU runs several threads as one vector. Nothing here
-//! knows Fortran or LLVM.
+//! Lowering builds a [`Unit`] of device code and one of host code for each file. [`link`] gathers what a
+//! file's kernels reach into an [`Image`], and [`lanes`] plans how the CPU runs several threads as one
+//! vector. Nothing here knows Fortran or LLVM.
 
 mod builder;
 mod cfg;

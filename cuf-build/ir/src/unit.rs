@@ -26,12 +26,15 @@ pub struct Unit {
 impl Unit {
     /// What `Loc::file` is for a file, which is listed if it is new.
     pub fn file_number(&mut self, name: &Arc<str>) -> u32 {
-        let listed = self.files.iter().position(|file| file == name);
-        listed.unwrap_or_else(|| {
-            self.files.push(name.clone());
-            self.files.len() - 1
-        }) as u32
+        file_number(&mut self.files, name)
     }
+}
+
+pub(crate) fn file_number(files: &mut Vec<Arc<str>>, name: &Arc<str>) -> u32 {
+    files.iter().position(|file| file == name).unwrap_or_else(|| {
+        files.push(name.clone());
+        files.len() - 1
+    }) as u32
 }
 
 /// A function as its caller sees it.

@@ -61,7 +61,9 @@ impl Types<'_> {
                 }
                 Passing::Deferred(_) => abi.descriptors.push((first as u32, dummy.name.clone())),
                 Passing::AssumedShape { contiguous: false, .. } => {
-                    abi.unit_strides.push((first as u32 + 2, layout.size as i64))
+                    abi.unit_strides.push((first as u32 + 2, layout.size as i64));
+                    let optional = dummy.optional.then_some((first as u32 + 2, first as u32));
+                    abi.optional_strides.extend(optional);
                 }
                 _ => {}
             }

@@ -14,7 +14,15 @@ const INLINE_LIMIT: usize = 1500;
 
 pub(super) type Functions = BTreeMap<Symbol, Function>;
 
-pub(super) fn callees(func: &Function) -> impl Iterator<Item = &Symbol> {
+/// Each function of these units, and the unit that has it.
+pub(super) fn definitions<'u>(
+    units: &[&'u Unit],
+) -> BTreeMap<&'u Symbol, (&'u Unit, &'u Function)> {
+    let of = |&unit: &&'u Unit| unit.functions.iter().map(move |f| (&f.header.symbol, (unit, f)));
+    units.iter().flat_map(of).collect()
+}
+
+fn callees(func: &Function) -> impl Iterator<Item = &Symbol> {
     func.code().filter_map(|inst| match &inst.op {
         Op::Call(symbol) | Op::Guard(symbol) => Some(symbol),
         _ => None,

@@ -4,15 +4,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::simplify;
+use super::{calls, simplify};
 use crate::*;
 
 /// Turns each `Call` into an `Invoke` of a private copy of that function of `library`.
 pub fn adopt_library(unit: &mut Unit, library: &[&Unit]) {
-    let defined: BTreeMap<_, _> = library
-        .iter()
-        .flat_map(|&unit| unit.functions.iter().map(move |f| (&f.header.symbol, (unit, f))))
-        .collect();
+    let defined = calls::definitions(library);
     let mut adopted = BTreeMap::new();
     let mut index = 0;
     while index < unit.functions.len() {

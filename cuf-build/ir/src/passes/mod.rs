@@ -5,6 +5,7 @@ mod copy;
 mod effects;
 mod guards;
 mod launch;
+mod limits;
 mod link;
 mod link_host;
 mod poll;

@@ -15,7 +15,7 @@ pub(super) fn widen_counters(func: &mut Function) {
     let checks =
         |&block: &Block| func[block].insts.iter().any(|&it| matches!(func[it].op, Op::Check(_)));
     let has_checks: Vec<_> = loops.all.iter().map(|it| it.blocks.iter().any(checks)).collect();
-    for value in func.blocks.iter().flat_map(|block| block.insts.clone()).collect::<Vec<_>>() {
+    for value in func.placed() {
         // A stride that is not constant is best multiplied by 32 bits.
         let Inst { op: Op::Binary(Binary::Mul), args, .. } = &func[value] else { continue };
         let (index, Some(_)) = (args[0], func.constant(args[1])) else { continue };

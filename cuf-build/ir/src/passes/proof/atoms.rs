@@ -7,8 +7,8 @@ use crate::*;
 impl Ranges<'_> {
     pub fn atom(&mut self, atom: Value, context: Context) -> [Option<Bound>; 2] {
         let func = self.func;
-        let is_fixed =
-            self.host.is_uniform(atom) || matches!(func[atom].op, Op::Special(_) | Op::BlockParam);
+        let is_fixed = self.host.is_uniform(atom)
+            || matches!(func[atom].op, Op::Special(Special::ThreadIdx(_)) | Op::BlockParam);
         let key = (atom, context.filter(|_| !is_fixed));
         if let Some(known) = self.atoms.get(&key) {
             return known.clone();
@@ -19,8 +19,13 @@ impl Ranges<'_> {
                 let bound = Bound { value: self.host.long(func, atom), ..self.exactly(0) };
                 [Some(bound.clone()), Some(bound)]
             }
-            (&Op::Special(Special::ThreadIdx(axis)), _) => self.below(Special::BlockDim(axis)),
-            (&Op::Special(Special::BlockIdx(axis)), _) => self.below(Special::GridDim(axis)),
+            (&Op::Special(Special::ThreadIdx(axis)), _) => {
+                self.below(Special::BlockDim(axis), false)
+            }
+            (&Op::Special(Special::BlockIdx(axis)), _) => {
+                // A grid is rounded up, and such a test may be all that keeps its last threads out.
+                self.below(Special::GridDim(axis), self.obscure(context) & (1 << axis) != 0)
+            }
             (Op::BlockParam, _) => self.of_parameter(atom),
             (Op::Cast(Cast::Signed | Cast::Index), &[a]) if func[a].ty < func[atom].ty => {
                 self.sides(a, context)
@@ -45,11 +50,11 @@ impl Ranges<'_> {
         sides
     }
 
-    fn below(&mut self, extent: Special) -> [Option<Bound>; 2] {
+    fn below(&mut self, extent: Special, doubtful: bool) -> [Option<Bound>; 2] {
         let extent = self.host.b.special(extent);
         let extent = self.host.emit(Op::Cast(Cast::Signed), &[extent], Ty::I64);
         let last = self.host.binary_const(Binary::Add, extent, -1);
-        [Some(self.exactly(0)), Some(Bound { value: last, ..self.exactly(0) })]
+        [Some(self.exactly(0)), Some(Bound { value: last, doubtful, ..self.exactly(0) })]
     }
 
     /// Of a value that is one of several, each with its own facts beyond those of `common`.
@@ -112,9 +117,12 @@ impl Ranges<'_> {
         if is_count {
             return Some([corners[0].clone(), corners[1].clone()]);
         }
-        let extreme =
-            |op| corners.iter().fold(corners[0].clone(), |best, it| self.combine(op, &best, it));
-        Some([Binary::Min, Binary::Max].map(extreme))
+        // Factors are seldom negative, so each end is as doubtful as its own corner.
+        let extreme = |(op, own): (Binary, usize)| {
+            let best = corners.iter().fold(corners[0].clone(), |a, b| self.combine(op, &a, b));
+            Bound { doubtful: corners[own].doubtful, ..best }
+        };
+        Some([(Binary::Min, 0), (Binary::Max, 1)].map(extreme))
     }
 
     /// Of an operation other than a sum or an extreme. Apart from a product's, its second operand must be uniform.
@@ -164,7 +172,7 @@ impl Ranges<'_> {
                 );
                 Some([
                     Bound { needs: &low.needs | &most.needs, ..low },
-                    self.combine(Binary::Min, &high, &most),
+                    Bound { doubtful: false, ..self.combine(Binary::Min, &high, &most) },
                 ])
             }
             _ => None,

@@ -1,6 +1,7 @@
 //! What the branches that lead to a place say about the values there.
 
 use super::host::Needs;
+use super::position;
 use super::ranges::Ranges;
 use crate::*;
 
@@ -20,6 +21,8 @@ pub(super) struct Fact {
     pub unsigned: bool,
     /// In the proof: whether this and all the facts before it that are uniform are true.
     reached: Value,
+    /// The axes, as bits, along which this or an earlier fact may keep blocks out in a way that is not followed.
+    obscure: u8,
 }
 
 #[derive(Clone, Copy)]
@@ -103,19 +106,18 @@ impl Ranges<'_> {
                 says: Says::Uniform,
                 unsigned: false,
                 reached,
+                obscure: self.obscure(context),
             });
             return Some(self.facts.len() - 1);
         }
-        let unsigned = matches!(func[condition].op, Op::Compare(Compare::Below | Compare::BelowEq));
-        let at_most = |low, gap, high| Says::AtMost { low, gap, high };
-        let says = match (&func[condition].op, &func[condition].args[..], truth) {
-            _ if depth == 0 => Says::Other,
+        match (&func[condition].op, &func[condition].args[..], truth) {
+            _ if depth == 0 => self.add(Says::Other, false, self.axes[condition.index()], context),
             (Op::Binary(Binary::And), &[a, b], true) | (Op::Binary(Binary::Or), &[a, b], false) => {
                 let first = self.learn(a, truth, context, depth - 1);
-                return self.learn(b, truth, first, depth - 1);
+                self.learn(b, truth, first, depth - 1)
             }
             (Op::Binary(Binary::Xor), &[a, b], _) if func.constant(b) == Some(-1) => {
-                return self.learn(a, !truth, context, depth - 1);
+                self.learn(a, !truth, context, depth - 1)
             }
             // A logical variable.
             (Op::Compare(Compare::Ne), &[a, b], _)
@@ -123,30 +125,68 @@ impl Ranges<'_> {
                     && func[a].op == Op::Cast(Cast::Unsigned)
                     && func[func[a].args[0]].ty == Ty::I1 =>
             {
-                return self.learn(func[a].args[0], truth, context, depth - 1);
+                self.learn(func[a].args[0], truth, context, depth - 1)
             }
-            (Op::Compare(op), &[a, b], _) if (Ty::I8..=Ty::I64).contains(&func[a].ty) => {
-                match (op, truth) {
-                    (Compare::Lt | Compare::Below, true) => at_most(a, 1, b),
-                    (Compare::Le | Compare::BelowEq, true) => at_most(a, 0, b),
-                    (Compare::Lt | Compare::Below, false) => at_most(b, 0, a),
-                    (Compare::Le | Compare::BelowEq, false) => at_most(b, 1, a),
-                    (Compare::Eq, true) | (Compare::Ne, false) => {
-                        let first = self.add(at_most(a, 0, b), false, context);
-                        return self.add(at_most(b, 0, a), false, first);
-                    }
-                    (Compare::Eq, false) | (Compare::Ne, true) => Says::Differ(a, b),
+            (&Op::Compare(op), &[a, b], _) if (Ty::I8..=Ty::I64).contains(&func[a].ty) => {
+                // A comparison with an integer of a wider kind is also about the narrow one.
+                let narrow = [a, b].map(|side| {
+                    if self.host.is_uniform(side) { side } else { position(func, side) }
+                });
+                let obscure = self.obscured_by(narrow[0]) | self.obscured_by(narrow[1]);
+                let mut context = context;
+                if narrow != [a, b] {
+                    context = self.compare(op, narrow, truth, obscure, context);
                 }
+                self.compare(op, [a, b], truth, obscure, context)
             }
-            _ => Says::Other,
-        };
-        self.add(says, unsigned, context)
+            _ => self.learn(condition, truth, context, 0),
+        }
     }
 
-    fn add(&mut self, says: Says, unsigned: bool, before: Context) -> Context {
-        let reached = self.reached(before);
-        self.facts.push(Fact { before, says, unsigned, reached });
+    fn compare(
+        &mut self,
+        op: Compare,
+        [a, b]: [Value; 2],
+        truth: bool,
+        obscure: u8,
+        mut context: Context,
+    ) -> Context {
+        let at_most = |low, gap, high| Says::AtMost { low, gap, high };
+        let says = match (op, truth) {
+            (Compare::Lt | Compare::Below, true) => at_most(a, 1, b),
+            (Compare::Le | Compare::BelowEq, true) => at_most(a, 0, b),
+            (Compare::Lt | Compare::Below, false) => at_most(b, 0, a),
+            (Compare::Le | Compare::BelowEq, false) => at_most(b, 1, a),
+            (Compare::Eq, true) | (Compare::Ne, false) => {
+                context = self.add(at_most(a, 0, b), false, obscure, context);
+                at_most(b, 0, a)
+            }
+            (Compare::Eq, false) | (Compare::Ne, true) => Says::Differ(a, b),
+        };
+        self.add(says, matches!(op, Compare::Below | Compare::BelowEq), obscure, context)
+    }
+
+    fn add(&mut self, says: Says, unsigned: bool, obscure: u8, before: Context) -> Context {
+        let (reached, obscure) = (self.reached(before), obscure | self.obscure(before));
+        self.facts.push(Fact { before, says, unsigned, reached, obscure });
         Some(self.facts.len() - 1)
+    }
+
+    /// The axes whose `blockIdx` a value depends on other than as a multiple, as `i/32` and `i*i` do.
+    fn obscured_by(&self, value: Value) -> u8 {
+        let is_multiple = |atom: Value| match &self.func[atom] {
+            Inst { op: Op::Binary(Binary::Mul), args, .. } => {
+                args.iter().any(|&factor| self.host.is_uniform(factor))
+            }
+            inst => inst.op.is_floating(),
+        };
+        let atoms = self.sum(value).atoms.into_keys().filter(|&atom| !is_multiple(atom));
+        atoms.fold(0, |axes, atom| axes | self.axes[atom.index()])
+    }
+
+    /// The axes, as bits, along which a test that is not followed may keep blocks from a context.
+    pub fn obscure(&self, context: Context) -> u8 {
+        context.map_or(0, |index| self.facts[index].obscure)
     }
 
     /// The facts of a context, latest first.

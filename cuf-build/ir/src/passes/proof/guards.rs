@@ -51,7 +51,8 @@ pub(super) fn shift(
     let Inst { op: Op::Binary(Binary::Add), args, ty: Ty::I32, .. } = &func[varying] else {
         return None;
     };
-    let constant = func.constant(args[1])?;
+    // Only the range of a sum shows that the addition does not wrap.
+    let constant = func.constant(args[1]).filter(|_| ranges.sums[varying.index()].is_some())?;
     let is_free = func.constant(limit).is_some();
     (ranges.host.is_uniform(limit)
         && !ranges.host.is_uniform(varying)

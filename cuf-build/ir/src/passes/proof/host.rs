@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::super::copy::{Verbatim, rebuild};
+use super::super::launch::{aggregate_at, is_given};
 use super::super::simplify;
 use crate::*;
 
@@ -45,25 +46,16 @@ impl Host {
             copies: HashMap::new(),
         };
         host.by_value.resize(header.params.len(), None);
-        for &(param, bytes) in &abi.unit_strides {
-            let (stride, unit) = (host.b.param(param), host.b.long(bytes));
-            let adjacent = host.compare(Compare::Eq, stride, unit);
-            host.assume(adjacent);
-        }
+        let params: Vec<_> = (0..header.params.len() as u32).map(|it| host.b.param(it)).collect();
+        let adjacent = abi.has_unit_strides(&mut host.b, &params);
+        host.assume(adjacent);
         host
     }
 
     /// Takes the kernel's values to be those of `func` from now on. It writes no by-value aggregate.
     pub fn follow(&mut self, func: &Function) {
         self.copies.clear();
-        let start = |inst: &Inst| match inst.op {
-            Op::Const(_) | Op::Param(_) => Some(0),
-            Op::Special(Special::BlockDim(_) | Special::GridDim(_) | Special::SharedBytes) => {
-                Some(0)
-            }
-            _ => None,
-        };
-        self.depths = func.insts.iter().map(start).collect();
+        self.depths = func.insts.iter().map(|inst| is_given(&inst.op).then_some(0)).collect();
         for block in Cfg::new(func).order {
             for &value in &func[block].insts {
                 let Inst { op, args, ty, loc: _ } = &func[value];
@@ -71,7 +63,9 @@ impl Host {
                 let is_plain =
                     |ty: Ty| !(ty.is_float() || ty == Ty::Ptr && matches!(op, Op::Cast(_)));
                 let can = match op {
-                    Op::Load(Access::Plain) => self.is_in_aggregate(func, args[0], *ty),
+                    Op::Load(Access::Plain) => {
+                        aggregate_at(func, &self.by_value, args[0], *ty).is_some()
+                    }
                     Op::StackTop => false,
                     _ => {
                         op.is_pure()
@@ -85,17 +79,6 @@ impl Host {
                     deepest.filter(|&it| can && it < DEEPEST).map(|it| it + 1);
             }
         }
-    }
-
-    /// The host makes a load whether or not a thread would, so it must lie inside the aggregate.
-    fn is_in_aggregate(&self, func: &Function, address: Value, ty: Ty) -> bool {
-        let Some((Op::Param(index), offset)) =
-            func.fixed_address(address).map(|it| (&func[it.0].op, it.1))
-        else {
-            return false;
-        };
-        let layout = self.by_value.get(*index as usize).copied().flatten();
-        layout.is_some_and(|layout| offset.saturating_add(ty.bytes()) <= layout.size)
     }
 
     pub fn is_uniform(&self, value: Value) -> bool {

@@ -86,7 +86,7 @@ fn hand_host_variables(
 ) -> bool {
     let mut same: Vec<Value> = func.values().collect();
     let mut any = false;
-    for value in func.blocks.iter().flat_map(|block| block.insts.clone()).collect::<Vec<_>>() {
+    for value in func.placed() {
         let Inst {
             op: Op::Load(Access::Plain), args, ty: ty @ (Ty::I32 | Ty::I64 | Ty::Ptr), ..
         } = &func[value]
@@ -125,7 +125,7 @@ fn assume_forward_steps(func: &mut Function, host: &mut Host) {
     }
     host.follow(func);
     let mut same: Vec<Value> = func.values().collect();
-    for value in func.blocks.iter().flat_map(|block| block.insts.clone()).collect::<Vec<_>>() {
+    for value in func.placed() {
         let Inst { op, args, .. } = func[value].clone();
         let is_zero = |value| func.constant(value) == Some(0);
         let negates = |value: Value, of| {
@@ -253,7 +253,7 @@ fn position(func: &Function, value: Value) -> Value {
 
 /// How many more parameters a kernel can be handed.
 fn room(header: &Header, abi: &KernelAbi) -> usize {
-    let free = super::link::MAX_SMALL_PARAMS
+    let free = super::limits::MAX_SMALL_PARAMS
         .saturating_sub(abi.pack(&header.params).1.next_multiple_of(8));
     (free / 8).min(CUF_MAX_DERIVED.into()) as usize
 }

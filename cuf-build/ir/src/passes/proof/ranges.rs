@@ -11,9 +11,14 @@ use super::sums::Sum;
 use crate::cfg::Loops;
 use crate::*;
 
-/// How deep one question may lead, and how many may be asked for each value of a kernel.
+/// How deep one question may lead.
 const DEEPEST: u32 = 40;
-const QUESTIONS: usize = 16;
+/// The work that any kernel may take, and that each of its values adds, counted in the needs of all
+/// answers. These grow along a chain of tests, so the late checks of a very long chain stay.
+const EFFORT: usize = 300_000;
+const EFFORT_FOR_VALUE: usize = 64;
+/// What it costs to try one fact.
+const EFFORT_OF_FACT: usize = 8;
 
 #[derive(Clone)]
 pub(super) struct Bound {
@@ -35,18 +40,24 @@ pub(super) struct Ranges<'f> {
     pub host: Host,
     pub homes: Vec<Option<Block>>,
     pub sums: Vec<Option<Sum>>,
+    /// For each value, the axes, as bits, whose `blockIdx` it is computed from.
+    pub axes: Vec<u8>,
     pub facts: Vec<Fact>,
     pub contexts: Vec<Context>,
     pub refined: HashMap<(Value, bool, Context), Context>,
     uppers: HashMap<(Sum, Context), Option<Bound>>,
     pub atoms: HashMap<(Value, Context), [Option<Bound>; 2]>,
     depth: u32,
-    questions: usize,
+    effort: usize,
 }
 
 impl<'f> Ranges<'f> {
     pub fn new(func: &'f Function, host: Host) -> Self {
         let cfg = Cfg::new(func);
+        let axis = |inst: &Inst| match inst.op {
+            Op::Special(Special::BlockIdx(axis)) => 1 << axis,
+            _ => 0,
+        };
         let mut ranges = Ranges {
             func,
             loops: cfg.loops(),
@@ -54,18 +65,22 @@ impl<'f> Ranges<'f> {
             host,
             homes: func.homes(),
             sums: vec![None; func.insts.len()],
+            axes: func.insts.iter().map(axis).collect(),
             facts: Vec::new(),
             contexts: vec![None; func.blocks.len()],
             refined: HashMap::new(),
             uppers: HashMap::new(),
             atoms: HashMap::new(),
             depth: 0,
-            questions: QUESTIONS * func.insts.len(),
+            effort: EFFORT + EFFORT_FOR_VALUE * func.insts.len(),
         };
         for block in ranges.cfg.order.clone() {
             ranges.contexts[block.index()] = ranges.enter(block);
             for &value in &func[block].insts {
                 ranges.sums[value.index()] = ranges.expand(value);
+                let operands = func[value].args.iter().filter(|_| func[value].op.is_pure());
+                ranges.axes[value.index()] =
+                    operands.fold(0, |all, it| all | ranges.axes[it.index()]);
             }
         }
         ranges
@@ -109,32 +124,42 @@ impl<'f> Ranges<'f> {
 
     pub fn upper(&mut self, sum: &Sum, context: Context) -> Option<Bound> {
         let key = (sum.clone(), context);
-        if let Some(known) = self.uppers.get(&key) {
-            return known.clone();
-        } else if self.depth == DEEPEST || self.questions == 0 {
-            return None;
-        }
-        // A question that leads back to itself has no answer.
-        self.uppers.insert(key.clone(), None);
-        (self.depth, self.questions) = (self.depth + 1, self.questions - 1);
-        let bound = self.find_upper(sum, context);
-        self.depth -= 1;
-        self.uppers.insert(key, bound.clone());
+        let bound = match self.uppers.get(&key) {
+            _ if self.effort == 0 => return None,
+            Some(known) => known.clone(),
+            None if self.depth == DEEPEST => return None,
+            None => {
+                // A question that leads back to itself has no answer.
+                self.uppers.insert(key.clone(), None);
+                self.depth += 1;
+                let bound = self.find_upper(sum, context);
+                self.depth -= 1;
+                self.uppers.insert(key, bound.clone());
+                bound
+            }
+        };
+        self.effort = self.effort.saturating_sub(1 + bound.as_ref().map_or(0, |it| it.needs.len()));
         bound
     }
 
     fn find_upper(&mut self, sum: &Sum, context: Context) -> Option<Bound> {
         let mut best = self.of_atoms(sum, context);
+        if self.varying(sum).next().is_none() {
+            return best;
+        }
         let (mut unread, facts) = (false, self.known(context));
+        self.effort = self.effort.saturating_sub(EFFORT_OF_FACT * facts.len());
         for fact in &facts {
             let Says::AtMost { low, gap, high } = fact.says else { continue };
-            let Some(rest) = self.less_multiple(sum, low, gap, high) else { continue };
+            let Some((scale, rest)) = self.less_multiple(sum, low, gap, high) else { continue };
             let valid =
                 self.exact([low, high], fact.before).zip(self.as_signed(fact, high, fact.before));
             match valid
                 .and_then(|(exact, signed)| Some((&exact | &signed, self.upper(&rest, context)?)))
             {
                 Some((needs, mut bound)) => {
+                    // This rounds toward zero, which is never below rounding down.
+                    bound.value = self.host.binary_const(Binary::Div, bound.value, scale);
                     bound.needs.extend(needs);
                     best = Some(match best {
                         None => bound,
@@ -153,7 +178,8 @@ impl<'f> Ranges<'f> {
             let Says::Differ(a, b) = fact.says else { continue };
             let rest =
                 self.less_multiple(sum, a, 0, b).or_else(|| self.less_multiple(sum, b, 0, a));
-            let Some(rest) = rest.filter(|rest| self.varying(rest).next().is_none()) else {
+            let Some((1, rest)) = rest.filter(|(_, rest)| self.varying(rest).next().is_none())
+            else {
                 continue;
             };
             // The sum is anything but the rest.
@@ -170,15 +196,18 @@ impl<'f> Ranges<'f> {
         Some(best)
     }
 
-    /// `sum`, less a positive multiple of `low + gap - high`, if that leaves it simpler.
-    fn less_multiple(&self, sum: &Sum, low: Value, gap: i64, high: Value) -> Option<Sum> {
+    /// A scale, and `sum` times that less a positive multiple of `low + gap - high`, if that leaves it simpler.
+    /// The scale is 1 unless the test is of a multiple of the sum, as in `2*i <= n`.
+    fn less_multiple(&self, sum: &Sum, low: Value, gap: i64, high: Value) -> Option<(i64, Sum)> {
         let excess = self.sum(low).plus(-1, &self.sum(high))?.plus(1, &Sum::constant(gap))?;
         let (own, other) =
             self.varying(&excess).find_map(|(atom, of)| Some((*sum.atoms.get(&atom)?, of)))?;
-        let rest = sum.plus(-Some(own / other).filter(|&times| times > 0)?, &excess)?;
+        let scale = (other / own).max(1);
+        let times = Some(scale * own / other).filter(|&times| times > 0)?;
+        let rest = sum.times(scale)?.plus(-times, &excess)?;
         // An atom may also give way to its limit, as in `i <= j`.
         let [before, after] = [sum, &rest].map(|sum| self.varying(sum).count());
-        (after < before || after == before && self.has_both_signs(&excess)).then_some(rest)
+        (after < before || after == before && self.has_both_signs(&excess)).then_some((scale, rest))
     }
 
     fn has_both_signs(&self, sum: &Sum) -> bool {

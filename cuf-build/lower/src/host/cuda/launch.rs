@@ -7,7 +7,7 @@
 use std::mem::offset_of;
 
 use cuf_abi::*;
-use cuf_ir::{Binary, Cast, Compare, FaultKind, Layout, Ty, Value};
+use cuf_ir::{Binary, Cast, FaultKind, Layout, Ty, Value};
 use cuf_sema::typed::{Dummy, ExprId, Intent, Launch, Passing, Type, descriptor_bytes};
 
 use crate::Lowerer;
@@ -89,11 +89,7 @@ impl<'a> Lowerer<'a> {
         }
         let mut flags = if chevrons.grid.is_none() { CUF_LAUNCH_RESIDENT } else { 0 };
         flags |= if chevrons.must_start { CUF_LAUNCH_MUST_START } else { 0 };
-        let mut unit_strides = self.b.flag(true);
-        for &(stride, unit) in &abi.unit_strides {
-            let adjacent = self.b.compare_const(Compare::Eq, params[stride as usize], unit);
-            unit_strides = self.b.binary(Binary::And, unit_strides, adjacent);
-        }
+        let unit_strides = abi.has_unit_strides(&mut self.b, &params);
         let choices =
             [flags | CUF_LAUNCH_UNIT_STRIDES, flags].map(|flags| self.b.long(flags.into()));
         let flags = self.b.select(unit_strides, choices[0], choices[1]);
