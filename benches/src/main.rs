@@ -4,6 +4,7 @@
 
 mod card;
 mod chart;
+mod compile;
 mod hello;
 mod host;
 mod launch;
@@ -35,6 +36,7 @@ const GROUPS: &[Group] = &[
     ("launch", launch::tables),
     ("cpu", suite::times::on_cpu),
     ("host", host::tables),
+    ("compile", compile::tables),
     ("hello", hello::tables),
     ("rebuild", rebuild::tables),
     ("loops", loops::tables),
