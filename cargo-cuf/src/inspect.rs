@@ -28,16 +28,21 @@ pub fn emit(args: &Emit, flags: &Flags) -> Result<ExitCode> {
         let whole_program = !matches!(args.stage, Stage::Rust | Stage::Ptx);
         vec![Config { whole_program, ..files::config(&args.sources, &args.code, flags)? }]
     };
+    // A crate may have chosen another toolchain than the one that is remembered for files.
+    let llvm = || match args.sources.files.is_empty() {
+        true => Ok(cuf_driver::open_llvm()?),
+        false => crate::program::open_llvm(),
+    };
     let mut text = String::new();
     for mut config in configs {
         config.jobs = files::jobs();
         config.archs = args.arch.map_or(config.archs, |arch| vec![arch]);
         let program = files::analyze(&config, None)?;
         text += &match args.stage {
-            Stage::Ptx => program.ptx(&cuf_driver::open_llvm()?)?.join("\n"),
+            Stage::Ptx => program.ptx(&llvm()?)?.join("\n"),
             Stage::Llvm => program.llvm_ir()?,
             Stage::Ir => program.ir(),
-            Stage::Rust => program.compile(&cuf_driver::open_llvm()?, None, &|_| {})?.bindings,
+            Stage::Rust => program.compile(&llvm()?, None, &|_| {})?.bindings,
         };
     }
     if text.is_empty() {

@@ -94,7 +94,7 @@ fn foreign(args: &Files) -> Foreign {
     }
 }
 
-fn open_llvm() -> Result<Llvm> {
+pub fn open_llvm() -> Result<Llvm> {
     if std::env::var_os("CUF_LLVM").is_some_and(|path| !path.is_empty()) {
         return Ok(cuf_driver::open_llvm()?);
     }

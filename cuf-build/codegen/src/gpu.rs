@@ -140,10 +140,10 @@ fn write_kernel(module: &mut Module<'_>, kernel: &Kernel, proved: Option<&Proved
 pub(crate) fn compile(
     llvm: &Llvm,
     text: &str,
-    module: &crate::Module,
+    needs: cuf_ir::Needs,
+    has_cluster: bool,
     archs: &[u32],
 ) -> Result<Vec<Ptx>, Error> {
-    let needs = module.needs;
     // For an older target LLVM drops `cluster_dims` without a word.
     let oldest = if needs.clusters { 90 } else { 70 };
     let targets =
@@ -152,9 +152,7 @@ pub(crate) fn compile(
         let isa = isa.max(if needs.large_params { 81 } else { 0 });
         let [version, ..] = llvm.version();
         // LLVM learnt of `cluster_dims` and of the architectures after sm_90 in version 20.
-        if version < 20
-            && (arch > 90 || module.kernels.iter().any(|kernel| kernel.cluster.is_some()))
-        {
+        if version < 20 && (arch > 90 || has_cluster) {
             let what = if arch > 90 { format!("sm_{arch}") } else { "`cluster_dims`".to_owned() };
             return Err(Error::Toolchain(format!(
                 "{what} needs LLVM 20 or later, and this Rust has LLVM {version}"

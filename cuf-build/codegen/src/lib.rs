@@ -79,6 +79,13 @@ pub fn architectures() -> impl Iterator<Item = u32> {
     gpu::ISA.iter().map(|&(arch, _)| arch)
 }
 
+/// An image's PTX for each architecture, lowest first, with no work done for the CPU.
+pub fn ptx(image: Verified<'_>, llvm: &Llvm, options: &Options) -> Result<Vec<Ptx>, Error> {
+    let text = gpu::write(&image, options, &mut Sites::default());
+    let has_cluster = image.kernels.iter().any(|kernel| kernel.abi.cluster.is_some());
+    gpu::compile(llvm, &text, image.needs, has_cluster, &options.archs)
+}
+
 /// An image as LLVM IR, before it is optimized.
 pub struct Text {
     /// For the GPU.
@@ -116,14 +123,11 @@ impl Text {
         self.module
     }
 
-    /// The PTX for each architecture, lowest first.
-    pub fn ptx(&self, llvm: &Llvm, options: &Options) -> Result<Vec<Ptx>, Error> {
-        gpu::compile(llvm, &self.gpu, &self.module, &options.archs)
-    }
-
     /// The PTX, the host object and their description. `file` is the source's name, for messages.
     pub fn compile(self, llvm: &Llvm, options: &Options, file: &str) -> Result<Module, Error> {
-        let module = Module { ptx: self.ptx(llvm, options)?, ..self.module };
+        let has_cluster = self.module.kernels.iter().any(|kernel| kernel.cluster.is_some());
+        let ptx = gpu::compile(llvm, &self.gpu, self.module.needs, has_cluster, &options.archs)?;
+        let module = Module { ptx, ..self.module };
         let tables = host::beside_kernels(&tables::image_tables(&module, file), options);
         let object = cpu::compile(llvm, &(self.host + &tables), &options.host)?;
         Ok(Module { object, ..module })

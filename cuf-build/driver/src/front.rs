@@ -2,14 +2,14 @@
 //!
 //! Files that do not wait for each other are analyzed at the same time.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use cuf_bindings::Summary;
 use cuf_ir::{FOREIGN, Linkage, Op};
 use cuf_lower::Lowered;
 use cuf_sema::typed::Declarations;
-use cuf_sema::{Interface, Modules};
+use cuf_sema::{Interface, Lookups, Modules};
 use cuf_syntax::Diagnostic;
 use serde::{Deserialize, Serialize};
 
@@ -70,6 +70,7 @@ pub(crate) struct Front<'a> {
     /// For each file, of its interfaces and of those that they use, since names are looked up through them.
     hashes: HashMap<usize, u64>,
     interfaces: HashMap<String, Arc<Interface>>,
+    lookups: Lookups,
     compiled: Vec<Compiled>,
     analyzed: Vec<Arc<str>>,
 }
@@ -77,6 +78,7 @@ pub(crate) struct Front<'a> {
 /// The modules that one file sees.
 struct View<'a> {
     interfaces: &'a HashMap<String, Arc<Interface>>,
+    lookups: &'a Lookups,
     sources: &'a Sources<'a>,
     file: &'a Parsed,
 }
@@ -93,6 +95,10 @@ impl Modules for View<'_> {
     fn imported(&self, name: &str) -> Option<&str> {
         self.file.imported.get(name).map(String::as_str)
     }
+
+    fn lookups(&self) -> Option<&Lookups> {
+        Some(self.lookups)
+    }
 }
 
 /// Every file in module order, and the libraries that any needs, unless some file has errors.
@@ -106,6 +112,7 @@ impl<'a> Front<'a> {
             states: HashMap::new(),
             hashes: HashMap::new(),
             interfaces: HashMap::new(),
+            lookups: Lookups::default(),
             compiled: Vec::new(),
             analyzed: Vec::new(),
         }
@@ -116,11 +123,11 @@ impl<'a> Front<'a> {
         self.compile(sources)?;
         self.supply_externals(sources)?;
         let units = self.compiled.iter().flat_map(|file| [&file.code.device, &file.code.host]);
-        if units
-            .flat_map(|unit| &unit.imports)
-            .any(|import| import.symbol.starts_with(cuf_lower::MATH_LIBRARY))
-        {
-            sources.load_math();
+        let imports = units.flat_map(|unit| &unit.imports);
+        let math: BTreeSet<_> =
+            imports.filter_map(|it| it.symbol.strip_prefix(cuf_lower::MATH_LIBRARY)).collect();
+        if !math.is_empty() {
+            sources.load_math(math);
             self.compile(sources)?;
         }
         Ok(((self.compiled.len() == sources.files.len()).then_some(self.compiled), self.analyzed))
@@ -252,7 +259,7 @@ impl<'a> Front<'a> {
         let cached = self.cache.and_then(|cache| cache.get(&slot, key));
         let was_cached = cached.is_some();
         let entry = cached.unwrap_or_else(|| {
-            let view = View { interfaces: &self.interfaces, sources, file };
+            let view = View { interfaces: &self.interfaces, lookups: &self.lookups, sources, file };
             let entry = view.analyze(key, kinds, options, distrusted);
             // A file with errors may point into other files, which its key does not cover.
             self.cache

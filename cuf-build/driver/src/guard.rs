@@ -16,9 +16,17 @@ thread_local! {
     static PANIC: RefCell<String> = const { RefCell::new(String::new()) };
 }
 
-/// Names the file that an internal error on this thread should mention.
+/// Names the file that an internal error on this thread should mention, until a stage names a line.
 pub(crate) fn working_on(file: &str) {
-    WORKING_ON.set(format!("while compiling `{file}`: "));
+    cuf_syntax::take_place();
+    WORKING_ON.set(file.to_owned());
+}
+
+fn with_place(text: String) -> String {
+    match cuf_syntax::take_place().unwrap_or_else(|| WORKING_ON.take()) {
+        place if place.is_empty() => text,
+        place => format!("while compiling `{place}`: {text}"),
+    }
 }
 
 pub(crate) fn run<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
@@ -47,7 +55,7 @@ pub(crate) fn spawn<'scope, T: Send + 'scope>(
         || match panic::catch_unwind(AssertUnwindSafe(work))
             .unwrap_or_else(|_| Err(Error::Internal(PANIC.take())))
         {
-            Err(Error::Internal(text)) => Err(Error::Internal(WORKING_ON.take() + &text)),
+            Err(Error::Internal(text)) => Err(Error::Internal(with_place(text))),
             result => result,
         },
     )
@@ -58,4 +66,24 @@ pub(crate) fn join<T>(spawned: Spawned<'_, T>) -> Result<T, Error> {
         Error::Setup(format!("cannot start a thread for the compiler: {cause}"))
     })?;
     handle.join().unwrap_or_else(|_| Err(Error::Internal("a thread was lost".to_owned())))
+}
+
+#[test]
+fn a_panic_is_an_internal_error_at_the_line_that_was_reached() {
+    struct Faulty;
+    impl cuf_sema::Modules for Faulty {
+        fn find(&self, _: &str) -> Option<std::sync::Arc<cuf_sema::Interface>> {
+            panic!("a fault of ours")
+        }
+    }
+    let analyze = || {
+        working_on("a.cuf");
+        let mut sources = cuf_syntax::SourceMap::new();
+        let file = sources.add("a.cuf".into(), b"program p\n  use other\n  n = 1\nend".into());
+        let (tree, _) = cuf_syntax::parse(&mut sources, file, &Default::default(), &mut |_| None);
+        Ok(cuf_sema::analyze(&tree, &sources, &Faulty, Default::default()))
+    };
+    let text = run(analyze).unwrap_err().to_string();
+    let start = "internal error in cargo-cuf, not in your code: while compiling `a.cuf:2`: ";
+    assert!(text.starts_with(start) && text.ends_with("a fault of ours"), "{text}");
 }

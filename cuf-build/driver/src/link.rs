@@ -49,7 +49,7 @@ pub(crate) fn link(
         files.iter_mut().map(|file| std::mem::take(&mut file.code.host)).collect();
     leave_commons_to_mpi(&files, &mut hosts);
     cuf_ir::settle_commons(&mut hosts);
-    let units: Vec<_> = files.iter().map(|file| &file.code.device).collect();
+    let units = cuf_ir::Library::new(files.iter().map(|file| &file.code.device));
     let reach = Reach::new(&files);
     let images = config.jobs.map(&files, |file| {
         guard::working_on(&file.name);

@@ -179,8 +179,9 @@ impl<'a> Sources<'a> {
         }
     }
 
-    pub fn load_math(&mut self) {
-        for (name, text) in cuf_sema::MATH_SOURCES {
+    /// Loads the part of the math library that these procedures of it need.
+    pub fn load_math(&mut self, procedures: BTreeSet<&str>) {
+        for (name, text) in cuf_sema::math_sources_for(procedures) {
             self.load_built_in(name, text);
         }
         self.load_used_built_ins();

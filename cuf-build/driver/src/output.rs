@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cuf_codegen::{Module, Options, Text};
-use cuf_ir::{Image, VerifyError};
+use cuf_ir::{Image, Verified, VerifyError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -60,7 +60,7 @@ impl Program {
     /// The PTX of each file of kernels, for the highest architecture that was asked for.
     pub fn ptx(&self, llvm: &Llvm) -> Result<Vec<String>, Error> {
         self.config.jobs.map(&self.images(), |&(file, _, image)| {
-            let highest = self.text(file, image)?.ptx(llvm, &self.options())?.pop();
+            let highest = cuf_codegen::ptx(verified(file, image)?, llvm, &self.options())?.pop();
             Ok(highest.map(|ptx| ptx.text).unwrap_or_default())
         })
     }
@@ -185,11 +185,13 @@ impl Program {
     }
 
     fn text(&self, file: &Linked, image: &Image) -> Result<Text, Error> {
-        guard::working_on(&file.name);
-        let verified =
-            cuf_ir::verify(image).map_err(|error| unsound(&error, &image.files, file))?;
-        Ok(Text::new(verified, &self.options()))
+        Ok(Text::new(verified(file, image)?, &self.options()))
     }
+}
+
+fn verified<'a>(file: &Linked, image: &'a Image) -> Result<Verified<'a>, Error> {
+    guard::working_on(&file.name);
+    cuf_ir::verify(image).map_err(|error| unsound(&error, &image.files, file))
 }
 
 /// LLVM, and the cache in front of it.

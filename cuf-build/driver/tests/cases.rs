@@ -6,6 +6,7 @@
 //! | `! ptx: TEXT`, `! llvm: TEXT`, `! ir: TEXT`, `! rust: TEXT` | that output to have the text |
 //! | `! ptx N: TEXT` and so on | to have it exactly `N` times |
 //! | `! unchecked` | nothing, but turns checks off |
+//! | `! -i8` | nothing, but widens default integers |
 
 mod support;
 
@@ -33,6 +34,7 @@ fn run(case: &Path) -> Vec<String> {
     let texts: Vec<_> = files.iter().map(|file| fs::read_to_string(file).unwrap()).collect();
     let config = Config {
         checked: !texts.concat().contains("! unchecked"),
+        integer8: texts.concat().contains("! -i8"),
         ..support::config(case, &files)
     };
     let analysis = cuf_driver::analyze(&config, None).unwrap();

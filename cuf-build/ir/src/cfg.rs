@@ -1,5 +1,7 @@
 //! The shape of a function's control flow: order, dominators and loops.
 
+use std::ops::Range;
+
 use crate::{Block, Function};
 
 /// Facts about the reachable blocks of one function.
@@ -9,6 +11,8 @@ pub struct Cfg {
     rank: Vec<usize>,
     preds: Vec<Vec<Block>>,
     idom: Vec<Block>,
+    /// For each block, the numbers of those that it dominates, of which the first is its own.
+    dominated: Vec<Range<usize>>,
 }
 
 /// The natural loops of a function.
@@ -38,8 +42,10 @@ impl Cfg {
             rank[block.index()] = i;
             func[block].exit.edges().iter().for_each(|edge| preds[edge.to.index()].push(block));
         }
-        let mut cfg = Cfg { order, rank, preds, idom: vec![Block::ENTRY; func.blocks.len()] };
+        let idom = vec![Block::ENTRY; func.blocks.len()];
+        let mut cfg = Cfg { order, rank, preds, idom, dominated: vec![0..0; func.blocks.len()] };
         cfg.find_dominators();
+        cfg.number_dominators();
         cfg
     }
 
@@ -52,11 +58,8 @@ impl Cfg {
         self.idom[block.index()]
     }
 
-    pub(crate) fn dominates(&self, a: Block, mut b: Block) -> bool {
-        while self.rank[b.index()] > self.rank[a.index()] {
-            b = self.idom(b);
-        }
-        a == b
+    pub(crate) fn dominates(&self, a: Block, b: Block) -> bool {
+        self.dominated[a.index()].contains(&self.dominated[b.index()].start)
     }
 
     /// Whether an edge goes against `order`, and so closes a cycle.
@@ -72,12 +75,30 @@ impl Cfg {
         while std::mem::take(&mut changed) {
             for i in 1..self.order.len() {
                 let block = self.order[i];
-                let preds = self.preds(block).iter().copied().filter(|pred| seen[pred.index()]);
+                // Last first, so that the arms of a long `else if` climb the tree once between them.
+                let preds =
+                    self.preds(block).iter().rev().copied().filter(|pred| seen[pred.index()]);
                 let idom = preds.reduce(|a, b| self.common_dominator(a, b)).unwrap_or(Block::ENTRY);
                 changed |= !seen[block.index()] || idom != self.idom(block);
                 seen[block.index()] = true;
                 self.idom[block.index()] = idom;
             }
+        }
+    }
+
+    fn number_dominators(&mut self) {
+        let mut sizes = vec![1; self.idom.len()];
+        for block in self.order[1..].iter().rev() {
+            sizes[self.idom[block.index()].index()] += sizes[block.index()];
+        }
+        let mut unused = vec![1; sizes.len()];
+        self.dominated[Block::ENTRY.index()] = 0..sizes[Block::ENTRY.index()];
+        for block in &self.order[1..] {
+            let (parent, size) = (self.idom[block.index()].index(), sizes[block.index()]);
+            let first = unused[parent];
+            unused[parent] += size;
+            unused[block.index()] = first + 1;
+            self.dominated[block.index()] = first..first + size;
         }
     }
 

@@ -23,6 +23,6 @@ pub use function::*;
 pub use host::*;
 pub use image::*;
 pub use op::*;
-pub use passes::{Effects, LinkError, adopt_library, link, settle_commons, simplify};
+pub use passes::{Effects, Library, LinkError, adopt_library, link, settle_commons, simplify};
 pub use unit::*;
 pub use verify::{Verified, VerifyError, verify, verify_host};

@@ -161,8 +161,9 @@ impl File<'_> {
         if self.options.built_in {
             return Loc::NONE;
         }
-        let position = self.sources.position(span);
-        Loc { file: unit.file_number(&self.sources.name(position.file)), line: position.line }
+        self.sources.reach(span);
+        let line = self.sources.line(span) as u32;
+        Loc { file: unit.file_number(&self.sources.name(span.file)), line }
     }
 }
 
@@ -176,6 +177,8 @@ struct Lowerer<'a> {
     wanted: host::Wanted,
     loops: Loops<'a>,
     helpers: heap::Helpers,
+    /// The table of each constant, by the address of its elements and its name.
+    tables: HashMap<(*const typed::Scalar, Option<&'a str>), Symbol>,
     procedure: &'a Procedure,
     body: &'a Body,
     b: Builder,
@@ -219,6 +222,7 @@ impl<'a> Lowerer<'a> {
             wanted: host::Wanted::default(),
             loops: Loops::default(),
             helpers: heap::Helpers::default(),
+            tables: HashMap::new(),
             procedure,
             body: &procedure.body,
             stack: b.long(0),
@@ -254,6 +258,7 @@ impl<'a> Lowerer<'a> {
             wanted,
             loops: std::mem::take(&mut self.loops),
             helpers: std::mem::take(&mut self.helpers),
+            tables: std::mem::take(&mut self.tables),
             ..Lowerer::new(self.file, self.procedure, self.on_host)
         };
     }

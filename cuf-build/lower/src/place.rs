@@ -113,7 +113,7 @@ impl<'a> Lowerer<'a> {
             ExprKind::Constant(constant, name)
                 if !constant.dims.is_empty() || matches!(constant.ty, Type::Character(_)) =>
             {
-                let address = self.table(self.types.encode(constant), name.as_deref());
+                let address = self.constant_table(constant, name.as_deref());
                 self.fixed(address, &constant.ty, &constant.dims)
             }
             ExprKind::Substring { base, first, last } => {
@@ -181,6 +181,20 @@ impl<'a> Lowerer<'a> {
     pub fn global(&mut self, symbol: Symbol, describe: impl FnOnce() -> Global) -> Value {
         self.unit.globals.entry(symbol.clone()).or_insert_with(describe);
         self.b.emit(Op::Global(symbol), &[], Ty::Ptr)
+    }
+
+    /// The address of a constant, whose bytes are made only once however often it is named.
+    fn constant_table(&mut self, constant: &'a typed::Constant, name: Option<&'a str>) -> Value {
+        let key = (constant.elements.as_ptr(), name);
+        if let Some(symbol) = self.tables.get(&key).filter(|it| self.unit.globals.contains_key(*it))
+        {
+            return self.b.emit(Op::Global(symbol.clone()), &[], Ty::Ptr);
+        }
+        let address = self.table(self.types.encode(constant), name);
+        if let Op::Global(symbol) = &self.b.func()[address].op {
+            self.tables.insert(key, symbol.clone());
+        }
+        address
     }
 
     /// The address of read-only memory with these bytes.

@@ -4,11 +4,12 @@
 //! change only when something that a dependent can see does. It holds what its own module defines;
 //! names that the module only uses are found through `uses`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Lookups;
 pub(crate) use crate::typed::Memory;
 use crate::typed::{Constant, Dim, Global, Name, Signature, Target, Type, VarId};
 use crate::types::TypeInfo;
@@ -28,13 +29,18 @@ pub trait Modules {
     fn imported(&self, _name: &str) -> Option<&str> {
         None
     }
+
+    /// Where all the files of the build keep what they have looked up. Without it each starts afresh.
+    fn lookups(&self) -> Option<&Lookups> {
+        None
+    }
 }
 
 /// One module's exported names.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Interface {
     pub(crate) name: Arc<str>,
-    pub(crate) uses: Vec<Use>,
+    pub(crate) uses: Uses,
     pub(crate) access: Access,
     /// Its public names, other than generic ones. If it may have submodules, the private ones too.
     pub(crate) entities: BTreeMap<String, Entity>,
@@ -55,16 +61,66 @@ impl Interface {
     }
 }
 
-/// A `use` statement.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Use {
-    /// Nothing if the module was not found. Any name may then come from it, and none is reported.
-    pub module: Option<String>,
-    pub only: bool,
-    /// Whether it is a submodule's view of its parent, which has the private names too.
+/// A module's name, or nothing if it was not found. Any name may then come from it, and none is reported.
+pub(crate) type Used = Option<Arc<str>>;
+
+/// The `use` statements of a scope.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Uses {
+    /// For each local name that is listed, its modules and its name in each.
+    pub listed: BTreeMap<String, Vec<(Used, Arc<str>)>>,
+    /// The modules with no `only`. A submodule's parent is marked, since it gives its private names too.
+    pub whole: BTreeSet<(Used, bool)>,
+    /// For each name on either side of a `=>`, the modules that do not give it unless it is listed.
+    hidden: BTreeMap<String, Vec<Used>>,
+}
+
+/// A place to look for a name.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Source {
+    pub module: Used,
+    /// The name there.
+    pub name: Arc<str>,
+    /// Whether a `use` on the way listed it.
+    pub listed: bool,
+    /// Whether it may be private.
     pub private: bool,
-    /// Each listed local name, and the name in the module.
-    pub names: Vec<(String, String)>,
+}
+
+impl Uses {
+    /// All of a module, as a submodule sees it if `private`.
+    pub fn of(module: &str, private: bool) -> Uses {
+        Uses { whole: [(Some(module.into()), private)].into(), ..Uses::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.listed.is_empty() && self.whole.is_empty()
+    }
+
+    pub fn list(&mut self, module: &Used, local: String, remote: String) {
+        // As nvfortran has it, `a => a_d` also hides the same module's own `a`.
+        for name in [&local, &remote].into_iter().filter(|_| local != remote) {
+            self.hidden.entry(name.clone()).or_default().push(module.clone());
+        }
+        self.listed.entry(local).or_default().push((module.clone(), remote.into()));
+    }
+
+    /// Where a local name may come from.
+    pub fn sources(&self, name: &Arc<str>, listed: bool) -> Vec<Source> {
+        let source = |module: &Used, name: &Arc<str>, listed, private| Source {
+            module: module.clone(),
+            name: Arc::clone(name),
+            listed,
+            private,
+        };
+        let hidden = self.hidden.get(&**name).map_or(&[][..], Vec::as_slice);
+        let whole = self.whole.iter().filter(|(module, _)| !hidden.contains(module));
+        let named = self.listed.get(&**name).into_iter().flatten();
+        named
+            .map(|(module, remote)| source(module, remote, true, false))
+            .chain(whole.map(|(module, private)| source(module, name, listed, *private)))
+            .collect()
+    }
 }
 
 /// Which of a module's names are public.

@@ -16,9 +16,9 @@ use cuf_syntax::{Diagnostic, SourceMap, ast};
 pub use builtin::{
     LIBRARY_PROCEDURES, LIBRARY_SOURCE, builtin_module, is_gnu_intrinsic, missing_use,
 };
-pub use check::intrinsic_names;
+pub use check::{Lookups, intrinsic_names};
 pub use interface::{Interface, Modules};
-pub use math_sources::MATH_SOURCES;
+pub use math_sources::{MATH_SOURCES, math_sources_for};
 pub use types::{element_count, short_name};
 
 /// What analysis makes of one file.

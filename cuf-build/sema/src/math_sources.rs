@@ -4,6 +4,8 @@
 //! text say which: `WP` is the kind, `R(exp)` is `exp_r4` or `exp_r8`, and `C(exp)` is `exp_c4` or
 //! `exp_c8`. So a procedure's name exists only after preprocessing.
 
+use std::collections::HashSet;
+
 macro_rules! source {
     ($topic:literal) => {
         (
@@ -55,3 +57,37 @@ pub const MATH_SOURCES: &[(&str, &str)] = &[
     source!("gamma"),
     source!("bessel"),
 ];
+
+/// Those of [`MATH_SOURCES`] that define these procedures, and those that they use.
+///
+/// It goes by the text, since parsing all of it would take longer than compiling a kernel.
+pub fn math_sources_for<'a>(
+    procedures: impl IntoIterator<Item = &'a str>,
+) -> Vec<(&'static str, &'static str)> {
+    let mut wanted: HashSet<String> = procedures.into_iter().map(str::to_owned).collect();
+    let mut sources = Vec::new();
+    for &(file, text) in MATH_SOURCES.iter().rev() {
+        let module = file.trim_end_matches(".cuf");
+        let kind = module.rsplit_once("_r").map_or("", |(_, kind)| kind);
+        let names_after = |keyword| {
+            let rests = text.match_indices(keyword).map(|(at, word): (_, &str)| at + word.len());
+            rests.map(|at| first_name(&text[at..], kind))
+        };
+        let mut defined = names_after(" function ").chain(names_after(" subroutine "));
+        if wanted.contains(module) || defined.any(|name| wanted.contains(&name)) {
+            wanted.extend(names_after(" use "));
+            sources.insert(0, (file, text));
+        }
+    }
+    sources
+}
+
+/// The name that `text` starts with, once its macro is expanded.
+fn first_name(text: &str, kind: &str) -> String {
+    let mut words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    match words.next().unwrap_or_default() {
+        "R" => format!("{}_r{kind}", words.next().unwrap_or_default()),
+        "C" => format!("{}_c{kind}", words.next().unwrap_or_default()),
+        name => name.to_owned(),
+    }
+}

@@ -23,6 +23,14 @@ pub struct TypeInfo {
     pub bindings: Vec<String>,
     /// How many types deep it is.
     pub depth: usize,
+    /// How many components it has, with those of its components.
+    pub parts: u64,
+    /// Likewise, counting each element of an array.
+    pub values: u64,
+    /// Whether a component has a default value, as an allocatable or a pointer always does.
+    pub has_default: bool,
+    /// Whether all of those are zeros.
+    pub starts_as_zeros: bool,
     /// Its own specific bindings and procedure pointer components.
     pub methods: Vec<Method>,
     /// Its own generic bindings, each with the name of one specific.
@@ -68,6 +76,8 @@ impl TypeInfo {
     /// Lays the components out as C would. A size that overflows saturates.
     pub fn new(origin: Origin, mut components: Vec<Component>, types: &Types) -> Self {
         let (mut size, mut align, mut depth) = (0u64, 1, 1);
+        let (mut parts, mut values, mut has_default) = (0u64, 0u64, false);
+        let mut starts_as_zeros = true;
         for component in &mut components {
             let (bytes, alignment) = match component.deferred {
                 Some(deferred) => (descriptor_bytes(&component.ty, deferred.rank.into()), 8),
@@ -78,9 +88,24 @@ impl TypeInfo {
             component.offset = size.checked_next_multiple_of(alignment).unwrap_or(u64::MAX);
             size = component.offset.saturating_add(bytes);
             align = align.max(alignment);
+            let mut each = 1u64;
             if let (Type::Derived(name), None) = (&component.ty, component.deferred) {
-                depth = depth.max(types.get(name).depth + 1);
+                let inner = types.get(name);
+                depth = depth.max(inner.depth + 1);
+                parts = parts.saturating_add(inner.parts);
+                each = each.saturating_add(inner.values);
+                has_default |= inner.has_default;
             }
+            parts = parts.saturating_add(1);
+            values = values.saturating_add(each.saturating_mul(element_count(&component.dims)));
+            has_default |= component.initial.is_some()
+                || component.deferred.is_some()
+                || component.ty == Type::Procedure;
+            starts_as_zeros &= match &component.initial {
+                _ if component.deferred.is_some() => false,
+                Some(value) => value.is_zero(),
+                None => types.starts_as_zeros(&component.ty),
+            };
         }
         let size = size.checked_next_multiple_of(align).unwrap_or(u64::MAX);
         let layout = DerivedType {
@@ -98,6 +123,10 @@ impl TypeInfo {
             private: Vec::new(),
             bindings: Vec::new(),
             depth,
+            parts,
+            values,
+            has_default,
+            starts_as_zeros,
             methods: Vec::new(),
             generics: Vec::new(),
             slots: 0,
@@ -160,6 +189,17 @@ impl Types {
 
     pub fn bytes(&self, ty: &Type, dims: &[Dim]) -> u64 {
         self.size_of(ty).saturating_mul(element_count(dims))
+    }
+
+    /// How many elements a value counts as, so that a limit on those bounds memory too.
+    pub fn weight(&self, ty: &Type) -> u64 {
+        let values = if let Type::Derived(name) = ty { self.get(name).values } else { 0 };
+        self.size_of(ty).div_ceil(16).max(values).max(1)
+    }
+
+    /// Whether a variable that is given no value starts with all its bytes zero.
+    pub fn starts_as_zeros(&self, ty: &Type) -> bool {
+        !matches!(ty, Type::Derived(name) if !self.get(name).starts_as_zeros)
     }
 
     pub fn align_of(&self, ty: &Type) -> u64 {

@@ -98,3 +98,21 @@ fn the_built_in_modules_and_the_math_library_are_clean() {
         assert!(project.add_clean(name, text).unit.is_some(), "{name}");
     }
 }
+
+#[test]
+fn each_math_procedure_is_found_with_just_the_files_that_it_needs() {
+    let project = Project::default();
+    for &(file, text) in cuf_sema::MATH_SOURCES {
+        let mut sources = cuf_syntax::SourceMap::new();
+        let id = sources.add(file.into(), text.into());
+        let (tree, _) = cuf_syntax::parse(&mut sources, id, &Default::default(), &mut |_| None);
+        for procedure in project.add_clean(file, text).unit.unwrap().procedures {
+            let name = &procedure.signature.name.name;
+            let found = cuf_sema::math_sources_for([&**name]);
+            let has = |module: &str| found.iter().any(|it| it.0 == format!("{module}.cuf"));
+            assert_eq!(found.last().map(|it| it.0), Some(file), "{name}");
+            assert!(tree.modules_used().all(|used| has(used.name.as_str())), "{name}");
+        }
+    }
+    assert!(cuf_sema::math_sources_for(["exp_r4"]).len() < cuf_sema::MATH_SOURCES.len() / 4);
+}

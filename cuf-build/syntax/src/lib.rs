@@ -12,16 +12,18 @@ mod free_form;
 pub mod limits;
 mod parser;
 mod preprocess;
+mod progress;
 mod sentinel;
 mod source;
 mod spelling;
 mod text;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 pub use diagnostic::{Diagnostic, Severity};
 pub use form::{FIXED_FORM_EXTENSIONS, Form};
+pub use progress::take_place;
 pub use source::{FileId, Position, SourceMap, Span};
 pub use spelling::closest;
 
@@ -59,7 +61,7 @@ pub fn parse(
         (statements, openacc)
     };
     let (mut diagnostics, is_whole) = lines.finish();
-    let (tree, syntax_errors) = parser::parse(&statements);
+    let (tree, syntax_errors) = parser::parse(&statements, sources);
     diagnostics.extend(statements.iter().filter_map(|it| characters::undecoded(it, sources)));
     // Only the parser knows whether a directive or a format may hold such a character.
     if syntax_errors.iter().any(Diagnostic::is_error) {
@@ -80,13 +82,31 @@ fn select(mut diagnostics: Vec<Diagnostic>, sources: &SourceMap) -> Vec<Diagnost
             || lines.insert((diagnostic.span.file, sources.line(diagnostic.span)))
     });
     diagnostics.sort_by_key(|diagnostic| diagnostic.span);
-    let mut errors = diagnostics.iter().enumerate().filter(|(_, diagnostic)| diagnostic.is_error());
-    if let Some((index, first_unshown)) = errors.nth(limits::ERRORS) {
-        let message = format!("more than {} errors; the rest are not shown", limits::ERRORS);
-        let last = Diagnostic::error(first_unshown.span, message);
-        diagnostics.splice(index.., [last]);
-    }
+    cut_off(&mut diagnostics, sources);
     diagnostics
+}
+
+/// Drops the diagnostics of one file that are past the [`limits`], and says so.
+pub fn cut_off(diagnostics: &mut Vec<Diagnostic>, sources: &SourceMap) {
+    let (mut lines, mut counts) = (HashMap::<_, usize>::new(), [0; 2]);
+    diagnostics.retain_mut(|diagnostic| {
+        let (span, is_error) = (diagnostic.span, diagnostic.is_error());
+        let on_line = lines.entry((span.file, sources.line(span), is_error)).or_default();
+        *on_line += 1;
+        if *on_line > limits::PER_LINE {
+            return false;
+        }
+        let (most, sort) =
+            if is_error { (limits::ERRORS, "errors") } else { (limits::WARNINGS, "warnings") };
+        let count = &mut counts[usize::from(is_error)];
+        *count += 1;
+        if *count == most + 1 {
+            let message = format!("more than {most} {sort}; the rest are not shown");
+            *diagnostic =
+                Diagnostic { severity: diagnostic.severity, ..Diagnostic::error(span, message) };
+        }
+        *count <= most + 1
+    });
 }
 
 /// The result of a step that gives up at its first error.

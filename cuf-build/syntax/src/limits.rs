@@ -23,3 +23,9 @@ pub const SOURCE_BYTES: usize = 1 << 28;
 
 /// The errors reported for one file.
 pub const ERRORS: usize = 100;
+
+/// The warnings reported for one file.
+pub const WARNINGS: usize = 1_000;
+
+/// The errors, and the warnings, reported for one line. Each shows the line, which may be very long.
+pub const PER_LINE: usize = 8;

@@ -143,7 +143,7 @@ impl SourceMap {
     }
 
     /// The line on which `span` starts, from 1.
-    pub(crate) fn line(&self, span: Span) -> usize {
+    pub fn line(&self, span: Span) -> usize {
         self.file(span.file).line_starts.partition_point(|&at| at <= span.start as usize)
     }
 

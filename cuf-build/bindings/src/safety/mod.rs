@@ -109,15 +109,21 @@ impl Safety {
         for (key, node) in &nodes {
             all.entry(key.clone()).or_insert_with(|| node.facts.clone()).include(&node.facts);
         }
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for (key, node) in &nodes {
-                let mut facts = all[key].clone();
-                node.calls.iter().for_each(|edge| edge.apply(all.get(&edge.to), &mut facts));
-                if facts != all[key] {
-                    all.insert(key.clone(), facts);
-                    changed = true;
-                }
+        let mut callers = BTreeMap::<_, Vec<_>>::new();
+        for (index, (_, node)) in nodes.iter().enumerate() {
+            node.calls.iter().for_each(|edge| callers.entry(&edge.to).or_default().push(index));
+        }
+        // Round and round in source order, over those whose callees have changed.
+        let (mut stale, mut next) = (BTreeSet::from_iter(0..nodes.len()), 0);
+        while let Some(&index) = stale.range(next..).next().or(stale.first()) {
+            stale.remove(&index);
+            next = index + 1;
+            let (key, node) = nodes[index];
+            let mut facts = all[key].clone();
+            node.calls.iter().for_each(|edge| edge.apply(all.get(&edge.to), &mut facts));
+            if facts != all[key] {
+                all.insert(key.clone(), facts);
+                stale.extend(callers.get(key).into_iter().flatten());
             }
         }
         Safety(all)

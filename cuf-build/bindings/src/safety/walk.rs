@@ -390,10 +390,13 @@ impl Walker<'_> {
     }
 
     pub fn hazard(&self, what: &str) -> Hazard {
-        let position = self.sources.position(self.span);
         Hazard {
             what: format!("`{}` {what}", cuf_sema::short_name(&self.procedure.signature.name)),
-            place: format!("{}:{}", self.sources.name(position.file), position.line),
+            place: format!(
+                "{}:{}",
+                self.sources.name(self.span.file),
+                self.sources.line(self.span)
+            ),
         }
     }
 

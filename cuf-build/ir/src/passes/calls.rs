@@ -11,16 +11,10 @@ use crate::*;
 
 /// The most instructions that a function may have and still be inlined for speed alone.
 const INLINE_LIMIT: usize = 1500;
+/// The most that larger ones may add to one function, which could otherwise double at each level of calls.
+pub(super) const MAX_INSTRUCTIONS: usize = 250_000;
 
 pub(super) type Functions = BTreeMap<Symbol, Function>;
-
-/// Each function of these units, and the unit that has it.
-pub(super) fn definitions<'u>(
-    units: &[&'u Unit],
-) -> BTreeMap<&'u Symbol, (&'u Unit, &'u Function)> {
-    let of = |&unit: &&'u Unit| unit.functions.iter().map(move |f| (&f.header.symbol, (unit, f)));
-    units.iter().flat_map(of).collect()
-}
 
 fn callees(func: &Function) -> impl Iterator<Item = &Symbol> {
     func.code().filter_map(|inst| match &inst.op {
@@ -55,8 +49,11 @@ pub(super) fn recursive(functions: &Functions) -> BTreeSet<Symbol> {
     functions.iter().filter(cyclic).map(|(symbol, _)| symbol.clone()).collect()
 }
 
-/// Inlines calls in `kernels` and in all that they reach.
-pub(super) fn inline(kernels: &mut [Function], functions: &mut Functions) {
+/// Inlines calls in `kernels` and in all that they reach, or gives a function that would grow too large.
+pub(super) fn inline(
+    kernels: &mut [Function],
+    functions: &mut Functions,
+) -> Result<(), Box<Header>> {
     let recursive = recursive(functions);
     let mut done = BTreeSet::new();
     let mut inlined = BTreeSet::new();
@@ -65,10 +62,7 @@ pub(super) fn inline(kernels: &mut [Function], functions: &mut Functions) {
             if !done.insert(symbol.clone()) {
                 continue;
             }
-            let func = simplify(&rebuild(
-                &functions[&symbol],
-                &mut Inliner { functions, inlined: &inlined },
-            ));
+            let func = Inliner { functions, inlined: &inlined }.expand(&functions[&symbol])?;
             let small = func.code().count() <= INLINE_LIMIT && !func.header.no_inline;
             if !recursive.contains(&symbol)
                 && (small || func.code().any(|inst| effects::shares(&inst.op)))
@@ -77,13 +71,26 @@ pub(super) fn inline(kernels: &mut [Function], functions: &mut Functions) {
             }
             functions.insert(symbol, func);
         }
-        *kernel = simplify(&rebuild(kernel, &mut Inliner { functions, inlined: &inlined }));
+        *kernel = Inliner { functions, inlined: &inlined }.expand(kernel)?;
     }
+    Ok(())
 }
 
 struct Inliner<'a> {
     functions: &'a Functions,
     inlined: &'a BTreeSet<Symbol>,
+}
+
+impl Inliner<'_> {
+    fn expand(mut self, func: &Function) -> Result<Function, Box<Header>> {
+        let inlined = callees(func).filter(|symbol| self.inlined.contains(*symbol));
+        let sizes = inlined.map(|symbol| self.functions[symbol].code().count());
+        let added: usize = sizes.filter(|&size| size > INLINE_LIMIT).sum();
+        if added > MAX_INSTRUCTIONS {
+            return Err(func.header.clone().into());
+        }
+        Ok(simplify(&rebuild(func, &mut self)))
+    }
 }
 
 impl Rewrite for Inliner<'_> {

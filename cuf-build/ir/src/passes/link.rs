@@ -26,17 +26,25 @@ pub struct LinkError {
     pub help: String,
 }
 
-/// Links the kernels of `root` against `units`, which include it. Kernels that need more of a GPU
+/// Links the kernels of `root` against `library`, which includes it. Kernels that need more of a GPU
 /// than the others get an image of their own.
-pub fn link(root: &Unit, units: &[&Unit]) -> Result<Vec<Image>, Vec<LinkError>> {
+pub fn link(root: &Unit, library: &Library<'_>) -> Result<Vec<Image>, Vec<LinkError>> {
     let mut linker = Linker::default();
-    let mut kernels = linker.gather(root, units);
+    let mut kernels = linker.gather(root, library);
     if !linker.errors.is_empty() {
         return Err(linker.errors);
     }
     let mut functions = std::mem::take(&mut linker.functions);
     twins::drop_unfit(&mut kernels, &functions, |it| linker.globals[it].space == Space::Shared);
-    calls::inline(&mut kernels, &mut functions);
+    if let Err(header) = calls::inline(&mut kernels, &mut functions) {
+        let (Header { name, loc, .. }, most) = (*header, calls::MAX_INSTRUCTIONS);
+        linker.error(
+            loc,
+            format!("inlining its calls would add more than {most} instructions to `{name}`"),
+            "a procedure with a barrier, a warp operation or an atomic is always inlined: call it in a loop",
+        );
+        return Err(linker.errors);
+    }
     for func in kernels.iter_mut().chain(functions.values_mut()) {
         *func = unroll::unroll(func, &linker.globals);
     }
@@ -121,8 +129,7 @@ pub(super) struct Linker {
 
 impl Linker {
     /// The kernels of `root`, having collected every function that they reach.
-    fn gather(&mut self, root: &Unit, units: &[&Unit]) -> Vec<Function> {
-        let defined = calls::definitions(units);
+    fn gather(&mut self, root: &Unit, library: &Library<'_>) -> Vec<Function> {
         let mut work: Vec<_> = root
             .functions
             .iter()
@@ -131,10 +138,10 @@ impl Linker {
             .collect();
         let kernels = work.iter().map(|(unit, func)| self.adopt(unit, func)).collect();
         while let Some((unit, caller)) = work.pop() {
-            for import in unit.imports.iter().filter(|import| import.from == caller.header.symbol) {
+            for import in library.imports(caller) {
                 let Import { symbol, name, prototype, .. } = import;
                 let loc = self.relocate(unit, import.loc);
-                match defined.get(symbol) {
+                match library.get(symbol) {
                     None => self.error(
                         loc,
                         format!(

@@ -4,19 +4,18 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{calls, simplify};
+use super::simplify;
 use crate::*;
 
 /// Turns each `Call` into an `Invoke` of a private copy of that function of `library`.
-pub fn adopt_library(unit: &mut Unit, library: &[&Unit]) {
-    let defined = calls::definitions(library);
+pub fn adopt_library(unit: &mut Unit, library: &Library<'_>) {
     let mut adopted = BTreeMap::new();
     let mut index = 0;
     while index < unit.functions.len() {
         for value in unit.functions[index].values() {
             let Op::Call(symbol) = unit.functions[index][value].op.clone() else { continue };
             // The verifier reports a call that is left.
-            let Some(&(home, callee)) = defined.get(&symbol) else { continue };
+            let Some(&(home, callee)) = library.get(&symbol) else { continue };
             let abi = adopted.entry(symbol.clone()).or_insert_with(|| adopt(unit, home, callee));
             let func = &mut unit.functions[index];
             let address = func.add(Op::Global(symbol), &[], Ty::Ptr, Loc::NONE);

@@ -5,6 +5,7 @@ mod copy;
 mod effects;
 mod guards;
 mod launch;
+mod library;
 mod limits;
 mod link;
 mod link_host;
@@ -20,6 +21,7 @@ mod widen;
 
 pub use effects::Effects;
 pub(crate) use effects::{Root, roots};
+pub use library::Library;
 pub use link::{LinkError, link};
 pub use link_host::{adopt_library, settle_commons};
 

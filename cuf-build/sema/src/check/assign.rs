@@ -7,6 +7,7 @@ use super::node::children;
 use super::scope::{Declared, ScopeKind};
 use super::{Checked, Checker, error, unsupported};
 use crate::interface::Memory;
+use crate::limits;
 use crate::typed::{
     Dispatch, ExprId, ExprKind, Intent, Name, Passing, Shape, Stmt, StmtKind, Subscript, Type,
 };
@@ -202,6 +203,9 @@ impl<'a> Checker<'a> {
         arms: &'a [ast::Arm<Option<ast::ExprId>>],
         shape: Option<&Shape>,
     ) -> Checked<Vec<Stmt>> {
+        if let Some(arm) = arms.get(limits::NESTING) {
+            return error(arm.span, format!("`where` may have at most {} arms", limits::NESTING));
+        }
         let mut shape = shape.cloned();
         let (mut masked, mut otherwise) = (Vec::new(), Vec::new());
         for arm in arms {

@@ -208,6 +208,10 @@ impl Checker<'_> {
 
     fn adopt_constant(&mut self, value: &Constant, span: Span) -> Checked<()> {
         self.adopt_type(&value.ty, span)?;
+        // Only a pointer, which is scalar, or a structure can name anything.
+        if !value.dims.is_empty() && declared_name(&value.ty).is_none() {
+            return Ok(());
+        }
         value.elements.iter().try_for_each(|element| match element {
             Scalar::Derived(values) => {
                 values.iter().try_for_each(|value| self.adopt_constant(value, span))

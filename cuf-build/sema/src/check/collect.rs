@@ -9,6 +9,7 @@ use super::cuda::has_prefix;
 use super::procedure::Heading;
 use super::scope::{Declared, ScopeKind, State, Symbol};
 use super::{Checked, Checker, data, error};
+use crate::limits;
 
 /// What the statements of a scope say of a variable, a constant or a procedure that is defined elsewhere.
 #[derive(Clone, Default)]
@@ -84,6 +85,7 @@ impl<'a> Checker<'a> {
             self.declare_procedure(procedure);
         }
         for decl in decls {
+            self.sources.reach(decl.span);
             let collected = self.collect_decl(decl);
             self.note(collected);
         }
@@ -120,6 +122,10 @@ impl<'a> Checker<'a> {
 
     /// Declares a procedure that the file defines, and its entries.
     pub fn declare_procedure(&mut self, procedure: &'a ast::Procedure) {
+        if let Some(extra) = Heading::all(procedure).nth(limits::ENTRIES + 1) {
+            let message = format!("a procedure may have at most {} entries", limits::ENTRIES);
+            return self.note(error(extra.name.span, message));
+        }
         for heading in Heading::all(procedure) {
             let declared =
                 self.declare(heading.name, procedure.doc.as_deref(), Declared::Procedure(heading));

@@ -8,6 +8,7 @@ use cuf_syntax::{Span, ast};
 use super::call::Actual;
 use super::{Checked, Checker, Failure, error, unsupported};
 use crate::interface::Entity;
+use crate::limits;
 use crate::typed::{
     Component, Counter, ExprId, ExprKind, Intrinsic, Item, Name, Storage, TextOp, Type,
 };
@@ -127,6 +128,10 @@ impl<'a> Checker<'a> {
         controls: &'a [ast::LoopControl],
         spec: Option<&'a ast::TypeSpec>,
     ) -> Checked<Vec<Counter>> {
+        if let Some(control) = controls.get(limits::NESTING) {
+            let message = format!("a loop may have at most {} indices", limits::NESTING);
+            return error(control.var.span, message);
+        }
         let (mut counters, mut vars) = (Vec::new(), Vec::new());
         for control in controls {
             let name = &control.var;

@@ -149,7 +149,7 @@ impl<'a> Checker<'a> {
                         }
                         None => self.initial_value(written, &ty, &[], false)?,
                     };
-                self.give(place, constant.at(0), filled, set.span)?;
+                self.give((object, place), constant.at(0), filled, set.span)?;
                 converted = Some((object, constant));
             }
         }
@@ -184,21 +184,30 @@ impl<'a> Checker<'a> {
         let initial = self.initial_value(value, &global.ty, &[], false)?;
         if let Home::Within(..) = global.home {
             // A block is zero wherever it has no value.
-            return Ok(match *initial.at(0) {
-                Scalar::Integer(value) => value == 0,
-                Scalar::Real(value) => value.to_bits() == 0,
-                _ => false,
-            });
+            return Ok(initial.is_zero());
         }
-        self.declarations.globals.insert(name, Global { initial: Some(initial), ..global });
+        let global = Global { initial: Some(initial), ..global };
+        self.reserve_initial(&global, set.span)?;
+        self.declarations.globals.insert(name, global);
         Ok(true)
     }
 
-    fn give(&self, place: Place, value: &Scalar, filled: &mut Filled, span: Span) -> Checked<()> {
+    fn give(
+        &self,
+        (object, place): (ExprId, Place),
+        value: &Scalar,
+        filled: &mut Filled,
+        span: Span,
+    ) -> Checked<()> {
         let global = &self.declarations.globals[&place.variable];
         let again = !filled.given.insert(place.clone());
         if global.initial.is_some() || again && global.memory != Memory::Host {
             return error(span, "`data` gives a value to something that already has one");
+        }
+        if !filled.values.contains_key(&place.variable) {
+            let mut folder = self.folder(limits::CONSTANT_ELEMENTS);
+            let reserved = folder.reserve(&global.ty, element_count(&global.dims));
+            reserved.map_err(|fault| self.unfoldable((fault, object)))?;
         }
         let blank =
             || (self.blank(&global.ty, &global.dims, global.deferred.is_some()), BTreeSet::new());
@@ -287,8 +296,8 @@ impl<'a> Checker<'a> {
         let (wholes, dims) = match (self.kind(id), self.named_component(id)) {
             (ExprKind::Global(name), _) => {
                 let global = &self.declarations.globals[name];
-                let elements = element_count(&global.dims)
-                    .max(self.types.bytes(&global.ty, &global.dims) / 16);
+                let elements =
+                    element_count(&global.dims).saturating_mul(self.types.weight(&global.ty));
                 if elements > limits::CONSTANT_ELEMENTS {
                     return Err((Fault::TooLarge, id));
                 }

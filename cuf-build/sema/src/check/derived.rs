@@ -210,7 +210,15 @@ impl<'a> Checker<'a> {
             return unsupported(span, feature);
         }
         self.declare_methods(definition, key, &mut info)?;
-        check_size(name.as_str(), info.layout.size, limits::STATIC_BYTES, span)?;
+        let most = if info.has_default { limits::INITIAL_BYTES } else { limits::STATIC_BYTES };
+        check_size(name.as_str(), info.layout.size, most, span)?;
+        if info.parts > limits::COMPONENTS {
+            let most = limits::COMPONENTS;
+            return error(
+                span,
+                format!("a type may have at most {most} components, with those of its components"),
+            );
+        }
         if info.depth > limits::NESTING {
             return error(span, format!("types may be nested at most {} deep", limits::NESTING));
         }

@@ -138,7 +138,9 @@ impl<'a> Checker<'a> {
                 format!("statement function `{name}` is used before its definition ends"),
             );
         }
-        if self.frame().body.exprs.len() > crate::limits::EXPANDED_EXPRESSIONS {
+        if self.frame().body.exprs.len()
+            > crate::limits::EXPANDED_EXPRESSIONS + self.file.exprs.len()
+        {
             return error(
                 span,
                 "the statement functions of this procedure expand to too much code",

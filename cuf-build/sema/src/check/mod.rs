@@ -31,6 +31,7 @@ mod intrinsics;
 mod io;
 mod kernel_loop;
 mod legacy;
+mod lookup;
 mod node;
 mod object;
 mod overlay;
@@ -40,6 +41,7 @@ mod query;
 mod refusal;
 mod scope;
 mod select;
+mod size;
 mod stmt;
 mod storage;
 mod submodule;
@@ -48,12 +50,14 @@ mod type_spec;
 mod units;
 mod uses;
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use cuf_syntax::{Diagnostic, SourceMap, Span, ast};
 
 pub use intrinsics::names as intrinsic_names;
+pub use lookup::Lookups;
 pub use units::check_file;
 
 use crate::interface::{Modules, Obstacle};
@@ -112,6 +116,9 @@ struct Checker<'a> {
     file: &'a ast::File,
     sources: &'a SourceMap,
     modules: &'a dyn Modules,
+    lookups: &'a Lookups,
+    /// What a scope with no `use` has for every name.
+    nothing_imported: Arc<lookup::Imported>,
     options: crate::Options,
     /// The file's own modules, and the others that have been asked for.
     known_modules: HashMap<String, units::ModuleState<'a>>,
@@ -143,6 +150,14 @@ struct Checker<'a> {
     applied: HashMap<&'a str, Vec<Span>>,
     /// The interface bodies of device procedures, to be compared with any definitions in this file.
     interface_bodies: Vec<(Arc<Signature>, Span)>,
+    /// Where each of `blocks` is first declared.
+    block_spans: BTreeMap<BlockName, Span>,
+    /// How much of `limits::INITIAL_BYTES` is taken.
+    initial_bytes: u64,
+    /// What is left of `limits::WORK_PER_FILE`, for what must be constant and for what may be.
+    work: [Cell<u64>; 2],
+    /// How many names have been wanted for a misspelt one.
+    suggestions: usize,
     diagnostics: Vec<Diagnostic>,
     failed: bool,
 }
@@ -220,7 +235,7 @@ impl Checker<'_> {
     fn origin(&self, span: Span, doc: Option<&str>) -> Origin {
         Origin {
             file: self.sources.name(span.file),
-            line: self.sources.position(span).line,
+            line: self.sources.line(span) as u32,
             doc: doc.unwrap_or_default().to_owned(),
         }
     }

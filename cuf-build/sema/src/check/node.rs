@@ -56,12 +56,18 @@ impl Checker<'_> {
     }
 
     pub fn folder(&self, most: u64) -> Folder<'_> {
-        Folder::new(&self.frame().body, &self.types, most)
+        let work = &self.work[usize::from(most == limits::FOLDED_ELEMENTS)];
+        Folder::new(&self.frame().body, &self.types, most, work)
     }
 
     /// Adds an expression as it is.
     pub fn leaf(&mut self, kind: ExprKind, ty: Type, shape: Shape, span: Span) -> ExprId {
-        self.frame_mut().body.exprs.alloc(Expr { kind, ty, shape, span })
+        let frame = self.frame_mut();
+        let sizes = children(&kind).into_iter().filter_map(|operand| frame.sizes.get(operand));
+        let size = sizes.fold(1usize, |size, operand| size.saturating_add(*operand));
+        let id = frame.body.exprs.alloc(Expr { kind, ty, shape, span });
+        frame.sizes.insert(id, size);
+        id
     }
 
     pub fn constant_node(&mut self, value: Constant, name: Option<String>, span: Span) -> ExprId {
@@ -123,6 +129,7 @@ impl Checker<'_> {
         let most = if has_text { limits::CONSTANT_ELEMENTS } else { limits::FOLDED_ELEMENTS };
         match foldable.then(|| self.folder(most).evaluate(id)) {
             Some(Ok(value)) => {
+                self.frame_mut().sizes.insert(id, 1);
                 let expr = &mut self.frame_mut().body.exprs[id];
                 expr.ty = value.ty.clone();
                 (expr.shape, expr.kind) = (shape_of(&value.dims), ExprKind::Constant(value, None));
@@ -302,6 +309,10 @@ impl Checker<'_> {
             Fault::TooLarge => format!(
                 "this constant is too large to compute: the limit is {} elements",
                 limits::CONSTANT_ELEMENTS
+            ),
+            Fault::Exhausted => format!(
+                "the constants of this file are too large to compute: the limit is {} elements",
+                limits::WORK_PER_FILE
             ),
         };
         Diagnostic::error(span, message).into()

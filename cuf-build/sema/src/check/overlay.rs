@@ -14,25 +14,31 @@ use crate::types::element_count;
 /// The block of each variable, and its offset there, which may be negative until all are placed.
 type Places = BTreeMap<Name, (BlockName, i64)>;
 
+/// The variables that `equivalence` has put in each block.
+type Members = BTreeMap<BlockName, Vec<Name>>;
+
 impl<'a> Checker<'a> {
     /// Places the variables of the current scope's `common` and `equivalence` statements.
     pub fn lay_out_overlays(&mut self) {
         let decls = std::mem::take(&mut self.here_mut().overlays);
         let (mut places, mut ends) = (Places::new(), BTreeMap::new());
+        let is_attribute = |decl: &&ast::Decl| matches!(decl.kind, DeclKind::Attribute { .. });
+        let attributes: Vec<_> = decls.iter().copied().filter(is_attribute).collect();
         for decl in &decls {
             let DeclKind::Common(blocks) = &decl.kind else { continue };
             for (name, members) in blocks {
-                let placed = self.common_symbol(name.as_ref(), &decls).and_then(|symbol| {
+                let placed = self.common_symbol(name.as_ref(), &attributes).and_then(|symbol| {
                     let end = ends.entry(symbol.clone()).or_default();
                     self.place_common(&BlockName::Common(symbol), members, end, &mut places)
                 });
                 self.note(placed);
             }
         }
+        let mut members = Members::new();
         for decl in &decls {
             let DeclKind::Equivalence(sets) = &decl.kind else { continue };
             for set in sets {
-                let placed = self.place_equivalence(set, &mut places, decl.span);
+                let placed = self.place_equivalence(set, &mut places, &mut members, decl.span);
                 self.note(placed);
             }
         }
@@ -65,6 +71,7 @@ impl<'a> Checker<'a> {
                 (None, BlockName::Equivalence(_)) => self.default_parts(&global.ty, &dims, offset),
                 _ => Vec::new(),
             };
+            self.block_spans.entry(block.clone()).or_insert(decls[0].span);
             let shared = self.blocks.entry(block).or_default();
             shared.initial.extend(defaults);
             shared.bytes = shared.bytes.max(offset + bytes);
@@ -74,7 +81,9 @@ impl<'a> Checker<'a> {
 
     /// The values that default initialization gives an object at `start`, and where each is.
     fn default_parts(&self, ty: &Type, dims: &[Dim], start: u64) -> Vec<(u64, Constant)> {
-        let Type::Derived(name) = ty else { return Vec::new() };
+        let (Type::Derived(name), false) = (ty, self.types.starts_as_zeros(ty)) else {
+            return Vec::new();
+        };
         let (layout, mut one) = (&self.types.get(name).layout, Vec::new());
         for part in layout.components.iter().filter(|part| part.deferred.is_none()) {
             match &part.initial {
@@ -150,14 +159,18 @@ impl<'a> Checker<'a> {
         &mut self,
         set: &[ast::ExprId],
         places: &mut Places,
+        members: &mut Members,
         span: Span,
     ) -> Checked<()> {
         let mut shared: Option<(BlockName, i64)> = None;
         for object in set {
             let object = self.expr(*object)?;
             let (name, within) = self.byte_offset(object)?;
-            let (own, start) =
-                places.entry(name.clone()).or_insert((BlockName::Equivalence(name), 0)).clone();
+            let alone = |name: &Name| {
+                members.insert(BlockName::Equivalence(name.clone()), vec![name.clone()]);
+                (BlockName::Equivalence(name.clone()), 0)
+            };
+            let (own, start) = places.entry(name).or_insert_with_key(alone).clone();
             let here = (own, start + within);
             let there = shared.get_or_insert_with(|| here.clone()).clone();
             let (from, to) = match (&here.0, &there.0) {
@@ -169,16 +182,25 @@ impl<'a> Checker<'a> {
                     return error(span, "`equivalence` cannot join two `common` blocks");
                 }
                 (BlockName::Common(_), _) => (there, here),
+                // Moving the smaller block keeps a long chain of them cheap.
+                (a, b @ BlockName::Equivalence(_)) if members[a].len() > members[b].len() => {
+                    (there, here)
+                }
                 _ => (here, there),
             };
-            for place in places.values_mut().filter(|place| place.0 == from.0) {
-                *place = (to.0.clone(), place.1 + to.1 - from.1);
-                if place.1 < 0 && matches!(to.0, BlockName::Common(_)) {
-                    return error(
-                        span,
-                        "`equivalence` cannot extend a `common` block before its start",
-                    );
-                }
+            let moved = members.remove(&from.0).unwrap_or_default();
+            let mut least = 0;
+            for name in &moved {
+                let offset = places[name].1 + to.1 - from.1;
+                places.insert(name.clone(), (to.0.clone(), offset));
+                least = least.min(offset);
+            }
+            members.entry(to.0.clone()).or_default().extend(moved);
+            if least < 0 && matches!(to.0, BlockName::Common(_)) {
+                return error(
+                    span,
+                    "`equivalence` cannot extend a `common` block before its start",
+                );
             }
             shared = Some(to);
         }

@@ -122,9 +122,6 @@ impl Checker<'_> {
 
     /// Refuses each procedure that needs a refused one, and gives those that remain.
     pub fn spread_refusals(&mut self, mut compiled: Vec<Compiled>) -> Vec<Procedure> {
-        for Compiled { procedure, references } in &mut compiled {
-            self.add_bound(procedure, &mut HashSet::new(), references);
-        }
         let named = compiled.iter().flat_map(|it| &it.references).map(|(name, _)| name);
         let bound = self.types.table.values().flat_map(|info| &info.procedures);
         let modules: HashSet<_> =
@@ -132,6 +129,12 @@ impl Checker<'_> {
         for module in modules {
             let refused = self.reached_module(&module).map(|module| module.refused.clone());
             self.refused.extend(refused.unwrap_or_default());
+        }
+        if self.refused.is_empty() {
+            return compiled.into_iter().map(|it| it.procedure).collect();
+        }
+        for Compiled { procedure, references } in &mut compiled {
+            self.add_bound(procedure, &mut HashSet::new(), references);
         }
         let culprit = |it: &Compiled, refused: &BTreeMap<Name, String>| {
             let (name, span) = it.references.iter().find(|(name, _)| refused.contains_key(name))?;
@@ -157,7 +160,7 @@ impl Checker<'_> {
         }
         self.declarations.modules = modules;
         let has_code = |signature: &Arc<Signature>| !self.refused.contains_key(&signature.name);
-        for info in self.types.table.values_mut().filter(|_| !self.refused.is_empty()) {
+        for info in self.types.table.values_mut() {
             let layout = &mut Arc::make_mut(info).layout;
             layout
                 .bindings

@@ -7,12 +7,12 @@ use cuf_syntax::{Diagnostic, Span, ast};
 use la_arena::ArenaMap;
 
 use super::collect::Object;
+use super::lookup::Imported;
 use super::node::KnownBounds;
 use super::procedure::{Definition, Heading};
 use super::refusal::Held;
-use super::uses::Imported;
 use super::{Checked, Checker, Failure, control, data, error, intrinsics};
-use crate::interface::{Access, Entity, Memory, Protocol, Use};
+use crate::interface::{Access, Entity, Memory, Protocol, Uses};
 use crate::typed::{
     Body, Bounds, ExprId, Intent, Name, Storage, Subscript, Target, Type, VarId, Variable,
 };
@@ -51,7 +51,7 @@ pub struct Scope<'a> {
     pub inherits_implicit: bool,
     pub implicit_none: bool,
     pub implicit: Vec<&'a ast::ImplicitRule>,
-    pub uses: Vec<Use>,
+    pub uses: Uses,
     pub imported: HashMap<String, Arc<Imported>>,
     pub access: Access,
     pub symbols: HashMap<&'a str, Symbol<'a>>,
@@ -101,6 +101,8 @@ pub enum State {
 pub struct Frame {
     pub body: Body,
     pub facts: ArenaMap<VarId, Facts>,
+    /// How many operations each expression is, counting an operand wherever it stands.
+    pub sizes: ArenaMap<ExprId, usize>,
     /// The globals that it names and that are `protected` from it.
     pub protected: HashSet<Name>,
     /// The constants that are patterns of bits, with no type of their own.
@@ -314,6 +316,7 @@ impl<'a> Checker<'a> {
             State::Pending => (symbol.span, symbol.doc, symbol.declared.clone()),
         };
         self.within(id, used, |this| {
+            this.sources.reach(span);
             this.set_state(name, State::Resolving);
             let origin = this.origin(span, doc);
             let outer = std::mem::replace(&mut this.here_mut().specifying, true);

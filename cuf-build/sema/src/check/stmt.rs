@@ -24,6 +24,7 @@ impl<'a> Checker<'a> {
         let mut stmts = Vec::new();
         for source in sources {
             let span = source.span;
+            self.sources.reach(span);
             if let Some(label) = source.label {
                 let kind = self.define_label(label);
                 stmts.extend(self.report(kind).map(|kind| Stmt { kind, span }));

@@ -6,6 +6,7 @@ use cuf_syntax::ast::{self, AttrKind, Upper};
 use super::collect::Object;
 use super::node::children;
 use super::scope::{Facts, ScopeKind, State};
+use super::size::check_interface;
 use super::{Checked, Checker, error, unsupported};
 use crate::fold::Fault;
 use crate::interface::{Entity, Memory};
@@ -95,6 +96,7 @@ impl<'a> Checker<'a> {
         let (name, volatile) = (self.qualify(name), object.has(&AttrKind::Volatile));
         let target = object.has(&AttrKind::Target);
         let global = Global { origin, ty, dims, deferred, memory, home, target, volatile, initial };
+        self.reserve_initial(&global, span)?;
         self.declarations.globals.insert(name.clone(), global);
         Ok(Entity::Global { name, memory, protected: object.has(&AttrKind::Protected), protocol })
     }
@@ -250,6 +252,7 @@ impl<'a> Checker<'a> {
             (None, None) => Storage::Local,
         };
         let Typed { ty, protocol, .. } = variable;
+        protocol.iter().try_for_each(|protocol| check_interface(protocol, span))?;
         let dummy_procedure = protocol.is_some() && !object.has(&AttrKind::Pointer);
         let copied = object.has(&AttrKind::Value)
             && !object.foreign

@@ -8,7 +8,7 @@ use super::procedure::{Definition, Header, Heading};
 use super::refusal::Held;
 use super::scope::{FILE, Facts, Frame, Scope, ScopeKind};
 use super::{Checked, Checker, error, unsupported};
-use crate::interface::{Accepts, Callee, Entity, Extent, Memory, Outlined, Use};
+use crate::interface::{Accepts, Callee, Entity, Extent, Memory, Outlined, Uses};
 use crate::typed::{Bounds, Dummy, ExprId, Passing, Signature, Storage, Type, VarId, Variable};
 
 impl<'a> Checker<'a> {
@@ -32,12 +32,7 @@ impl<'a> Checker<'a> {
             let scope = match (self.module_scopes.get(&key(parent)), parent) {
                 (Some(scope), _) => Ok(*scope),
                 (None, (ancestor, None)) => self.used_module(ancestor).map(|_| {
-                    let uses = vec![Use {
-                        module: Some(ancestor.text.clone()),
-                        only: false,
-                        private: true,
-                        names: Vec::new(),
-                    }];
+                    let uses = Uses::of(ancestor.as_str(), true);
                     self.add_scope(
                         Scope { kind: ScopeKind::Module, uses, ..Scope::default() },
                         Frame::default(),

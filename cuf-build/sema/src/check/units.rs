@@ -8,13 +8,13 @@ use cuf_syntax::{Diagnostic, SourceMap, Span, ast};
 use super::collect::declared_twice;
 use super::indirect::applied_names;
 use super::scope::{FILE, Frame, Scope, ScopeKind, State};
-use super::{Checked, Checker};
-use crate::Analysis;
+use super::{Checked, Checker, Lookups};
 use crate::interface::{Entity, Interface, Memory, Modules};
 use crate::typed::{
     Declarations, Global, Home, Kernel, Module, Name, NamedConstant, Origin, Target, Type, Unit,
 };
 use crate::types::{TypeInfo, Types};
+use crate::{Analysis, limits};
 
 pub enum ModuleState<'a> {
     Pending(&'a ast::Module),
@@ -29,10 +29,14 @@ pub fn check_file(
     modules: &dyn Modules,
     options: crate::Options,
 ) -> Analysis {
+    let own_lookups = Lookups::default();
+    let work = limits::WORK_PER_FILE + limits::WORK_PER_EXPRESSION * file.exprs.len() as u64;
     let mut checker = Checker {
         file,
         sources,
         modules,
+        lookups: modules.lookups().unwrap_or(&own_lookups),
+        nothing_imported: Arc::default(),
         options,
         known_modules: HashMap::new(),
         module_scopes: HashMap::new(),
@@ -52,6 +56,10 @@ pub fn check_file(
         statement_functions: Vec::new(),
         applied: applied_names(file),
         interface_bodies: Vec::new(),
+        block_spans: BTreeMap::new(),
+        initial_bytes: 0,
+        work: [work.into(), work.into()],
+        suggestions: 0,
         diagnostics: Vec::new(),
         failed: false,
     };
@@ -72,6 +80,7 @@ pub fn check_file(
     diagnostics.dedup_by(|next, kept| {
         next.span == kept.span && (kept.is_error() || next.message == kept.message)
     });
+    cuf_syntax::cut_off(&mut diagnostics, sources);
     Analysis { interfaces, unit: (!checker.failed).then_some(unit), diagnostics }
 }
 
@@ -153,6 +162,7 @@ impl<'a> Checker<'a> {
         }
         compiled.extend(std::mem::take(&mut self.wrappers).into_values());
         self.check_interface_bodies();
+        self.reserve_blocks();
         let host_procedures = self.spread_refusals(compiled);
 
         let is_own = |name: &Name| {

@@ -12,6 +12,7 @@ pub mod number;
 mod runtime;
 mod text;
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 pub use bytes::real_from_bits;
@@ -34,6 +35,8 @@ pub enum Fault {
     Subscript,
     Shape,
     TooLarge,
+    /// The file has computed all that it may.
+    Exhausted,
 }
 
 /// A fault, and the expression where it arose.
@@ -45,15 +48,17 @@ pub struct Folder<'a> {
     types: &'a Types,
     /// How many elements any one value may have.
     most: u64,
-    /// How many more elements may be computed.
+    /// How many elements have been computed.
     work: u64,
+    /// How many more the file may compute.
+    allowance: &'a Cell<u64>,
     /// The index of each implied loop that is running.
     indices: Vec<(VarId, i64)>,
 }
 
 impl<'a> Folder<'a> {
-    pub fn new(body: &'a Body, types: &'a Types, most: u64) -> Self {
-        Self { body, types, most, work: most * limits::WORK_PER_ELEMENT, indices: Vec::new() }
+    pub fn new(body: &'a Body, types: &'a Types, most: u64, allowance: &'a Cell<u64>) -> Self {
+        Self { body, types, most, work: 0, allowance, indices: Vec::new() }
     }
 
     pub fn evaluate(&mut self, id: ExprId) -> Result<Constant, Stop> {
@@ -69,6 +74,10 @@ impl<'a> Folder<'a> {
                 if callee.linkage == (Linkage::Runtime { pure: true }) =>
             {
                 let args: Vec<_> = args.iter().flatten().copied().collect();
+                // A search may compare each character of one string with each of the other.
+                let length = |arg: &ExprId| self.types.size_of(&self.body.exprs[*arg].ty);
+                let pairs = args.iter().take(2).map(length).fold(1, u64::saturating_mul);
+                self.spend(pairs / 64).map_err(|fault| (fault, id))?;
                 self.map(&args, ty, |args| runtime::function(&callee.name.name, args))?
             }
             ExprKind::Global(_)
@@ -330,6 +339,10 @@ impl<'a> Folder<'a> {
         if shapes.any(|other| other != extents) {
             return Ok(Err(Fault::Shape));
         }
+        let read: u64 = operands.iter().map(|operand| self.types.size_of(&operand.ty) / 64).sum();
+        if let Err(fault) = self.spend(read.saturating_mul(element_count(&unit_dims(&extents)))) {
+            return Ok(Err(fault));
+        }
         Ok(self.generate(ty, &extents, |at| {
             function(&operands.iter().map(|operand| operand.at(at)).collect::<Vec<_>>())
         }))
@@ -371,16 +384,22 @@ impl<'a> Folder<'a> {
 
     /// Large strings and structures count as several elements, so that memory stays bounded too.
     fn fits(&self, ty: &Type, count: u64) -> Result<u64, Fault> {
-        let weight = count.saturating_mul(self.types.size_of(ty).div_ceil(16).max(1));
+        let weight = count.saturating_mul(self.types.weight(ty));
         if weight <= self.most { Ok(weight) } else { Err(Fault::TooLarge) }
     }
 
-    fn reserve(&mut self, ty: &Type, count: u64) -> Result<(), Fault> {
+    pub fn reserve(&mut self, ty: &Type, count: u64) -> Result<(), Fault> {
         self.spend(self.fits(ty, count)?)
     }
 
     fn spend(&mut self, work: u64) -> Result<(), Fault> {
-        self.work = self.work.checked_sub(work).ok_or(Fault::TooLarge)?;
+        self.work = self.work.saturating_add(work);
+        if self.work > self.most * limits::WORK_PER_ELEMENT {
+            return Err(Fault::TooLarge);
+        }
+        if self.work > limits::FREE_WORK {
+            self.allowance.set(self.allowance.get().checked_sub(work).ok_or(Fault::Exhausted)?);
+        }
         Ok(())
     }
 }
@@ -413,6 +432,18 @@ impl Constant {
 
     pub(crate) fn extents(&self) -> Vec<u64> {
         self.dims.iter().map(|dim| dim.extent).collect()
+    }
+
+    /// Whether all its bytes are surely zero.
+    pub(crate) fn is_zero(&self) -> bool {
+        self.elements.iter().all(|element| match element {
+            Scalar::Integer(0) | Scalar::Logical(false) => true,
+            Scalar::Real(x) => x.to_bits() == 0,
+            Scalar::Complex(x, y) => x.to_bits() | y.to_bits() == 0,
+            Scalar::Character(text) => text.iter().all(|&byte| byte == 0),
+            Scalar::Derived(components) => components.iter().all(Constant::is_zero),
+            _ => false,
+        })
     }
 
     /// The element at this position. A scalar has the same at every one.

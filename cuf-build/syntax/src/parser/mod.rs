@@ -22,14 +22,15 @@ mod unit;
 use crate::ast::{Decl, File, ImageKind, IoKind, Label, Name};
 use crate::free_form::Statement;
 use crate::sentinel::Sentinel;
-use crate::{Diagnostic, Outcome, Span};
+use crate::{Diagnostic, Outcome, SourceMap, Span};
 use cursor::Cursor;
 use nesting::{Construct, Doubt, Open};
 pub(crate) use separate::separate_keywords;
 
-pub(crate) fn parse(statements: &[Statement]) -> (File, Vec<Diagnostic>) {
+pub(crate) fn parse(statements: &[Statement], sources: &SourceMap) -> (File, Vec<Diagnostic>) {
     let past_end = Statement::default();
     let mut parser = Parser {
+        sources,
         rest: statements.iter(),
         current: &past_end,
         past_end: &past_end,
@@ -55,6 +56,7 @@ pub(crate) fn parse(statements: &[Statement]) -> (File, Vec<Diagnostic>) {
 }
 
 struct Parser<'a> {
+    sources: &'a SourceMap,
     rest: std::slice::Iter<'a, Statement>,
     current: &'a Statement,
     past_end: &'a Statement,
@@ -192,6 +194,7 @@ impl Parser<'_> {
             return;
         }
         self.span = self.cursor.span_of_rest();
+        self.sources.reach(self.span);
         self.head = match self.current.sentinel {
             Some(Sentinel::Cuf) => Head::KernelDo,
             Some(_) => Head::Directive,

@@ -28,6 +28,7 @@ use crate::typed::{
     ArrayOp, BinaryOp, DeviceOp, Elemental, ExprId, ExprKind, Geometry, Intrinsic, Name, StmtKind,
     Storage, Target, Type,
 };
+use crate::types::INTEGER;
 use matching::{Fit, is_handle};
 use row::{Arg, Matched, Op, Returns, Row};
 
@@ -181,6 +182,7 @@ impl<'a> Checker<'a> {
             let fit = this.match_rows(name, entry, true, actuals, span)?;
             this.every_form(&fit)
         })?;
+        self.check_repetition(value)?;
         if entry.home == Home::Host {
             self.host_only(value, name)?;
         }
@@ -342,11 +344,10 @@ impl<'a> Checker<'a> {
             .iter()
             .map(|value| self.convert(*value, &widen(self.ty(*value))).map(Some))
             .collect::<Checked<_>>()?;
-        let wide = self.elementwise(
-            ExprKind::Intrinsic { op: Intrinsic::Math(name), args },
-            widen(ty),
-            span,
-        )?;
+        // The modules have the usual default integer, whatever the program has.
+        let returned = if let Type::Integer(_) = ty { INTEGER } else { widen(ty) };
+        let kind = ExprKind::Intrinsic { op: Intrinsic::Math(name), args };
+        let wide = self.elementwise(kind, returned, span)?;
         self.convert(wide, ty)
     }
 }
