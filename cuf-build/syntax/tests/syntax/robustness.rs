@@ -1,10 +1,10 @@
-//! Input that is huge, deep or mangled gets a diagnostic, never a panic or a hang.
+//! Input that is huge or deep gets a diagnostic, never a panic or a hang.
 
 use std::path::Path;
 
 use cuf_syntax::{Options, SourceMap, limits};
 
-use super::{Parsed, cases};
+use super::Parsed;
 
 /// The messages for `source`, parsed on a stack a sixteenth the size of the compiler's.
 fn messages(source: String) -> Vec<String> {
@@ -80,38 +80,4 @@ fn errors_are_cut_off() {
     let messages = messages("x =\n".repeat(1000) + "end");
     assert_eq!(messages.len(), limits::ERRORS + 1);
     assert_eq!(messages[limits::ERRORS], "more than 100 errors; the rest are not shown");
-}
-
-#[test]
-fn mangled_sources_give_spans_that_can_be_shown() {
-    let snippets: Vec<&str> =
-        "( ) [ ] (/ ' \" & ! # ## \\ /* */ ; : :: = => , % _ . é \0 \n &\n <<< end 10 !$cuf !@cuf !> !<".split(' ').collect();
-    let mut state = 0x2545_f491_4f6c_dd1d_u64;
-    let mut below = |bound: usize| {
-        state =
-            state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (state >> 33) as usize % bound
-    };
-    for (path, text) in [cases("ok"), cases("err")].concat() {
-        for _ in 0..60 {
-            let mut bytes = text.clone().into_bytes();
-            for _ in 0..=below(8) {
-                let start = below(bytes.len() + 1);
-                let end = bytes.len().min(start + below(3) * below(8));
-                let from = below(text.len());
-                let new = match below(3) {
-                    0 => &text.as_bytes()[from..text.len().min(from + below(30))],
-                    1 => snippets[below(snippets.len())].as_bytes(),
-                    _ => b"",
-                };
-                bytes.splice(start..end, new.iter().copied());
-            }
-            let parsed = Parsed::new(&path, bytes);
-            let exprs = parsed.tree.exprs.values().map(|expr| expr.span);
-            for span in exprs.chain(parsed.diagnostics.iter().map(|diagnostic| diagnostic.span)) {
-                assert_eq!(parsed.sources.text(span).len() as u32, span.end - span.start);
-            }
-            assert!(parsed.rendered().matches("-->").count() >= parsed.diagnostics.len());
-        }
-    }
 }

@@ -1,0 +1,2 @@
+#![no_main]
+cuf_fuzz::fuzz!(cuf_robustness::PARSER);
