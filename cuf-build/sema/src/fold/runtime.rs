@@ -4,6 +4,7 @@ use std::f64::consts::FRAC_1_SQRT_2;
 
 use super::number::finish;
 use super::{Fault, libm};
+use crate::limits;
 use crate::typed::Scalar;
 
 /// Applies the runtime's function `cuf_NAME`.
@@ -11,6 +12,10 @@ pub fn function(name: &str, args: &[&Scalar]) -> Result<Scalar, Fault> {
     match name {
         "index" | "scan" | "verify" => {
             let (text, other) = (args[0].text(), args[1].text());
+            let pairs = text.len() as u64 * other.len() as u64;
+            if pairs / 64 > limits::CONSTANT_ELEMENTS * limits::WORK_PER_ELEMENT {
+                return Err(Fault::TooLarge);
+            }
             let reach = if name == "index" { other.len() } else { 1 };
             let mut found = (0..(text.len() + 1).saturating_sub(reach)).filter(|&at| match name {
                 "index" => text[at..].starts_with(other),
