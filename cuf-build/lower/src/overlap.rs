@@ -94,9 +94,22 @@ impl<'a> Lowerer<'a> {
             ExprKind::Binary(BinaryOp::Concat, ..) if expr.shape.is_empty() => false,
             ExprKind::Call(call) if !call.callee.elemental => false,
             ExprKind::Call(call) if self.may_reach(call, target) => true,
+            ExprKind::Call(call) if !expr.shape.is_empty() && self.lends_scalar(call, target) => {
+                true
+            }
             ExprKind::Intrinsic { op: Intrinsic::Array(_), .. } => any(self.children(value), false),
             _ => any(self.children(value), in_step),
         }
+    }
+
+    /// Whether an elemental function is lent a scalar that is part of a variable. It reads that
+    /// again for each element.
+    fn lends_scalar(&self, call: &Call, variable: ExprId) -> bool {
+        call.args.iter().flatten().any(|&arg| {
+            self.body.exprs[arg].shape.is_empty()
+                && self.is_variable(arg)
+                && self.may_share(variable, arg)
+        })
     }
 
     /// Whether a function may read a variable other than through its arguments.
