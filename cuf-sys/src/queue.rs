@@ -53,6 +53,8 @@ pub(crate) struct State {
     unprinted: Option<u64>,
     /// How far this stream has been made to wait for each other one.
     joined: Vec<(Weak<Queue>, u64)>,
+    /// Whether the stream has been dropped. Its arrays can still queue copies on it.
+    closed: bool,
 }
 
 impl Queue {
@@ -95,6 +97,10 @@ impl Queue {
                 (Owner::Cudarc { .. }, None) => {}
             }
         }
+        // The pool takes a queue that has gone for idle, and no later wait is sure to come.
+        if state.closed {
+            self.wait_quietly(sequence);
+        }
         result
     }
 
@@ -134,6 +140,7 @@ impl Queue {
     /// As `synchronize`, but a fault stays for any array that outlives the stream to return.
     pub(crate) fn close(&self) -> Result<()> {
         let mut state = lock(&self.state);
+        state.closed = true;
         let already_told = self.failed.load(Acquire) == self.submitted();
         if let Err(error) = self.collect(&mut state) {
             *lock(&self.unreturned) = Some(error.clone());
@@ -290,6 +297,22 @@ impl State {
         stream.follow(theirs.handle())?;
         self.joined.retain(|(queue, _)| !is_other(queue) && queue.strong_count() > 0);
         self.joined.push((Arc::downgrade(other), up_to));
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_is_left_running_on_a_dropped_stream() -> Result<()> {
+        let stream = Device::best()?.stream()?;
+        let (x, mut y) = (stream.upload(&[1, 2])?, stream.zeros::<i32>(2)?);
+        drop(stream);
+        y.copy_from(&x)?;
+        assert!(y.storage.home.is_complete(y.storage.home.submitted()));
+        assert_eq!(y.to_vec()?, [1, 2]);
         Ok(())
     }
 }
