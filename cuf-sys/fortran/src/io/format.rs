@@ -10,7 +10,7 @@ use super::specifiers::{Blank, Point, Round, Sign};
 
 const DEEPEST: usize = 100;
 const LARGEST_NUMBER: usize = i32::MAX as usize;
-/// The most that a number's width or count of digits may be, since a field is made in memory.
+/// The most that a number's width, count of digits or scale factor may be, since a field is made in memory.
 const WIDEST: usize = 1 << 20;
 const REMEMBERED: usize = 16;
 
@@ -144,6 +144,9 @@ impl Parser<'_> {
         let Some(letter) = self.next() else { return self.fail("Unexpected end of format string") };
         let at = self.at - 1;
         match (letter, number) {
+            (b'P', Some(factor)) if factor > WIDEST => {
+                return self.fail(&format!("A scale factor is beyond {WIDEST} in format"));
+            }
             (b'P', Some(factor)) => {
                 return Ok(Edit::Scale(if negative { -(factor as i64) } else { factor as i64 }));
             }

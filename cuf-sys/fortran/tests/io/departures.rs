@@ -89,6 +89,7 @@ fn half_precision_is_written_and_read() {
 #[test]
 fn formats_have_limits() {
     assert!(written("(i1.2000000000)", Variable::integer(1)).starts_with("A field is wider than"));
+    assert!(written("(2000000000p,i1)", Variable::integer(1)).starts_with("A scale factor is"));
     let nested = |depth| format!("({}i1{})", "(".repeat(depth), ")".repeat(depth));
     assert_eq!(written(&nested(100), Variable::integer(1)), "1");
     assert!(
