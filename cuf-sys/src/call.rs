@@ -114,6 +114,9 @@ impl<'a> Call<'a> {
             .map_err(|e| e.context(format_args!("cannot launch `{}`", kernel.name)))
     }
 
+    /// # Safety
+    ///
+    /// As for `launch`.
     unsafe fn run(&mut self) -> Result<()> {
         let (kernel, queue) = (self.kernel, &self.launch.stream.queue);
         if !self.fits || self.given != kernel.offsets.len() {

@@ -35,6 +35,7 @@
 //! | `CUF_SIM_LIBRARY` | the simulator's library, for `sim`; `cargo cuf` sets it |
 //! | `CUF_CPU_THREADS` | how many threads the CPU device uses; by default one for each core |
 //! | `CUF_CPU_LANES` | `1` turns off the CPU device's vector code |
+//! | `CUF_POOL_MB` | how much freed memory a GPU keeps for new arrays; by default an eighth of the card |
 
 mod argument;
 mod array;

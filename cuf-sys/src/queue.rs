@@ -228,7 +228,7 @@ impl Queue {
         match &self.gpu {
             _ if bytes == 0 => {}
             // SAFETY: as the caller promised.
-            Some(gpu) => unsafe { gpu.zero(address, bytes) }?,
+            Some(gpu) => unsafe { gpu.fill(address, &[0], bytes) }?,
             // SAFETY: as the caller promised.
             None => unsafe { pointer_to::<u8>(address).write_bytes(0, bytes) },
         }

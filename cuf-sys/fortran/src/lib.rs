@@ -6,7 +6,7 @@
 mod descriptor;
 mod element;
 mod fault;
-pub mod intrinsics;
+mod intrinsics;
 pub mod io;
 mod matmul;
 mod program;

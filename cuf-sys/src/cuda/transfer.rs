@@ -151,7 +151,8 @@ unsafe fn copy(queue: &Arc<Queue>, to: &Side, from: &Side) -> Result<()> {
         return Ok(());
     }
     let (target, source) = (to.region.span(), from.region.span());
-    // SAFETY: as the caller promised. Each stage is as large as what is put in it, and is waited for.
+    // SAFETY: as the caller promised. Sides that overlap go through a stage, and a kernel strides only
+    // over memory of its own card.
     unsafe {
         if target.start < source.end && source.start < target.end {
             return through_device(queue, to, from);

@@ -21,8 +21,7 @@ const OLDEST: u32 = 12000;
 /// The errors with which work fails after it was queued.
 const KERNEL_FAILURES: RangeInclusive<u32> = 700..=719;
 /// In the order in which cudarc tries them.
-const NAMES: &[&str] =
-    if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so", "libcuda.so.1"] };
+const NAMES: &[&str] = &["libcuda.so", "libcuda.so.1"];
 /// Every call that we make, or have cudarc make. CUDA 12.0 has them all.
 const SYMBOLS: &str = "cuInit cuGetErrorName cuGetErrorString cuDeviceGet cuDeviceGetCount \
     cuDeviceGetName cuDeviceGetAttribute cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease_v2 \
@@ -164,7 +163,7 @@ fn open_installed() -> Result<Option<Library>> {
                 // glibc starts with the bare name only if it found no such file. Otherwise it gives
                 // the file's path, or the name of what the file needs.
                 let reason = reason(&error);
-                if cfg!(all(unix, target_env = "gnu")) && !reason.starts_with(&format!("{name}:")) {
+                if cfg!(target_env = "gnu") && !reason.starts_with(&format!("{name}:")) {
                     broken = Some(reason);
                 }
             }

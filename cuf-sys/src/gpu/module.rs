@@ -303,40 +303,22 @@ impl Function {
         params: &mut [*mut c_void],
     ) -> Result<()> {
         let params = params.as_mut_ptr();
-        if cooperative {
-            stream.gpu.bind()?;
-            // SAFETY: the function and stream are alive; the caller vouches for the parameters.
-            return unsafe {
-                call!(cuLaunchCooperativeKernel(
-                    self.handle,
-                    grid.x,
-                    grid.y,
-                    grid.z,
-                    block.x,
-                    block.y,
-                    block.z,
-                    shared_bytes,
-                    stream.handle(),
-                    params
-                ))
+        macro_rules! through {
+            ($call:ident $(, $extra:expr)?) => {
+                // SAFETY: the function and stream are alive; the caller vouches for the parameters.
+                unsafe {
+                    sys::$call(
+                        self.handle, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                        shared_bytes, stream.handle(), params $(, $extra)?
+                    )
+                }
             };
         }
-        // SAFETY: the function and stream are alive; the caller vouches for the parameters.
-        let launch = || unsafe {
-            sys::cuLaunchKernel(
-                self.handle,
-                grid.x,
-                grid.y,
-                grid.z,
-                block.x,
-                block.y,
-                block.z,
-                shared_bytes,
-                stream.handle(),
-                params,
-                ptr::null_mut(),
-            )
-        };
+        if cooperative {
+            stream.gpu.bind()?;
+            return check("cuLaunchCooperativeKernel", through!(cuLaunchCooperativeKernel));
+        }
+        let launch = || through!(cuLaunchKernel, ptr::null_mut());
         // Our context is nearly always still current. If it is not, the driver refuses the launch.
         let result = match stream.gpu.was_bound_last().then(launch) {
             None

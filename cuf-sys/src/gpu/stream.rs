@@ -103,15 +103,6 @@ impl GpuStream {
         unsafe { call!(cuMemcpyAsync(to, from, bytes, self.handle())) }
     }
 
-    /// # Safety
-    ///
-    /// As for `Queue::zero`.
-    pub(crate) unsafe fn zero(&self, address: u64, bytes: usize) -> Result<()> {
-        self.gpu.bind()?;
-        // SAFETY: as the caller promised.
-        unsafe { call!(cuMemsetD8Async(address, 0, bytes, self.handle())) }
-    }
-
     /// Sets `bytes` to copies of `pattern`, which has 1, 2 or 4.
     ///
     /// # Safety

@@ -16,10 +16,6 @@ use crate::error::bail;
 use crate::layout::Layout;
 use crate::{Element, Error, ErrorKind, Fault, Result};
 
-unsafe extern "C" {
-    fn free(memory: *mut c_void);
-}
-
 /// The binding's own copy of a scalar.
 pub struct Scalar<T>(pub Option<T>);
 
@@ -284,7 +280,7 @@ impl Allocated<u8, 0> {
 impl<T, const N: usize> Drop for Allocated<T, N> {
     fn drop(&mut self) {
         // SAFETY: it is null, or a function has left memory from `malloc` there for its caller to free.
-        unsafe { free(self.described.head.base) }
+        unsafe { libc::free(self.described.head.base) }
     }
 }
 

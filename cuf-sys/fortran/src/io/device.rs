@@ -2,18 +2,16 @@
 //!
 //! Standard output goes through C's `stdout`, so it keeps its order with what C code prints.
 
-use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
+use std::os::fd::AsFd;
 use std::sync::Mutex;
 
 use crate::lock;
 
 unsafe extern "C" {
     #[cfg_attr(target_vendor = "apple", link_name = "__stdoutp")]
-    static stdout: *mut c_void;
-    fn fwrite(bytes: *const c_void, size: usize, count: usize, stream: *mut c_void) -> usize;
-    fn fflush(stream: *mut c_void) -> c_int;
+    static stdout: *mut libc::FILE;
 }
 
 /// A failure of standard output that was met on behalf of another unit, until it can be reported.
@@ -29,9 +27,7 @@ pub(super) enum Device {
 impl Device {
     /// Standard input, as a file if it is one, so that it can be rewound.
     pub(super) fn input() -> Self {
-        #[cfg(unix)]
-        if let Ok(file) =
-            std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned().map(File::from)
+        if let Ok(file) = io::stdin().as_fd().try_clone_to_owned().map(File::from)
             && file.metadata().is_ok_and(|about| about.is_file())
         {
             return Self::File(file);
@@ -72,9 +68,8 @@ impl Device {
                     io::stdout().flush()?;
                 }
                 // SAFETY: the bytes are readable, and C's streams do their own locking.
-                succeeded(
-                    unsafe { fwrite(bytes.as_ptr().cast(), 1, bytes.len(), stdout) } == bytes.len(),
-                )
+                let count = unsafe { libc::fwrite(bytes.as_ptr().cast(), 1, bytes.len(), stdout) };
+                succeeded(count == bytes.len())
             }
             Self::Errors => {
                 show_output();
@@ -113,7 +108,7 @@ fn read_input(into: &mut [u8]) -> io::Result<usize> {
 /// Lets out what host code has printed, before something else writes to the same place.
 pub fn show_output() {
     // SAFETY: `stdout` is C's own stream.
-    if let Err(error) = succeeded(unsafe { fflush(stdout) } == 0) {
+    if let Err(error) = succeeded(unsafe { libc::fflush(stdout) } == 0) {
         *lock(&DEFERRED) = Some(error);
     }
 }

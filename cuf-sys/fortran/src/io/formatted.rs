@@ -154,7 +154,6 @@ impl Control {
             | (Letter::I, Type::Integer)
             | (Letter::Real(_), Type::Real) => return Ok(data),
             (Letter::I, _) => Type::Integer,
-
             (Letter::Real(_), _) => Type::Real,
         };
         let [expected, found] = [expected, ty].map(type_name);

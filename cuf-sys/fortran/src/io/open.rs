@@ -1,8 +1,11 @@
 //! `open` and `close`.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use super::device::Device;
@@ -115,11 +118,7 @@ pub(super) fn close(specifiers: &Specifiers, claim: Option<&Claim>) -> Result {
 
 /// A name ends at any NUL, as it does for gfortran.
 pub(super) fn path_of(name: &[u8]) -> PathBuf {
-    let name = name.split(|&byte| byte == 0).next().unwrap_or(name);
-    #[cfg(unix)]
-    return <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(name).into();
-    #[cfg(not(unix))]
-    return String::from_utf8_lossy(name).into_owned().into();
+    OsStr::from_bytes(name.split(|&byte| byte == 0).next().unwrap_or(name)).into()
 }
 
 impl<'a> Request<'a> {
@@ -274,10 +273,7 @@ impl<'a> Request<'a> {
 fn scratch() -> io::Result<File> {
     let path =
         std::env::temp_dir().join(format!("cuf-scratch-{:016x}", RandomState::new().hash_one(())));
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let file = options.read(true).write(true).create_new(true).open(&path)?;
+    let file = File::options().mode(0o600).read(true).write(true).create_new(true).open(&path)?;
     fs::remove_file(path)?;
     Ok(file)
 }

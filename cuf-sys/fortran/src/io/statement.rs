@@ -114,14 +114,9 @@ impl Statement {
         if self.branches & branch == 0 && !self.specifiers.has("iostat") {
             let message = self.explain(&message);
             self.claim = None;
-            // SAFETY: `begin` was promised this.
-            crate::raise(
-                CUF_FAULT_IO,
-                &unsafe { c_text(self.file) },
-                self.line,
-                &self.variable,
-                message,
-            );
+            // SAFETY: `begin` was promised that it is null or a C string.
+            let file = unsafe { c_text(self.file) };
+            crate::raise(CUF_FAULT_IO, &file, self.line, &self.variable, message);
         }
         branch
     }
@@ -136,7 +131,6 @@ impl Statement {
     #[inline(never)]
     fn new_transfer(&mut self) -> Result {
         let writing = self.kind == CUF_IO_WRITE;
-
         if self.specifiers.internal_file().is_none() {
             let number = self.specifiers.unit()?.unwrap_or(if writing {
                 table::OUTPUT

@@ -13,7 +13,7 @@ use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, Weak};
 use super::device::Device;
 use super::failure::{RECURSIVE, Result, fail};
 use super::specifiers::Action;
-use super::unit::Unit;
+use super::unit::{Place, Unit};
 use crate::lock;
 
 pub(super) const INPUT: i32 = 5;
@@ -24,15 +24,13 @@ const FIRST_NEW_UNIT: i32 = -10;
 type Table = BTreeMap<i32, Arc<Connection>>;
 
 static TABLE: LazyLock<Mutex<Table>> = LazyLock::new(|| {
-    unsafe extern "C" {
-        safe fn atexit(function: extern "C" fn()) -> std::ffi::c_int;
-    }
     extern "C" fn at_exit() {
         if let Err(message) = flush_each(true) {
             crate::program::complain(&message);
         }
     }
-    atexit(at_exit);
+    // SAFETY: `at_exit` takes nothing, and uses only statics.
+    unsafe { libc::atexit(at_exit) };
     let standard = [
         (INPUT, "stdin", Device::input(), Action::Read),
         (OUTPUT, "stdout", Device::Output, Action::Write),
@@ -106,6 +104,12 @@ impl Connection {
         unit
     }
 
+    /// The unit, for a transfer in either direction.
+    #[inline]
+    pub(super) fn unit_for(&self, writing: bool) -> MutexGuard<'_, Unit> {
+        if writing { self.unit_to_write() } else { self.unit() }
+    }
+
     /// How a message names it.
     pub(super) fn describe(&self) -> String {
         match self.name.text() {
@@ -120,7 +124,7 @@ impl Connection {
         if last && !matches!(self.name, Name::Standard(_)) {
             unit.end_record()?;
         }
-        self.written.store(unit.place == super::unit::Place::Writing, Ordering::Relaxed);
+        self.written.store(unit.place == Place::Writing, Ordering::Relaxed);
         Ok(unit.channel.flush()?)
     }
 

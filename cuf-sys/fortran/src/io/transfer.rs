@@ -90,8 +90,7 @@ impl Transfer {
         claim: Option<&Claim>,
         writing: bool,
     ) -> Result {
-        let mut unit =
-            claim.map(|claim| if writing { claim.unit_to_write() } else { claim.unit() });
+        let mut unit = claim.map(|claim| claim.unit_for(writing));
         if let Some((unit, claim)) = unit.as_deref_mut().zip(claim)
             && !is_formatted(specifiers)
         {
@@ -131,8 +130,7 @@ impl Transfer {
         claim: Option<&Claim>,
         work: impl FnOnce(&mut Method, &mut Records<'_>) -> Result<T>,
     ) -> Result<T> {
-        let mut unit =
-            claim.map(|claim| if self.writing { claim.unit_to_write() } else { claim.unit() });
+        let mut unit = claim.map(|claim| claim.unit_for(self.writing));
         let medium = match (&mut self.internal, unit.as_deref_mut()) {
             (Some(file), _) => Medium::Internal(file),
             (None, Some(unit)) => Medium::External(unit),
@@ -150,7 +148,7 @@ impl Transfer {
             return Ok(());
         }
         let (word, runs) = (items.word(), items.joined());
-        let unit = &mut *if self.writing { claim.unit_to_write() } else { claim.unit() };
+        let unit = &mut *claim.unit_for(self.writing);
         for run in runs.addresses() {
             // SAFETY: `cuf_io_item` was given these bytes. Those of a `read` are a variable's, and
             // nothing else uses them meanwhile.
@@ -254,10 +252,7 @@ impl Method {
                 namelist::write(records, group, objects, *modes)
             }
             (Self::Namelist(modes), _) => namelist::read(records, group, objects, *modes),
-            (Self::Unformatted(record), Medium::External(unit)) if writing => {
-                record.end_writing(unit)
-            }
-            (Self::Unformatted(record), Medium::External(unit)) => record.end_reading(unit),
+            (Self::Unformatted(record), Medium::External(unit)) => record.end(unit, writing),
             (Self::Unformatted(_), _) => Ok(()),
         }
     }
@@ -265,10 +260,7 @@ impl Method {
     /// Ends the record after a failure, so that the file is whole. A second failure adds nothing.
     fn salvage(&mut self, records: &mut Records<'_>, writing: bool) {
         _ = match (self, &mut records.medium) {
-            (Self::Unformatted(record), Medium::External(unit)) if writing => {
-                record.end_writing(unit)
-            }
-            (Self::Unformatted(record), Medium::External(unit)) => record.end_reading(unit),
+            (Self::Unformatted(record), Medium::External(unit)) => record.end(unit, writing),
             _ if writing && !records.line.text().is_empty() => records.send(),
             _ => Ok(()),
         };

@@ -84,7 +84,12 @@ impl Record {
         Ok(())
     }
 
-    pub(super) fn end_writing(&mut self, unit: &mut Unit) -> Result {
+    #[inline]
+    pub(super) fn end(&mut self, unit: &mut Unit, writing: bool) -> Result {
+        if writing { self.end_writing(unit) } else { self.end_reading(unit) }
+    }
+
+    fn end_writing(&mut self, unit: &mut Unit) -> Result {
         match unit.access {
             Access::Sequential => self.end_subrecord(unit, false),
             Access::Direct => Ok(unit.channel.repeat(0, self.room)?),
@@ -145,7 +150,7 @@ impl Record {
         Ok(true)
     }
 
-    pub(super) fn end_reading(&mut self, unit: &mut Unit) -> Result {
+    fn end_reading(&mut self, unit: &mut Unit) -> Result {
         match unit.access {
             Access::Sequential => while self.skip_subrecord(unit)? {},
             Access::Direct => unit.channel.seek(unit.channel.offset() + self.room)?,
