@@ -154,7 +154,7 @@ impl<'a> Lowerer<'a> {
             l.report_pinned(statement, false);
             let sent = l.transferred_source(statement);
             let source = statement.source.map(|source| match &sent {
-                Some(sent) => (sent.form(), sent.lower()),
+                Some(sent) => (sent.form(), sent.place.lower_bounds()),
                 None if statement.mold => l.form_of(source),
                 None => l.value_with_bounds(source),
             });
@@ -216,11 +216,11 @@ impl<'a> Lowerer<'a> {
     pub fn value_with_bounds(&mut self, id: ExprId) -> (Array<'a>, Vec<Value>) {
         if self.fetched(id).is_some() {
             let from = self.source(id);
-            return (self.fetch(&from), from.lower());
+            return (self.fetch(&from), from.place.lower_bounds());
         } else if self.is_designator(id) {
             let mut place = self.place(id);
             self.rebase(&mut place, id);
-            let lower = place.dims.iter().map(|dim| dim.lower).collect();
+            let lower = place.lower_bounds();
             return (self.read(place), lower);
         } else if let ExprKind::Convert(whole) = *self.kind(id) {
             // Only assignment converts with no parentheses around, and it keeps the bounds.
@@ -336,7 +336,7 @@ impl<'a> Lowerer<'a> {
         let (mold, misfit) = (self.mold_for(held, Some(value.into())), self.b.not(fits));
         self.when(misfit, |l| {
             let bounds: Vec<_> = match broadcast {
-                true => old.dims.iter().map(|dim| (dim.lower, dim.extent)).collect(),
+                true => old.bounds(),
                 false => lower.iter().copied().zip(value.extents.iter().copied()).collect(),
             };
             let finalize = l.b.flag(true);

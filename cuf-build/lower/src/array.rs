@@ -192,6 +192,11 @@ impl<'a> Lowerer<'a> {
         self.b.enter(after);
     }
 
+    /// Those of a shape's extents that are constant.
+    pub fn constant_extents(&mut self, shape: &[Option<u64>]) -> Vec<Value> {
+        shape.iter().flatten().map(|&extent| self.b.long(extent as i64)).collect()
+    }
+
     pub fn known_size(&self, extents: &[Value]) -> Option<i64> {
         extents
             .iter()

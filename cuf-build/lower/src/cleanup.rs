@@ -93,7 +93,7 @@ impl<'a> Lowerer<'a> {
 
     /// Runs `rare`, which must end its block, unless `ok` holds.
     pub fn unless(&mut self, ok: Value, rare: impl FnOnce(&mut Self)) {
-        if self.b.known(ok).is_some_and(|holds| holds != 0) {
+        if self.surely(ok) {
             return;
         }
         let (after, failed) = (self.b.block(&[]), self.b.block(&[]));

@@ -139,7 +139,7 @@ impl<'a> Lowerer<'a> {
         copies: &mut Vec<CopyOut<'a>>,
     ) -> Place<'a> {
         let contiguous = self.is_contiguous(&place);
-        if self.b.known(contiguous).is_some_and(|holds| holds != 0) {
+        if self.surely(contiguous) {
             return place;
         }
         if self.is_kernel_argument(id) {
@@ -212,8 +212,7 @@ impl<'a> Lowerer<'a> {
             let result = self.emit_call(callee, Part::Body, &args);
             return Outcome::Value(Array::scalar(ty, self.unpack(result, ty)));
         }
-        let mut extents: Vec<_> =
-            shape.iter().flatten().map(|&extent| self.b.long(extent as i64)).collect();
+        let mut extents = self.constant_extents(shape);
         if procedure::has_variable_shape(callee) {
             let out = self.b.slot(self.types.array_layout(&Type::Integer(8), shape.len() as u64));
             self.emit_call(callee, Part::Shape, &[&args[..], &[out]].concat());

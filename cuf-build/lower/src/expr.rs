@@ -55,7 +55,6 @@ impl<'a> Lowerer<'a> {
             ExprKind::Fetch(_) => self.value_with_bounds(id).0,
             ExprKind::DeviceReduction(source) => self.device_reduction(source, ty),
             ExprKind::Paren(inner) => self.value(*inner),
-
             ExprKind::Null => Array::scalar(ty, self.b.int(Ty::Ptr, 0)),
             ExprKind::Procedure(signature) => Array::scalar(ty, self.procedure_address(signature)),
             ExprKind::HasType(value, wanted) => Array::scalar(ty, self.has_type(*value, wanted)),
@@ -154,7 +153,7 @@ impl<'a> Lowerer<'a> {
         let allocated = self.is_allocated(&source);
         self.when(allocated, |l| {
             let place = l.contents(&source);
-            let lower: Vec<_> = place.dims.iter().map(|dim| dim.lower).collect();
+            let lower = place.lower_bounds();
             let value = l.read(place);
             l.assign_held(&held, &value, &lower, &part.name);
         });

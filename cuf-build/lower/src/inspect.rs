@@ -216,13 +216,27 @@ impl<'a> Lowerer<'a> {
             } => args[1].is_some_and(|divisor| self.may_be_zero(divisor)),
             _ => false,
         };
-        let collective = |id| matches!(self.kind(id), ExprKind::Intrinsic { op: Intrinsic::Device(op), .. } if !matches!(op, DeviceOp::Atomic(_) | DeviceOp::CompareAndSwap | DeviceOp::Rounded(..) | DeviceOp::Load(_)));
+        let collective = |id| match self.kind(id) {
+            ExprKind::Intrinsic { op: Intrinsic::Device(op), .. } => !matches!(
+                op,
+                DeviceOp::Atomic(_)
+                    | DeviceOp::CompareAndSwap
+                    | DeviceOp::Rounded(..)
+                    | DeviceOp::Load(_)
+            ),
+            _ => false,
+        };
         self.contains(id, &may_fault) && !self.contains(id, &collective)
     }
 
     /// Whether a scalar within an expression is a quotient whose divisor may be zero.
     pub fn has_risky_scalar(&self, id: ExprId) -> bool {
-        self.contains(id, &|part| self.body.exprs[part].shape.is_empty() && matches!(self.kind(part), ExprKind::Binary(BinaryOp::Divide, _, divisor) if self.may_be_zero(*divisor)))
+        self.contains(id, &|part| match self.kind(part) {
+            ExprKind::Binary(BinaryOp::Divide, _, divisor) => {
+                self.body.exprs[part].shape.is_empty() && self.may_be_zero(*divisor)
+            }
+            _ => false,
+        })
     }
 
     fn may_be_zero(&self, divisor: ExprId) -> bool {

@@ -78,8 +78,7 @@ impl<'a> Lowerer<'a> {
             Item::Value(id) => {
                 let Expr { ty, shape, .. } = &self.body.exprs[*id];
                 let value = if shapes_only && !shape.contains(&None) {
-                    let extents =
-                        shape.iter().flatten().map(|&extent| self.b.long(extent as i64)).collect();
+                    let extents = self.constant_extents(shape);
                     Array::new(ty.clone(), extents, |l, _| l.b.long(0).into())
                 } else {
                     self.value(*id)
@@ -115,7 +114,6 @@ impl<'a> Lowerer<'a> {
     /// An array constructor.
     pub fn construct(&mut self, items: &'a [Item], expr: &Expr) -> Array<'a> {
         let list = self.list(items);
-
         let mold = match list.values.first() {
             _ if !is_unsized(&expr.ty) => Mold::from(&expr.ty),
             Some(Some(first)) => self.recast(first, &expr.ty),

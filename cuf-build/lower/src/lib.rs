@@ -42,6 +42,7 @@ mod reduce;
 mod rounding;
 mod size;
 mod stmt;
+mod subscript;
 mod text;
 mod transform;
 mod variables;
@@ -271,6 +272,11 @@ impl<'a> Lowerer<'a> {
 
     fn locate(&mut self, span: Span) {
         self.b.loc = self.file.loc(span, &mut self.unit);
+    }
+
+    /// Whether a condition is known to hold before the program runs.
+    fn surely(&self, condition: Value) -> bool {
+        self.b.known(condition).is_some_and(|holds| holds != 0)
     }
 
     /// Runs `then` if the condition holds.

@@ -333,7 +333,7 @@ impl<'a> Lowerer<'a> {
         let allocated = self.is_allocated(&source);
         self.when(allocated, |l| {
             let from = l.contents(&source);
-            let bounds: Vec<_> = from.dims.iter().map(|dim| (dim.lower, dim.extent)).collect();
+            let bounds = from.bounds();
             let to = l.allocate_held(&held, &(&from).into(), &bounds, "", None);
             if let Some(memory) = held.memory.filter(|memory| memory.is_device()) {
                 return l.move_within(memory, &to, &from);

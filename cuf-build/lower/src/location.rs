@@ -92,9 +92,7 @@ impl<'a> Lowerer<'a> {
                 l.load(&found)
             });
         }
-        self.conform(
-            [&source.array].into_iter().chain(&source.mask).map(|array| &array.extents[..]),
-        );
+        self.conform(source.shapes());
         let found = search(self, &source);
         self.read(found)
     }

@@ -129,7 +129,12 @@ impl<'a> Lowerer<'a> {
             }
             None => own.at(l, index),
         });
-        let lone = matches!((then, otherwise), ([Stmt { kind: StmtKind::Assign { target, .. }, .. }], []) if !self.overlaps(*target, mask));
+        let lone = match (then, otherwise) {
+            ([Stmt { kind: StmtKind::Assign { target, .. }, .. }], []) => {
+                !self.overlaps(*target, mask)
+            }
+            _ => false,
+        };
         if !lone {
             chosen = self.snapshot(&chosen);
         }

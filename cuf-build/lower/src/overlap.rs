@@ -207,7 +207,13 @@ impl<'a> Lowerer<'a> {
                     }
                     _ => false,
                 };
-                let other_component = matches!((self.kind(*x), self.kind(*y)), (ExprKind::Component { index: i, .. }, ExprKind::Component { index: j, .. }) if i != j);
+                let other_component = match (self.kind(*x), self.kind(*y)) {
+                    (
+                        ExprKind::Component { index: i, .. },
+                        ExprKind::Component { index: j, .. },
+                    ) => i != j,
+                    _ => false,
+                };
                 self.same_or_apart(*x, *y) && (other_component || s.iter().zip(t).all(alike))
             }
             (ExprKind::Component { base: x, .. }, ExprKind::Component { base: y, .. })

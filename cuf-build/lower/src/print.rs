@@ -1,4 +1,4 @@
-//! `print`: values go to the stream's `CufLog`, and the host formats them.
+//! `print` in device code: values go to the stream's `CufLog`, and the host formats them.
 
 use std::mem::offset_of;
 

@@ -1,5 +1,5 @@
-//! Intrinsics that combine elements: the reductions. Elements are taken in
-//! array element order, so a result has the same bits on every device.
+//! Intrinsics that combine elements: the reductions. Wherever the order could tell, elements are taken
+//! in array element order, so a result has the same bits on every device.
 
 use cuf_ir::{Binary, Compare, Ty, Unary, Value};
 use cuf_sema::typed::{BinaryOp, Reduction, Type};
@@ -15,6 +15,13 @@ const LOGICAL: Type = Type::Logical(1);
 pub(crate) struct Masked<'a> {
     pub array: Array<'a>,
     pub mask: Option<Array<'a>>,
+}
+
+impl Masked<'_> {
+    /// The extents of the array and of any mask, which must conform.
+    pub fn shapes(&self) -> impl Iterator<Item = &[Value]> {
+        [&self.array].into_iter().chain(&self.mask).map(|array| &array.extents[..])
+    }
 }
 
 /// `list` without the entry at `dim`.
@@ -40,9 +47,7 @@ impl<'a> Lowerer<'a> {
         mold: Mold,
         whole: impl Fn(&mut Self, &Masked<'a>) -> Scalar + 'a,
     ) -> Array<'a> {
-        let extents = self.conform(
-            [&source.array].into_iter().chain(&source.mask).map(|array| &array.extents[..]),
-        );
+        let extents = self.conform(source.shapes());
         let Some(dim) = dim else { return Array::scalar(mold, whole(self, &source)) };
         let length = extents[dim];
         let result = self.lazy(mold, without(&extents, dim), move |l, index| {
@@ -116,8 +121,7 @@ impl<'a> Lowerer<'a> {
         dim: usize,
         ty: &Type,
     ) -> Array<'a> {
-        let all = [&source.array].into_iter().chain(&source.mask).map(|array| &array.extents[..]);
-        let extents = without(&self.conform(all), dim);
+        let extents = without(&self.conform(source.shapes()), dim);
         let (totals, start) = (self.temporary_array(ty, &extents), self.identity(op, ty));
         self.fill(&totals, &Array::scalar(ty, start));
         // `huge` is only for a line with no element, and a NaN gives way to any number.

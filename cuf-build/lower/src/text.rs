@@ -158,7 +158,7 @@ impl<'a> Lowerer<'a> {
                 },
             )
         };
-        if self.b.known(alike).is_some_and(|it| it != 0) && self.b.known(length).is_some() {
+        if self.surely(alike) && self.b.known(length).is_some() {
             return in_full(self);
         }
         // The first characters mostly decide, which saves a call.

@@ -176,11 +176,7 @@ impl<'a> Lowerer<'a> {
                         [1, 2].map(|offset| self.b.param(first + 2 * index + offset));
                     place.dims.push(Dim { lower, extent, stride, vector: None });
                 }
-                if contiguous {
-                    self.packed(param, ty, place.dims.iter().map(|dim| (dim.lower, dim.extent)))
-                } else {
-                    place
-                }
+                if contiguous { self.packed(param, ty, place.bounds()) } else { place }
             }
             Passing::Deferred(_) | Passing::AssumedRank { .. } => {
                 unreachable!("these come in a descriptor")

@@ -189,7 +189,7 @@ impl<'a> Lowerer<'a> {
         stand_ins: Option<&mut Vec<StandIn<'a>>>,
     ) -> Place<'a> {
         let contiguous = self.is_contiguous(&place);
-        if self.b.known(contiguous).is_some_and(|holds| holds != 0) {
+        if self.surely(contiguous) {
             return place;
         }
         self.copy_unless(contiguous, place, memory, present, stand_ins)
@@ -279,8 +279,7 @@ impl<'a> Lowerer<'a> {
                 held = Some(result);
             }
             (Some((ty, shape)), ..) => {
-                let extents: Vec<_> =
-                    shape.iter().flatten().map(|&extent| self.b.long(extent as i64)).collect();
+                let extents = self.constant_extents(shape);
                 out = Some(self.temporary_array(ty, &extents));
             }
         }

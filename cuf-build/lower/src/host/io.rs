@@ -196,7 +196,7 @@ impl<'a> Lowerer<'a> {
         let ([code, bytes], contiguous) = (self.code_and_bytes(place), self.is_contiguous(place));
         let mut runs = place.clone();
         let (count, stride) = match place.dims.first() {
-            _ if self.b.known(contiguous).is_some_and(|holds| holds != 0) => {
+            _ if self.surely(contiguous) => {
                 runs.dims.clear();
                 (self.size(place), bytes)
             }

@@ -180,7 +180,7 @@ impl<'a> Lowerer<'a> {
         let held = self.new_held(&original.ty, allocatable(original.dims.len()), Memory::Host);
         self.deallocate_at_exit(&held, false);
         self.when(present, |l| {
-            let bounds: Vec<_> = original.dims.iter().map(|dim| (dim.lower, dim.extent)).collect();
+            let bounds = original.bounds();
             let copy = l.allocate_held(&held, &Mold::from(&original), &bounds, name, None);
             let value = l.read(original);
             l.fill(&copy, &value);

@@ -45,8 +45,7 @@ impl<'a> Lowerer<'a> {
         if !capture.by_value {
             return self.find(selector, locate);
         }
-        let shape = self.body.exprs[selector].shape.iter().flatten();
-        let extents: Vec<_> = shape.map(|&extent| self.b.long(extent as i64)).collect();
+        let extents = self.constant_extents(&self.body.exprs[selector].shape);
         let count = self.known_size(&extents).expect("a value has a fixed size");
         let layout = self.types.array_layout(ty, count as u64);
         let (copy, bytes) = (self.b.slot(layout), self.b.long(layout.size as i64));
@@ -74,8 +73,7 @@ impl<'a> Lowerer<'a> {
         self.file.options.checked = bounds;
         let checks = self.loops.search.take().expect("it was set above").checks;
         let contiguous = self.is_contiguous(&place);
-        let (is_packed, yes) =
-            (self.b.known(contiguous).is_some_and(|holds| holds != 0), self.b.flag(true));
+        let (is_packed, yes) = (self.surely(contiguous), self.b.flag(true));
         let absence = match &checks[..] {
             [] => return Found { place, present: yes, absence: None, is_packed },
             [only] if !only.1.contains('{') => only.clone(),
@@ -111,10 +109,9 @@ impl<'a> Lowerer<'a> {
 
     /// Takes over a check of host code if a capture is being found, and says whether it did.
     pub fn check_for_search(&mut self, ok: Value, kind: FaultKind, message: &str) -> bool {
+        let is_sure = self.surely(ok);
         let Some(search) = &mut self.loops.search else { return false };
-        if self.b.known(ok).is_none_or(|holds| holds == 0)
-            && (search.bounds || kind != FaultKind::Bounds)
-        {
+        if !is_sure && (search.bounds || kind != FaultKind::Bounds) {
             search.checks.push((kind, message.to_owned()));
             let missing = search.missing;
             self.unless(ok, |l| l.b.jump(missing, &[]));
@@ -154,8 +151,7 @@ impl<'a> Lowerer<'a> {
         };
         // A call needs no copy of an array whose strides show that it has no gaps.
         if is_passed && found.is_packed && place.dims.len() > 1 {
-            let bounds = place.dims.iter().map(|dim| (dim.lower, dim.extent));
-            place.dims = self.packed(place.address, ty, bounds).dims;
+            place.dims = self.packed(place.address, ty, place.bounds()).dims;
         }
         self.places.insert(capture.var, place);
         self.receive_presence(capture.var, found);

@@ -209,15 +209,11 @@ impl<'a> Lowerer<'a> {
             Rule::Extremum(_) | Rule::Location { .. } if ty.is_float() => {
                 self.b.float(ty, f64::NAN).into()
             }
-            Rule::Plain(Combine::Max) if ty.is_float() => {
-                self.b.float(ty, f64::NEG_INFINITY).into()
-            }
-            Rule::Plain(Combine::Min) if ty.is_float() => self.b.float(ty, f64::INFINITY).into(),
             Rule::Plain(Combine::Max) | Rule::Location { greatest: true } => {
-                self.b.int(ty, i64::MIN >> (64 - ty.bits())).into()
+                self.utmost(ty, false).into()
             }
             Rule::Plain(Combine::Min) | Rule::Location { greatest: false } => {
-                self.b.int(ty, i64::MAX >> (64 - ty.bits())).into()
+                self.utmost(ty, true).into()
             }
             Rule::Plain(Combine::And | Combine::Eqv) => self.b.int(ty, -1).into(),
             Rule::Plain(Combine::Product) => self.number(1, &fold.ty),

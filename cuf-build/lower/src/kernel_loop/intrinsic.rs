@@ -154,7 +154,7 @@ impl<'a> Lowerer<'a> {
             [&mut operands.array].into_iter().chain(&mut operands.mask).collect();
         let is_packed = |place: &&mut Place<'a>| {
             let contiguous = self.is_contiguous(place);
-            self.b.known(contiguous).is_some_and(|holds| holds != 0)
+            self.surely(contiguous)
         };
         if places.iter().all(is_packed) {
             for place in &mut places {

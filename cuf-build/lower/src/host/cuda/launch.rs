@@ -13,7 +13,7 @@ use cuf_sema::typed::{Dummy, ExprId, Intent, Launch, Passing, Type, descriptor_b
 use crate::Lowerer;
 use crate::call::Actual;
 use crate::place::Place;
-use crate::procedure::{self, Part};
+use crate::procedure::Part;
 
 /// The functions that give and take back the memory of loans, unless the options name others.
 const DESCRIPTOR_ALLOCATOR: [&str; 2] =
@@ -200,11 +200,6 @@ impl<'a> Lowerer<'a> {
                 (_, Actual::Place(place, None)) if self.types.owns(&dummy.ty) => {
                     let present = dummy.optional.then(|| self.b.int(Ty::I8, 1));
                     return plain([place.address].into_iter().chain(present).collect());
-                }
-                (_, Actual::Omitted) if dummy.passing != Passing::Value => {
-                    return plain(
-                        procedure::params(dummy).into_iter().map(|ty| self.b.int(ty, 0)).collect(),
-                    );
                 }
                 (_, actual) => return plain(self.pass_scalar(actual, dummy)),
             },

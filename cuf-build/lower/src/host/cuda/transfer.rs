@@ -28,10 +28,6 @@ impl<'a> Located<'a> {
     pub fn form(&self) -> Array<'a> {
         Array::new(&self.place, self.place.extents(), |_, _| unreachable!("only its form is used"))
     }
-
-    pub fn lower(&self) -> Vec<Value> {
-        self.place.dims.iter().map(|dim| dim.lower).collect()
-    }
 }
 
 impl<'a> Lowerer<'a> {
@@ -175,7 +171,7 @@ impl<'a> Lowerer<'a> {
             self.when(set_aside, |l| l.forget(held));
             self.defer(move |l| l.when(set_aside, |l| l.release(old.address, allocator)));
         }
-        let (place, _) = self.reallocate(held, &from.form(), &from.lower(), name);
+        let (place, _) = self.reallocate(held, &from.form(), &from.place.lower_bounds(), name);
         self.transfer_elements(&Located { place, memory }, from);
     }
 
