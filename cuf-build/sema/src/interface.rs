@@ -10,8 +10,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::Lookups;
-pub(crate) use crate::typed::Memory;
-use crate::typed::{Constant, Dim, Global, Name, Signature, Target, Type, VarId};
+
+use crate::typed::{Constant, Dim, Global, Memory, Name, Signature, Target, Type, VarId};
 use crate::types::TypeInfo;
 
 /// The modules of other files, and the built-in ones.
@@ -264,18 +264,4 @@ pub(crate) enum Accepts {
     Anything,
     /// Its own type cannot be compiled yet.
     Nothing,
-}
-
-impl Memory {
-    pub(crate) fn attribute(self) -> &'static str {
-        match self {
-            Memory::Host => "host",
-            Memory::Pinned => "pinned",
-            Memory::Device => "device",
-            Memory::Managed => "managed",
-            Memory::Unified => "unified",
-            Memory::Constant => "constant",
-            Memory::Shared => "shared",
-        }
-    }
 }

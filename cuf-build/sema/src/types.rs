@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::interface::{Obstacle, Protocol};
 use crate::typed::{
-    Component, Constant, DerivedType, Dim, Name, Origin, Scalar, Shape, Type, descriptor_bytes,
+    Component, Constant, Deferred, DerivedType, Dim, Name, Origin, Scalar, Shape, Type,
+    descriptor_bytes,
 };
 
 pub const INTEGER: Type = Type::Integer(4);
@@ -79,12 +80,8 @@ impl TypeInfo {
         let (mut parts, mut values, mut has_default) = (0u64, 0u64, false);
         let mut starts_as_zeros = true;
         for component in &mut components {
-            let (bytes, alignment) = match component.deferred {
-                Some(deferred) => (descriptor_bytes(&component.ty, deferred.rank.into()), 8),
-                None => {
-                    (types.bytes(&component.ty, &component.dims), types.align_of(&component.ty))
-                }
-            };
+            let (bytes, alignment) =
+                types.storage(&component.ty, &component.dims, component.deferred);
             component.offset = size.checked_next_multiple_of(alignment).unwrap_or(u64::MAX);
             size = component.offset.saturating_add(bytes);
             align = align.max(alignment);
@@ -191,6 +188,14 @@ impl Types {
         self.size_of(ty).saturating_mul(element_count(dims))
     }
 
+    /// The size and the alignment of a variable or a component: its descriptor's, if it has one.
+    pub fn storage(&self, ty: &Type, dims: &[Dim], deferred: Option<Deferred>) -> (u64, u64) {
+        match deferred {
+            Some(deferred) => (descriptor_bytes(ty, deferred.rank.into()), 8),
+            None => (self.bytes(ty, dims), self.align_of(ty)),
+        }
+    }
+
     /// How many elements a value counts as, so that a limit on those bounds memory too.
     pub fn weight(&self, ty: &Type) -> u64 {
         let values = if let Type::Derived(name) = ty { self.get(name).values } else { 0 };
@@ -202,7 +207,7 @@ impl Types {
         !matches!(ty, Type::Derived(name) if !self.get(name).starts_as_zeros)
     }
 
-    pub fn align_of(&self, ty: &Type) -> u64 {
+    fn align_of(&self, ty: &Type) -> u64 {
         match ty {
             Type::Derived(name) => self.get(name).layout.align,
             Type::Procedure => 8,

@@ -6,10 +6,9 @@ use super::call::Actual;
 use super::node::children;
 use super::scope::{Declared, ScopeKind};
 use super::{Checked, Checker, error, unsupported};
-use crate::interface::Memory;
 use crate::limits;
 use crate::typed::{
-    Dispatch, ExprId, ExprKind, Intent, Name, Passing, Shape, Stmt, StmtKind, Subscript, Type,
+    Dispatch, ExprId, ExprKind, Intent, Memory, Name, Passing, Shape, Stmt, StmtKind, Type,
 };
 
 /// How something comes to be changed.
@@ -128,12 +127,7 @@ impl<'a> Checker<'a> {
             matches!(change, Change::Assignment) && !matches!(self.kind(*part), ExprKind::Var(_))
         };
         let scattered =
-            self.parts(target).skip_while(is_direct).any(|part| match self.kind(part) {
-                ExprKind::Index { subscripts, .. } => {
-                    subscripts.iter().any(|it| matches!(it, Subscript::Vector(_)))
-                }
-                _ => false,
-            });
+            self.parts(target).skip_while(is_direct).any(|part| self.has_vector_subscript(part));
         let is_counting =
             |index: &&ExprId| self.parts(target).any(|part| self.is_same_variable(**index, part));
         // Whatever holds for a pointer, its target may be changed.

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use cuf_syntax::{Span, ast};
 
 use super::cuda::in_host_memory;
-use super::scope::{Facts, ScopeId, ScopeKind};
+use super::frame::Facts;
+use super::scope::{ScopeId, ScopeKind};
 use super::{Checked, Checker, error, unsupported};
-use crate::interface::{Accepts, Callee, Entity, Memory, Protocol};
+use crate::interface::{Accepts, Callee, Entity, Protocol};
 use crate::typed::{
-    BlockName, Bounds, Constant, ExprKind, Home, Name, Scalar, Signature, Storage, Type, VarId,
-    Variable,
+    BlockName, Bounds, Constant, ExprKind, Home, Memory, Name, Scalar, Signature, Storage, Type,
+    VarId, Variable,
 };
 use crate::types::{declared_name, short_name};
 

@@ -1,43 +1,18 @@
-//! The bodies of procedures and main programs, and of the wrappers that give intrinsics an address.
+//! The bodies of procedures, main programs and `block data`.
 
 use std::sync::Arc;
 
 use cuf_syntax::Span;
 use cuf_syntax::ast::{self, PrefixKind};
 
-use super::call::Actual;
+use super::frame::Frame;
 use super::legacy::entry_label;
 use super::procedure::{Definition, Header, Heading};
 use super::refusal::{Compiled, Held};
-use super::scope::{FILE, Frame, Scope, ScopeId, ScopeKind};
+use super::scope::{FILE, Scope, ScopeId, ScopeKind};
 use super::{Checked, Checker, Failure};
-use crate::interface::{Accepts, Callee, Entity, Formal, Memory};
-use crate::typed::{
-    self, Linkage, Name, Procedure, Signature, Stmt, StmtKind, Storage, Target, Type,
-};
-
-/// The specific names of intrinsic functions that may be passed: the type of their arguments, with
-/// `r`, `c` and `i` for the default kinds, how many they take, and the names.
-const SPECIFICS: &[(char, usize, &str)] = &[
-    (
-        'r',
-        1,
-        "abs acos aint alog alog10 anint asin atan cos cosh exp nint sin sinh sqrt tan tanh acosh asinh atanh erf erfc gamma",
-    ),
-    ('r', 2, "amod atan2 dim dprod sign"),
-    (
-        'd',
-        1,
-        "dabs dacos dasin datan dcos dcosh dexp dint dlog dlog10 dnint dsin dsinh dsqrt dtan dtanh idnint dacosh dasinh datanh derf derfc dgamma",
-    ),
-    ('d', 2, "datan2 ddim dmod dsign"),
-    ('c', 1, "aimag cabs ccos cexp clog conjg csin csqrt"),
-    ('z', 1, "dconjg dimag zabs cdabs cdsqrt zsqrt cdexp zexp cdlog zlog cdsin zsin cdcos zcos"),
-    ('i', 1, "iabs"),
-    ('i', 2, "idim isign mod"),
-    ('t', 1, "len"),
-    ('t', 2, "index"),
-];
+use crate::interface::Entity;
+use crate::typed::{self, Linkage, Name, Procedure, Signature, Stmt, StmtKind, Target};
 
 impl<'a> Checker<'a> {
     pub fn procedure_body(&mut self, definition: &Definition<'a>) -> Checked<Procedure> {
@@ -106,7 +81,7 @@ impl<'a> Checker<'a> {
         Ok(Procedure { internals, end: source.end, ..self.assemble(header, stmts, span) })
     }
 
-    fn assemble(&self, header: Header, stmts: Vec<Stmt>, span: Span) -> Procedure {
+    pub fn assemble(&self, header: Header, stmts: Vec<Stmt>, span: Span) -> Procedure {
         let Header { signature, dummies, result } = header;
         Procedure {
             signature,
@@ -126,7 +101,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Hands the current scope's variables and expressions over. Nothing more can be analyzed in it.
-    fn finish(&mut self, mut procedure: Procedure) -> Procedure {
+    pub fn finish(&mut self, mut procedure: Procedure) -> Procedure {
         if !self.is_host() {
             self.settle_device_body();
         }
@@ -135,7 +110,7 @@ impl<'a> Checker<'a> {
         procedure
     }
 
-    fn add_unit(&mut self, path: &str, frame: Frame) -> ScopeId {
+    pub fn add_unit(&mut self, path: &str, frame: Frame) -> ScopeId {
         let scope =
             Scope { kind: ScopeKind::Procedure, path: format!("{path}."), ..Scope::default() };
         self.add_scope(scope, Frame { target: Some(Target::Host), ..frame })
@@ -150,15 +125,8 @@ impl<'a> Checker<'a> {
             "_main",
             Frame { is_program: true, held: Some(Held::default()), ..Frame::default() },
         );
-        let signature = Arc::new(Signature {
-            name: name.clone(),
-            linkage: Linkage::Program,
-            target: Target::Host,
-            elemental: false,
-            dummies: Vec::new(),
-            result: None,
-            deferred_result: None,
-        });
+        let signature =
+            Arc::new(Signature::plain(name.clone(), Linkage::Program, Vec::new(), None));
         let header = Header { signature, dummies: Vec::new(), result: None };
         let span = source.name.as_ref().map_or(source.span, |name| name.span);
         let procedure = self.within(scope, source.span, |this| {
@@ -178,84 +146,5 @@ impl<'a> Checker<'a> {
             Ok(())
         });
         self.note(checked);
-    }
-
-    /// A procedure that calls the intrinsic with this specific name, if it is one.
-    pub fn intrinsic_wrapper(
-        &mut self,
-        intrinsic: &str,
-        span: Span,
-    ) -> Checked<Option<Arc<Callee>>> {
-        let Some(&(sort, count, _)) =
-            SPECIFICS.iter().find(|(.., names)| names.split(' ').any(|it| it == intrinsic))
-        else {
-            return Ok(None);
-        };
-        let ty = match sort {
-            'r' => Type::Real(self.real_kind()),
-            'd' => Type::Real(8),
-            'c' => Type::Complex(self.real_kind()),
-            'z' => Type::Complex(8),
-            'i' => self.default_integer(),
-            _ => Type::Character(None),
-        };
-        // Each scope has its own, so that no two files define one name.
-        let user = self.qualify(intrinsic);
-        let name = format!("{}.{}", user.module.as_deref().unwrap_or("_"), user.name);
-        let name = Name { module: Some("_intrinsic".into()), name: name.into() };
-        let scope = self.add_unit(&name.name, Frame::default());
-        let procedure = self.within(scope, span, |this| {
-            let dummy = |at: usize| {
-                this.add_unbound(scope, ["x", "y"][at], span, ty.clone(), Storage::Dummy(at))
-            };
-            let dummies: Vec<_> = (0..count).map(dummy).collect();
-            let actuals = dummies
-                .iter()
-                .map(|var| Actual { keyword: None, value: this.variable_node(*var, span) })
-                .collect();
-            let value = this.intrinsic_function(intrinsic, &[], Some(actuals), span)?;
-            let returned = this.ty(value).clone();
-            let result = this.add_unbound(scope, intrinsic, span, returned.clone(), Storage::Local);
-            let kind = StmtKind::Assign { target: this.variable_node(result, span), value };
-            let signature = Arc::new(Signature {
-                name: name.clone(),
-                linkage: Linkage::Module,
-                target: Target::Host,
-                elemental: false,
-                dummies: dummies.iter().map(|var| this.dummy(*var, Target::Host)).collect(),
-                result: Some((returned, Vec::new())),
-                deferred_result: None,
-            });
-            let procedure = this.assemble(
-                Header { signature, dummies, result: Some(result) },
-                vec![Stmt { kind, span }],
-                span,
-            );
-            Ok(this.finish(procedure))
-        })?;
-        let formal = |dummy: &typed::Dummy| Formal {
-            name: dummy.name.clone(),
-            accepts: Accepts::Type(ty.clone()),
-            rank: Some(0),
-            optional: false,
-            memory: Memory::Host,
-            anywhere: false,
-            elements: None,
-            pointer: None,
-        };
-        let callee = Callee {
-            name: name.clone(),
-            target: Target::Host,
-            function: true,
-            elemental: false,
-            formals: procedure.signature.dummies.iter().map(formal).collect(),
-            signature: Ok(Arc::clone(&procedure.signature)),
-            needs_interface: false,
-            recursive: false,
-            in_recursive: false,
-            outline: None,
-        };
-        self.wrappers.insert(name, Compiled { procedure, references: Vec::new() });
-        Ok(Some(Arc::new(callee)))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cuf_syntax::{Diagnostic, Span, ast};
 
 use super::generic::{Generic, Invocation};
-use super::indirect::Implicit;
+use super::implicit::Implicit;
 use super::scope::{FILE, Found};
 use super::{Checked, Checker, Failure, error, intrinsics, unsupported};
 use crate::interface::{Entity, Obstacle};

@@ -12,7 +12,7 @@ use crate::limits;
 use crate::typed::{
     Component, Counter, ExprId, ExprKind, Intrinsic, Item, Name, Storage, TextOp, Type,
 };
-use crate::types::{describe, shape_count, short_name, trip_count};
+use crate::types::{describe, shape_count, short_name};
 
 impl<'a> Checker<'a> {
     pub fn array_constructor(
@@ -79,10 +79,8 @@ impl<'a> Checker<'a> {
         let total = items.iter().try_fold(0u64, |total, item| {
             total.checked_add(match item {
                 Item::Value(value) => shape_count(self.shape(*value))?,
-                Item::Loop(Counter { first, last, step, var: _ }, items) => {
-                    let step = step.map_or(Some(1), |step| self.known_integer(step))?;
-                    trip_count(self.known_integer(*first)?, self.known_integer(*last)?, step)?
-                        .checked_mul(self.count(items)?)?
+                Item::Loop(counter, items) => {
+                    self.known_passes(counter)?.checked_mul(self.count(items)?)?
                 }
             })
         });

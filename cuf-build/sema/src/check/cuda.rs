@@ -8,9 +8,8 @@ use cuf_syntax::{Diagnostic, Span};
 use super::collect::Object;
 use super::scope::{Found, ScopeKind};
 use super::{Checked, Checker, Failure, error, unsupported};
-use crate::interface::Memory;
 use crate::limits;
-use crate::typed::Target;
+use crate::typed::{Memory, Target};
 
 /// The memory that the first CUDA data attribute in a list names.
 pub fn written_memory<'b>(

@@ -8,10 +8,10 @@ use cuf_syntax::{Span, ast};
 
 use super::{Checked, Checker, Failure, error, unsupported};
 use crate::fold::{Fault, Folder, Stop, number};
-use crate::interface::{Entity, Memory};
+use crate::interface::Entity;
 use crate::limits;
 use crate::typed::{
-    Constant, Dim, ExprId, ExprKind, Global, Home, Item, Name, Scalar, Subscript, Type,
+    Constant, Dim, ExprId, ExprKind, Global, Home, Item, Memory, Name, Scalar, Subscript, Type,
 };
 use crate::types::element_count;
 

@@ -11,9 +11,9 @@ use super::scope::{Declared, State};
 use super::storage::check_size;
 use super::type_spec::written_length;
 use super::{Checked, Checker, cuda, error, unsupported};
-use crate::interface::{Entity, Memory, Obstacle};
+use crate::interface::{Entity, Obstacle};
 use crate::limits;
-use crate::typed::{Component, Name, Origin, Type};
+use crate::typed::{Component, Memory, Name, Origin, Type};
 use crate::types::{TypeInfo, declared_name, dim3, short_name};
 
 impl<'a> Checker<'a> {

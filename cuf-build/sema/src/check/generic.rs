@@ -7,8 +7,8 @@ use cuf_syntax::{Diagnostic, Span, ast};
 use super::call::{Actual, Called};
 use super::scope::{Found, ScopeId, State};
 use super::{Checked, Checker, error, unsupported};
-use crate::interface::{Callee, Entity, Formal, Memory};
-use crate::typed::{Dispatch, ExprId, ExprKind, Storage, Target};
+use crate::interface::{Callee, Entity, Formal};
+use crate::typed::{Dispatch, ExprId, ExprKind, Memory, Storage, Target};
 
 /// A specific procedure, and how a call reaches it.
 #[derive(Clone)]

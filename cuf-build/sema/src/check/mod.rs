@@ -23,9 +23,13 @@ mod data;
 mod derived;
 mod designator;
 mod device;
+mod directive;
+mod dummy;
 mod expr;
+mod frame;
 mod generic;
 mod handle;
+mod implicit;
 mod indirect;
 mod intrinsics;
 mod io;
@@ -49,6 +53,7 @@ mod suggest;
 mod type_spec;
 mod units;
 mod uses;
+mod wrapper;
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
@@ -64,7 +69,8 @@ use crate::interface::{Modules, Obstacle};
 use crate::limits;
 use crate::typed::{BlockName, Declarations, Kernel, Name, Origin, SharedBlock, Signature, Type};
 use crate::types::Types;
-use scope::{Frame, Scope, ScopeId};
+use frame::Frame;
+use scope::{Scope, ScopeId};
 
 /// The result of a check that stops at its first mistake.
 type Checked<T> = Result<T, Failure>;

@@ -35,6 +35,15 @@ impl Checker<'_> {
         self.frame().body.exprs[id].span
     }
 
+    /// The text at `span`, without the comments and marks of any continuation lines.
+    pub fn one_line(&self, span: Span) -> String {
+        let lines =
+            self.sources.text(span).lines().filter(|line| !line.trim_start().starts_with('!'));
+        let code =
+            lines.filter_map(|line| line.trim_start().trim_start_matches('&').split('&').next());
+        code.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
+    }
+
     /// What the user wrote for an expression.
     pub fn text(&self, id: ExprId) -> String {
         self.one_line(self.span(id))
@@ -333,11 +342,7 @@ pub fn children(kind: &ExprKind) -> Vec<ExprId> {
     fn of_items(items: &[Item]) -> Vec<ExprId> {
         let of_item = |item: &Item| match item {
             Item::Value(value) => vec![*value],
-            Item::Loop(counter, items) => [counter.first, counter.last]
-                .into_iter()
-                .chain(counter.step)
-                .chain(of_items(items))
-                .collect(),
+            Item::Loop(counter, items) => counter.limits().chain(of_items(items)).collect(),
         };
         items.iter().flat_map(of_item).collect()
     }

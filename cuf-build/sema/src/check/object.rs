@@ -10,8 +10,8 @@ use super::scope::ScopeKind;
 use super::storage::check_rank;
 use super::type_spec::written_length;
 use super::{Checked, Checker, error, intrinsics, unsupported};
-use crate::interface::{Entity, Memory, Protocol};
-use crate::typed::{Deferred, ExprId, Origin, Type};
+use crate::interface::{Entity, Protocol};
+use crate::typed::{Deferred, ExprId, Memory, Origin, Type};
 use crate::types::{describe, short_name};
 
 /// A variable whose type and memory are known, and whose bounds and storage are not yet.

@@ -52,10 +52,7 @@ impl<'a> Checker<'a> {
             let Some(global) = self.declarations.globals.get_mut(&name) else { continue };
             global.home = Home::Within(block.clone(), offset);
             let (initial, dims) = (global.initial.take(), global.dims.clone());
-            let bytes = match global.deferred {
-                Some(deferred) => crate::typed::descriptor_bytes(&global.ty, deferred.rank.into()),
-                None => self.types.bytes(&global.ty, &dims),
-            };
+            let (bytes, _) = self.types.storage(&global.ty, &dims, global.deferred);
             let initial = initial
                 .map(|value| self.folder(limits::CONSTANT_ELEMENTS).broadcast(&value, &dims))
                 .transpose();
@@ -132,20 +129,11 @@ impl<'a> Checker<'a> {
                 }
             };
             let global = &self.declarations.globals[&name];
-            let (bytes, align) = match global.deferred {
-                Some(deferred) if deferred.pointer => {
-                    (crate::typed::descriptor_bytes(&global.ty, deferred.rank.into()), 8)
-                }
-                Some(_) => {
-                    return error(
-                        written.span,
-                        format!("`{written}` is allocatable, so it cannot be in `common`"),
-                    );
-                }
-                None => {
-                    (self.types.bytes(&global.ty, &global.dims), self.types.align_of(&global.ty))
-                }
-            };
+            if global.deferred.is_some_and(|it| !it.pointer) {
+                let message = format!("`{written}` is allocatable, so it cannot be in `common`");
+                return error(written.span, message);
+            }
+            let (bytes, align) = self.types.storage(&global.ty, &global.dims, global.deferred);
             let offset = end.next_multiple_of(align);
             *end = offset + bytes;
             if places.insert(name, (block.clone(), offset as i64)).is_some() {

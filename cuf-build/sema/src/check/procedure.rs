@@ -2,20 +2,21 @@
 
 use std::sync::Arc;
 
-use cuf_syntax::ast::{self, AttrKind, PrefixKind};
+use cuf_syntax::ast::{self, PrefixKind};
 use cuf_syntax::{Diagnostic, Span};
 
 use super::collect::{Object, declared_twice};
 use super::cuda::{self, has_prefix};
+use super::frame::Frame;
 use super::refusal::Held;
-use super::scope::{Declared, Frame, Scope, ScopeId, ScopeKind};
+use super::scope::{Declared, Scope, ScopeId, ScopeKind};
 use super::{Checked, Checker, Failure, error, unsupported};
-use crate::interface::{Accepts, Callee, Entity, Formal, Memory, Obstacle};
+use crate::interface::{Callee, Entity, Obstacle};
 use crate::typed::{
-    Dummy, Intent, Kernel, Linkage, Name, Passing, Scalar, Signature, Storage, Target, Type, VarId,
+    Dummy, Kernel, Linkage, Name, Passing, Scalar, Signature, Storage, Target, Type, VarId,
     Variable,
 };
-use crate::types::{INTEGER, shape_count};
+use crate::types::INTEGER;
 
 /// One way into a procedure: its first statement, or an `entry`.
 #[derive(Clone, Copy)]
@@ -339,13 +340,9 @@ impl<'a> Checker<'a> {
         linkage: Linkage,
         target: Target,
     ) -> Checked<Header> {
-        for prefix in &heading.declaring.prefixes {
-            match prefix.kind {
-                PrefixKind::Module if !self.is_host() => {
-                    return unsupported(prefix.span, "separate module procedures in device code");
-                }
-                _ => {}
-            }
+        let separate = heading.declaring.prefixes.iter().find(|it| it.kind == PrefixKind::Module);
+        if let Some(prefix) = separate.filter(|_| !self.is_host()) {
+            return unsupported(prefix.span, "separate module procedures in device code");
         }
         let elemental = has_prefix(heading.declaring, &PrefixKind::Elemental);
         let variable = |this: &mut Self, name: &ast::Name| match this.resolve(
@@ -396,102 +393,6 @@ impl<'a> Checker<'a> {
         Ok(Header { signature, dummies: vars, result })
     }
 
-    pub fn dummy(&self, var: VarId, target: Target) -> Dummy {
-        let (declared, facts) = (&self.frame().body.vars[var], self.frame().facts[var]);
-        let (rank, contiguous) = (declared.dims.len() as u8, !facts.strided);
-        let passing = match (declared.deferred, declared.dims.last()) {
-            (deferred, _) if facts.assumed_rank => Passing::AssumedRank { contiguous, deferred },
-            (Some(deferred), _) => Passing::Deferred(deferred),
-            (None, None) if facts.by_value => Passing::Value,
-            (None, None) => Passing::Reference,
-            (None, Some(last)) if last.upper.is_some() || facts.assumed_size => {
-                Passing::Sequence { rank }
-            }
-            (None, Some(_)) => Passing::AssumedShape { rank, contiguous },
-        };
-        Dummy {
-            name: declared.name.clone(),
-            ty: declared.ty.clone(),
-            passing,
-            intent: facts.intent,
-            optional: facts.optional,
-            memory: facts.memory.unwrap_or(default_memory(target)),
-            target: declared.target,
-        }
-    }
-
-    fn needs_interface(&self, header: &Header) -> bool {
-        let Signature { linkage, elemental, dummies, result, deferred_result, .. } =
-            &*header.signature;
-        let is_plain = |dummy: &Dummy| match (&dummy.ty, dummy.passing) {
-            (Type::Procedure, passing) => passing == Passing::Value && !dummy.optional,
-            (Type::Class(_) | Type::Assumed, _) => false,
-            (_, passing) => {
-                matches!(passing, Passing::Reference | Passing::Sequence { .. }) && !dummy.optional
-            }
-        };
-        *linkage != Linkage::External
-            || *elemental
-            || !dummies.iter().all(is_plain)
-            || deferred_result.is_some()
-            || result.as_ref().is_some_and(|(_, shape)| !shape.is_empty())
-            || header.result.is_some_and(|var| self.frame().body.vars[var].length.is_some())
-    }
-
-    /// What a dummy takes. This is known even of one that cannot be compiled, so that generics resolve.
-    fn formal(&mut self, name: &'a ast::Name, target: Target) -> Formal {
-        let object = match self.here().symbols.get(name.as_str()).map(|symbol| &symbol.declared) {
-            Some(Declared::Object(object)) => object.clone(),
-            _ => Object::default(),
-        };
-        let var = match self.resolve(self.scope, name.as_str(), name.span) {
-            Ok(Entity::Local(var)) => Some(var),
-            _ => None,
-        };
-        let ty = match var {
-            Some(var) => Some(self.frame().body.vars[var].ty.clone()),
-            None if object.body.is_some()
-                || object.procedure
-                || object.has(&AttrKind::External) =>
-            {
-                None
-            }
-            None => {
-                let device = std::mem::replace(&mut self.frame_mut().device, false);
-                let ty = self.object_type(name.as_str(), name.span, &object);
-                self.frame_mut().device = device;
-                ty.ok().map(|(ty, _)| ty)
-            }
-        };
-        let ignores = |letter| object.ignored.contains([letter, 'a']);
-        let only_read = var
-            .map(|var| self.frame().facts[var])
-            .is_some_and(|it| it.by_value || it.intent == Some(Intent::In));
-        let widens = self.options.built_in && self.is_host() && only_read;
-        let accepts = match (var.and_then(|var| self.frame().variable_protocols.get(&var)), ty) {
-            (Some(protocol), _) => Accepts::Procedure(protocol.clone()),
-            _ if ignores('t') => Accepts::Anything,
-            (None, Some(ty)) if ignores('k') || widens && ty == Type::Integer(8) => {
-                Accepts::AnyKind(ty)
-            }
-            (None, ty) => ty.map_or(Accepts::Nothing, Accepts::Type),
-        };
-        let any_rank = ignores('r') || object.shape.is_some_and(|shape| shape.assumed_rank);
-        let memory = cuda::written_memory(object.attrs.iter().copied()).map(|(memory, _)| memory);
-        Formal {
-            name: name.text.clone(),
-            accepts,
-            rank: (!any_rank).then(|| object.shape.map_or(0, |shape| shape.dims.len())),
-            optional: object.has(&AttrKind::Optional),
-            memory: memory
-                .filter(|_| !object.has(&AttrKind::Value))
-                .unwrap_or(default_memory(target)),
-            anywhere: ignores('d') || var.is_some_and(|var| self.frame().facts[var].by_value),
-            elements: var.and_then(|var| shape_count(&self.variable_shape(var))),
-            pointer: var.and_then(|var| self.frame().body.vars[var].deferred).map(|it| it.pointer),
-        }
-    }
-
     /// What the binding of a kernel or a host procedure needs.
     fn describe_procedure(
         &self,
@@ -518,15 +419,6 @@ impl<'a> Checker<'a> {
             origin,
             dummies: signature.dummies.iter().map(dummy).collect(),
         }
-    }
-
-    /// The text at `span`, without the comments and marks of any continuation lines.
-    pub fn one_line(&self, span: Span) -> String {
-        let lines =
-            self.sources.text(span).lines().filter(|line| !line.trim_start().starts_with('!'));
-        let code =
-            lines.filter_map(|line| line.trim_start().trim_start_matches('&').split('&').next());
-        code.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
     }
 
     /// An interface body that misdescribes a procedure would make its callers pass the wrong things.
@@ -563,9 +455,4 @@ impl<'a> Checker<'a> {
             }
         }
     }
-}
-
-/// Where the actual of a dummy with no attribute lives.
-fn default_memory(target: Target) -> Memory {
-    if matches!(target, Target::Host | Target::HostDevice) { Memory::Host } else { Memory::Device }
 }

@@ -1,7 +1,7 @@
 //! What is known of the object that an expression designates.
 
 use super::Checker;
-use super::scope::Facts;
+use super::frame::Facts;
 use crate::typed::{
     Component, Deferred, ExprId, ExprKind, Name, Storage, Subscript, Type, Variable,
 };

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 
 use cuf_syntax::{Span, ast};
 
-use super::scope::Facts;
+use super::frame::Facts;
 use super::{Checked, Checker, error};
 use crate::interface::Entity;
 use crate::limits;

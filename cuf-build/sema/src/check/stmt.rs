@@ -1,13 +1,13 @@
 //! Executable statements: each goes to its own check, or is refused by name.
 
 use cuf_syntax::Span;
-use cuf_syntax::ast::{self, IoKind};
+use cuf_syntax::ast;
 
 use super::collect::declared_twice;
 use super::control::Leaving;
 use super::{Checked, Checker, Failure, error, unsupported};
 use crate::interface::Entity;
-use crate::typed::{ConstructId, ExprId, Io, Scalar, Scope, Stmt, StmtKind, Storage, Type};
+use crate::typed::{ConstructId, ExprId, Scope, Stmt, StmtKind, Storage, Type};
 
 impl<'a> Checker<'a> {
     pub fn block(&mut self, sources: &'a [ast::Stmt]) -> Vec<Stmt> {
@@ -121,10 +121,10 @@ impl<'a> Checker<'a> {
             Source::Pause(_) => error(span, "device code cannot `pause`"),
             Source::Entry { .. } => error(span, "a device procedure cannot have an `entry`"),
             Source::SelectType { selector, .. } => {
-                self.refuse_with(&[*selector], span, "`select type`")
+                self.refuse_with(*selector, span, "`select type`")
             }
             Source::SelectRank { selector, .. } => {
-                self.refuse_with(&[*selector], span, "`select rank`")
+                self.refuse_with(*selector, span, "`select rank`")
             }
             Source::Forall { .. } => unsupported(span, "`forall`"),
             Source::Critical { .. } | Source::ChangeTeam { .. } | Source::Image { .. } => {
@@ -137,14 +137,14 @@ impl<'a> Checker<'a> {
         kind.map(Some)
     }
 
-    /// Refuses a statement, unless the declaration of one of its objects was refused already.
+    /// Refuses a statement, unless the declaration of its selector was refused already.
     fn refuse_with(
         &mut self,
-        objects: &[ast::ExprId],
+        selector: ast::ExprId,
         span: Span,
         feature: &str,
     ) -> Checked<StmtKind> {
-        match objects.iter().try_for_each(|object| self.operand(*object).map(drop)) {
+        match self.operand(selector) {
             Err(Failure::Reported) => Err(Failure::Reported),
             _ => unsupported(span, feature),
         }
@@ -254,51 +254,5 @@ impl<'a> Checker<'a> {
             code,
             quiet: quiet.map(|quiet| self.condition(quiet)).transpose()?,
         })
-    }
-
-    fn output(
-        &mut self,
-        kind: IoKind,
-        specs: &'a [ast::Arg],
-        items: &'a [ast::ExprId],
-        span: Span,
-    ) -> Checked<StmtKind> {
-        if !matches!(kind, IoKind::Print | IoKind::Write) {
-            return unsupported(
-                span,
-                format!("`{}` in device code", format!("{kind:?}").to_lowercase()),
-            );
-        }
-        let mut format = None;
-        for spec in specs {
-            match (spec.keyword.as_ref().map_or("", ast::Name::as_str), spec.value) {
-                ("unit" | "fmt", ast::ArgValue::Star) => {}
-                ("unit", ast::ArgValue::Expr(unit)) => {
-                    let unit = self.expr(unit)?;
-                    if self.known(unit).is_none_or(|unit| *unit.elements != [Scalar::Integer(6)]) {
-                        return unsupported(
-                            spec.span,
-                            "output from device code to anything but the standard output",
-                        );
-                    }
-                }
-                ("fmt", ast::ArgValue::Expr(source)) => {
-                    let (_, text) = self.format(&mut Io::new(kind), "fmt", source)?;
-                    format = Some(self.expect_scalar(text)?);
-                }
-                (keyword, _) => {
-                    return unsupported(spec.span, format!("`{keyword}=` in device code"));
-                }
-            }
-        }
-        if !specs
-            .iter()
-            .any(|spec| spec.keyword.as_ref().is_some_and(|keyword| keyword.text == "fmt"))
-        {
-            return unsupported(span, "unformatted output in device code");
-        }
-        let items = self.items(items, false)?;
-        self.check_items(&items, kind, true)?;
-        Ok(StmtKind::Print { format, items })
     }
 }

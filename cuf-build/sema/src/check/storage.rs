@@ -4,19 +4,19 @@ use cuf_syntax::Span;
 use cuf_syntax::ast::{self, AttrKind, Upper};
 
 use super::collect::Object;
+use super::frame::Facts;
 use super::node::children;
-use super::scope::{Facts, ScopeKind, State};
+use super::object::Typed;
+use super::scope::{ScopeKind, State};
 use super::size::check_interface;
 use super::{Checked, Checker, error, unsupported};
 use crate::fold::Fault;
-use crate::interface::{Entity, Memory};
+use crate::interface::Entity;
 use crate::limits;
 use crate::typed::{
-    Bounds, Dim, ExprId, ExprKind, Global, Home, Intent, Storage, Target, Type, Variable,
+    Bounds, Dim, ExprId, ExprKind, Global, Home, Intent, Memory, Storage, Target, Type, Variable,
 };
 use crate::types::trip_count;
-
-use super::object::Typed;
 
 impl<'a> Checker<'a> {
     pub fn constant_dims(
@@ -156,9 +156,8 @@ impl<'a> Checker<'a> {
         let last = object.shape.and_then(|shape| shape.dims.last());
         let assumed_size = open && last.is_some_and(|dim| matches!(dim.upper, Upper::Star));
         let assumed_shape = open && !assumed_size || assumed_rank;
-        let is_fixed = |bound: &ExprId| self.known_integer(*bound).is_some();
-        let automatic = length.is_some()
-            || !dims.iter().flat_map(|dim| dim.lower.iter().chain(&dim.upper)).all(is_fixed);
+        let is_fixed = |bound| self.known_integer(bound).is_some();
+        let automatic = length.is_some() || !dims.iter().flat_map(Bounds::given).all(is_fixed);
         let fixed: Option<Vec<Dim>> = (dims.iter().map(|dim| self.known_bounds(dim)))
             .map(|(lower, upper)| {
                 Some(Dim { lower: lower?, extent: trip_count(lower?, upper?, 1)? })

@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use cuf_syntax::{Diagnostic, ast};
 
+use super::frame::{Facts, Frame};
 use super::procedure::{Definition, Header, Heading};
 use super::refusal::Held;
-use super::scope::{FILE, Facts, Frame, Scope, ScopeKind};
+use super::scope::{FILE, Scope, ScopeKind};
 use super::{Checked, Checker, error, unsupported};
-use crate::interface::{Accepts, Callee, Entity, Extent, Memory, Outlined, Uses};
-use crate::typed::{Bounds, Dummy, ExprId, Passing, Signature, Storage, Type, VarId, Variable};
+use crate::interface::{Accepts, Callee, Entity, Extent, Outlined, Uses};
+use crate::typed::{
+    Bounds, Dummy, ExprId, Memory, Passing, Signature, Storage, Type, VarId, Variable,
+};
 
 impl<'a> Checker<'a> {
     /// Analyzes the file's submodules, each after its parent.

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use cuf_syntax::{Diagnostic, SourceMap, Span, ast};
 
 use super::collect::declared_twice;
+use super::frame::Frame;
 use super::indirect::applied_names;
-use super::scope::{FILE, Frame, Scope, ScopeKind, State};
+use super::scope::{FILE, Scope, ScopeKind, State};
 use super::{Checked, Checker, Lookups};
-use crate::interface::{Entity, Interface, Memory, Modules};
+use crate::interface::{Entity, Interface, Modules};
 use crate::typed::{
-    Declarations, Global, Home, Kernel, Module, Name, NamedConstant, Origin, Target, Type, Unit,
+    Declarations, Global, Home, Kernel, Memory, Module, Name, NamedConstant, Origin, Target, Type,
+    Unit,
 };
 use crate::types::{TypeInfo, Types};
 use crate::{Analysis, limits};
@@ -260,12 +262,7 @@ impl<'a> Checker<'a> {
         let mut module = Module {
             name: source.name.text.clone(),
             origin: self.origin(source.span, source.doc.as_deref()),
-            constants: Vec::new(),
-            types: Vec::new(),
-            handles: Vec::new(),
-            globals: Vec::new(),
-            kernels: Vec::new(),
-            procedures: Vec::new(),
+            ..Module::default()
         };
         let is_plain = |ty: &Type| self.is_plain(ty);
         for &name in &self.here().order {

@@ -63,6 +63,19 @@ pub enum Memory {
 }
 
 impl Memory {
+    /// The attribute that names it.
+    pub(crate) fn attribute(self) -> &'static str {
+        match self {
+            Memory::Host => "host",
+            Memory::Pinned => "pinned",
+            Memory::Device => "device",
+            Memory::Managed => "managed",
+            Memory::Unified => "unified",
+            Memory::Constant => "constant",
+            Memory::Shared => "shared",
+        }
+    }
+
     /// Whether the host cannot reach it.
     pub fn is_device(self) -> bool {
         matches!(self, Memory::Device | Memory::Constant | Memory::Shared)

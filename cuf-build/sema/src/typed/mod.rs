@@ -150,6 +150,27 @@ pub struct Signature {
     pub deferred_result: Option<Deferred>,
 }
 
+impl Signature {
+    /// A host procedure that is not elemental, and whose result, if it has one, is a plain scalar.
+    pub(crate) fn plain(
+        name: Name,
+        linkage: Linkage,
+        dummies: Vec<Dummy>,
+        result: Option<Type>,
+    ) -> Self {
+        let result = result.map(|ty| (ty, Shape::new()));
+        Self {
+            name,
+            linkage,
+            target: Target::Host,
+            elemental: false,
+            dummies,
+            result,
+            deferred_result: None,
+        }
+    }
+}
+
 /// How host code finds and calls a procedure.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Linkage {

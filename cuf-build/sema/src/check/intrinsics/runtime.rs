@@ -6,10 +6,9 @@ use cuf_syntax::Span;
 
 use super::row::{Arg, Matched, Role};
 use crate::check::{Checked, Checker, error};
-use crate::interface::Memory;
 use crate::typed::{
-    BinaryOp, Call, Dispatch, Dummy, ExprId, ExprKind, Intent, Linkage, Name, Passing, Shape,
-    Signature, StmtKind, Target, Type,
+    BinaryOp, Call, Dispatch, Dummy, ExprId, ExprKind, Intent, Linkage, Memory, Name, Passing,
+    Shape, Signature, StmtKind, Target, Type,
 };
 use crate::types::INTEGER;
 
@@ -123,26 +122,18 @@ fn any(name: &str) -> Dummy {
     Dummy { optional: true, ..dummy(name, Type::Assumed, passing) }
 }
 
-pub fn dummy(name: &str, ty: Type, passing: Passing) -> Dummy {
+fn dummy(name: &str, ty: Type, passing: Passing) -> Dummy {
     let (name, intent) = (name.to_owned(), Some(Intent::In));
     Dummy { name, ty, passing, intent, optional: false, memory: Memory::Host, target: false }
 }
 
-pub fn signature(
+fn signature(
     name: &str,
     linkage: Linkage,
     dummies: impl Iterator<Item = Dummy>,
     result: Option<Type>,
 ) -> Signature {
-    Signature {
-        name: Name { module: None, name: name.into() },
-        linkage,
-        target: Target::Host,
-        elemental: false,
-        dummies: dummies.collect(),
-        result: result.map(|ty| (ty, Shape::new())),
-        deferred_result: None,
-    }
+    Signature::plain(Name { module: None, name: name.into() }, linkage, dummies.collect(), result)
 }
 
 fn direct(signature: Signature, args: Vec<Option<ExprId>>) -> Call {

@@ -3,6 +3,7 @@
 //! This checks types, and which specifiers go together. Their values, formats included, are the
 //! runtime's to judge, since a program may ask for its verdict with `iostat=`.
 
+mod device;
 mod specifiers;
 
 use cuf_syntax::ast::{self, IoKind};
@@ -27,7 +28,7 @@ const CONFLICTS: [(&str, &str); 6] = [
 
 impl Io {
     /// A statement with no specifiers or items.
-    pub(crate) fn new(kind: IoKind) -> Io {
+    fn new(kind: IoKind) -> Io {
         let (specifiers, namelist, items) = Default::default();
         Io { kind, specifiers, list_directed: false, namelist, items, branches: [None; 3] }
     }
@@ -126,7 +127,7 @@ impl<'a> Checker<'a> {
     }
 
     /// `fmt` or `nml`, as the second specifier turns out to be, and its text.
-    pub fn format(
+    fn format(
         &mut self,
         io: &mut Io,
         keyword: &str,
@@ -161,7 +162,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Checks that each value of a list can be transferred as its bytes or its components.
-    pub fn check_items(&mut self, items: &[Item], kind: IoKind, formatted: bool) -> Checked<()> {
+    fn check_items(&mut self, items: &[Item], kind: IoKind, formatted: bool) -> Checked<()> {
         items.iter().try_for_each(|item| match item {
             Item::Value(value) => self.check_item(*value, kind, formatted),
             Item::Loop(_, items) => self.check_items(items, kind, formatted),

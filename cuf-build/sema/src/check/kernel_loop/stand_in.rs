@@ -4,7 +4,7 @@
 
 use super::Declared;
 use super::roles::{Role, Verdict};
-use crate::check::scope::Facts;
+use crate::check::frame::Facts;
 use crate::check::{Checked, Checker};
 use crate::typed::*;
 
