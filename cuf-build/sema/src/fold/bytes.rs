@@ -16,9 +16,7 @@ pub fn transfer(
     if ![&source.ty, ty].into_iter().all(|ty| is_inline(ty, types)) {
         return Err(Fault::NotConstant);
     }
-    if has_descriptor(&source.ty, types) || has_descriptor(ty, types) {
-        return Err(Fault::NotConstant);
-    }
+
     let size = types.bytes(&source.ty, &source.dims).max(types.bytes(ty, dims));
     let mut bytes = vec![0; size as usize];
     write(source, &mut bytes, types);
@@ -33,13 +31,6 @@ fn is_inline(ty: &Type, types: &Types) -> bool {
         }
         ty => *ty != Type::Procedure,
     }
-}
-
-/// Whether a type has an allocatable or a pointer, whose bytes only lowering knows.
-fn has_descriptor(ty: &Type, types: &Types) -> bool {
-    let Type::Derived(name) = ty else { return false };
-    let mut parts = types.get(name).layout.components.iter();
-    parts.any(|part| part.deferred.is_some() || has_descriptor(&part.ty, types))
 }
 
 /// The real of this kind with these bits.
