@@ -82,8 +82,8 @@ fn add<'a>(kernels: &mut BTreeMap<String, Kernel<'a>>, record: &'a str) -> Optio
 /// A PTX entry's name as Rust spells the binding. Its unit-stride version has the same name.
 fn kernel_name(entry: &str) -> String {
     match entry.split('$').collect::<Vec<_>>()[..] {
-        ["_", kernel] | ["_", kernel, "unit"] => kernel.to_owned(),
-        [module, kernel] | [module, kernel, "unit"] => format!("{module}::{kernel}"),
+        ["_", kernel] | ["_", kernel, "proved"] => kernel.to_owned(),
+        [module, kernel] | [module, kernel, "proved"] => format!("{module}::{kernel}"),
         _ => entry.to_owned(),
     }
 }
