@@ -28,8 +28,9 @@ impl<'a> Checker<'a> {
             if found.has_entity() || found.generic || found.incomplete {
                 continue;
             }
-            let message = format!("module `{}` has no public `{name}`", statement.module);
-            let candidates = self.public_names(module.as_deref().unwrap_or_default());
+            let whole = module.as_deref().unwrap_or_default();
+            let message = format!("module `{whole}` has no public `{name}`");
+            let candidates = self.public_names(whole);
             let diagnostic = Diagnostic::error(item.remote.span(), message);
             self.note(Err(diagnostic.suggest(&name, candidates).into()));
             self.here_mut().uses.list(&None, local, name);
