@@ -49,13 +49,7 @@ pub(crate) fn write(image: &Image, options: &Options, sites: &mut Sites) -> Stri
                 )
             }
             Space::Constant => module.global(symbol, global, SET_BY_HOST, "zeroinitializer"),
-            Space::Shared => {
-                // Neighbouring elements can then be loaded at once, and no padding is added.
-                let align = if global.layout.size % 16 == 0 { 16 } else { 1 };
-                let layout = Layout { align: global.layout.align.max(align), ..global.layout };
-                let global = Global { layout, ..global.clone() };
-                module.global(symbol, &global, "internal addrspace(3) global", "undef")
-            }
+            Space::Shared => module.global(symbol, global, "internal addrspace(3) global", "undef"),
             Space::Table => module.table(symbol, global, 1),
             Space::Host | Space::Thread => {
                 unreachable!("the verifier keeps host data out of kernels")
