@@ -136,7 +136,7 @@ fn pack_fortran(folder: &Path) -> Result<Vec<Job>> {
             for flag in profiles.iter().filter(|_| source.is_file()) {
                 let base = source.file_name().unwrap_or_default().to_string_lossy();
                 let name = format!("{} {flag}", Path::new(within).join(&*base).display());
-                let file = format!("bin/{base}{flag}");
+                let file = format!("bin/{base}{flag}.out");
                 let mut command = Command::new(&tool);
                 command.arg("build").args(flag.split_whitespace()).arg(&source);
                 output(command.arg("-o").arg(folder.join(&file)).env("CUF_RUNTIME", &runtime))?;
