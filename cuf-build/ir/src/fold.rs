@@ -24,7 +24,7 @@ impl Builder {
                 if bytes == 0 {
                     return Some(address);
                 }
-                let (base, before) = self.with_constant(address, &Op::Offset)?;
+                let (base, before) = self.func().with_constant(address, &Op::Offset)?;
                 Some(self.field(base, before.wrapping_add(bytes) as u64))
             }
             (Op::Check(_), &[ok, ..]) => (self.known(ok)? != 0).then_some(ok),
@@ -38,12 +38,6 @@ impl Builder {
         }
     }
 
-    /// The operands of `value`, if it is `op` with a constant second one.
-    fn with_constant(&self, value: Value, op: &Op) -> Option<(Value, i64)> {
-        let inst = &self.func()[value];
-        (inst.op == *op).then(|| Some((inst.args[0], self.known(inst.args[1])?)))?
-    }
-
     fn fold_binary(&mut self, op: Binary, a: Value, b: Value, ty: Ty) -> Option<Value> {
         use Binary::*;
         let y = match (self.known(a), self.known(b)) {
@@ -55,7 +49,10 @@ impl Builder {
             // Moving the 1 of `threadIdx` outward lets a lower bound cancel it.
             (None, None) if op == Add => {
                 let split = |x, other| {
-                    Some((self.with_constant(x, &Op::Binary(Add)).filter(|&(_, c)| c > 0)?, other))
+                    Some((
+                        self.func().with_constant(x, &Op::Binary(Add)).filter(|&(_, c)| c > 0)?,
+                        other,
+                    ))
                 };
                 let ((x, constant), other) = split(a, b).or_else(|| split(b, a))?;
                 let sum = self.binary(Add, other, x);
@@ -68,7 +65,7 @@ impl Builder {
             (Mul | And, 0) | (Or, -1) => Some(b),
             (Sub, _) => Some(self.binary_const(Add, a, y.wrapping_neg())),
             (Add | Mul, _) => {
-                let (x, before) = self.with_constant(a, &Op::Binary(op))?;
+                let (x, before) = self.func().with_constant(a, &Op::Binary(op))?;
                 Some(self.binary_const(op, x, evaluate(op, before, y, ty)?))
             }
             _ => None,
@@ -109,7 +106,7 @@ impl Builder {
         }
         // Neighbouring subscripts then share one address, and differ in its constant part.
         if op == Cast::Index
-            && let Some((x, constant)) = self.with_constant(a, &Op::Binary(Binary::AddExact))
+            && let Some((x, constant)) = self.func().with_constant(a, &Op::Binary(Binary::AddExact))
         {
             let wide = self.cast(op, x, ty);
             return Some(self.binary_const(Binary::Add, wide, constant));

@@ -290,6 +290,12 @@ impl Function {
         }
     }
 
+    /// The operands of `value`, if it is `op` with a constant second one.
+    pub(crate) fn with_constant(&self, value: Value, op: &Op) -> Option<(Value, i64)> {
+        let inst = &self[value];
+        (inst.op == *op).then(|| Some((inst.args[0], self.constant(inst.args[1])?)))?
+    }
+
     /// What an address is a constant number of bytes beyond, and how many, unless the distance is negative or varies.
     pub(crate) fn fixed_address(&self, address: Value) -> Option<(Value, u64)> {
         match &self[address] {

@@ -20,7 +20,8 @@ pub(super) fn widen_counters(func: &mut Function) {
         let Inst { op: Op::Binary(Binary::Mul), args, .. } = &func[value] else { continue };
         let (index, Some(_)) = (args[0], func.constant(args[1])) else { continue };
         let Inst { op: Op::Cast(Cast::Index), args, .. } = &func[index] else { continue };
-        let (counter, shift) = plus_constant(func, args[0]).unwrap_or((args[0], 0));
+        let (counter, shift) =
+            func.with_constant(args[0], &Op::Binary(Binary::Add)).unwrap_or((args[0], 0));
         let innermost = |value: Value| loops.innermost[homes[value.index()]?.index()];
         let Some(id) = innermost(index) else { continue };
         let (the_loop, header) = (&loops.all[id], loops.all[id].header);
@@ -44,14 +45,10 @@ fn step_without_wrap(func: &Function, the_loop: &Loop, counter: Value) -> Option
     let is_plain = again.to == the_loop.header
         && other.to != the_loop.header
         && func[*test].op == Op::Compare(Compare::Lt);
-    let (of, step) = plus_constant(func, *again.args.get(position).filter(|_| is_plain)?)?;
+    let (of, step) = func
+        .with_constant(*again.args.get(position).filter(|_| is_plain)?, &Op::Binary(Binary::Add))?;
     (of == counter && step.abs() == 1 && func[*test].args[usize::from(step < 0)] == counter)
         .then_some(step)
-}
-
-fn plus_constant(func: &Function, value: Value) -> Option<(Value, i64)> {
-    let Inst { op: Op::Binary(Binary::Add), args, .. } = &func[value] else { return None };
-    Some((args[0], func.constant(args[1])?))
 }
 
 fn add_twin(func: &mut Function, cfg: &Cfg, header: Block, counter: Value, step: i64) -> Value {

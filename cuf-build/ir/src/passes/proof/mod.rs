@@ -128,12 +128,8 @@ fn assume_forward_steps(func: &mut Function, host: &mut Host) {
     for value in func.placed() {
         let Inst { op, args, .. } = func[value].clone();
         let is_zero = |value| func.constant(value) == Some(0);
-        let negates = |value: Value, of| {
-            let inst = &func[value];
-            inst.op == Op::Binary(Binary::Mul)
-                && inst.args[0] == of
-                && func.constant(inst.args[1]) == Some(-1)
-        };
+        let negates =
+            |value, of| func.with_constant(value, &Op::Binary(Binary::Mul)) == Some((of, -1));
         let (count, is_test) = match (op, &args[..]) {
             (Op::Compare(Compare::Lt), &[count, zero]) if is_zero(zero) => (count, true),
             (Op::Binary(Binary::Max), &[count, negated]) if negates(negated, count) => {

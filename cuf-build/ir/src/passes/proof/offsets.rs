@@ -131,13 +131,12 @@ fn in_elements(
     for &(subscript, stride) in &terms.subscripts {
         let [low, high] = ranges.range(subscript, context)?;
         // Neighbours along the first dimension then differ only in the constant, which is free.
-        let (mut varying, mut shift) = (position(func, subscript), 0);
-        if let Inst { op: Op::Binary(Binary::Add), args, ty: Ty::I32 | Ty::I64, .. } =
-            &func[varying]
-            && let Some(known) = func.constant(args[1]).filter(|it| it.unsigned_abs() < 1 << 20)
-        {
-            (varying, shift) = (args[0], known);
-        }
+        let whole = position(func, subscript);
+        let is_small = |&(_, shift): &(Value, i64)| {
+            func[whole].ty >= Ty::I32 && shift.unsigned_abs() < 1 << 20
+        };
+        let split = func.with_constant(whole, &Op::Binary(Binary::Add)).filter(is_small);
+        let (varying, shift) = split.unwrap_or((whole, 0));
         rest.add(&ranges.host.b, stride, shift);
         let [low_size, high_size] = [low.value, high.value].map(|it| magnitude(ranges, it));
         let size = ranges.host.binary(Binary::Max, low_size, high_size);
@@ -211,10 +210,9 @@ fn by_products(
 /// So many bytes, as a number of units that fits in 32 bits.
 fn elements(ranges: &mut Ranges<'_>, bytes: Value, unit: i64, needs: &mut Needs) -> Value {
     let host = &mut ranges.host;
-    if let Inst { op: Op::Binary(Binary::Mul), args, .. } = &host.b.func()[bytes]
-        && host.b.known(args[1]) == Some(unit)
+    if let Some((count, factor)) = host.b.func().with_constant(bytes, &Op::Binary(Binary::Mul))
+        && factor == unit
     {
-        let count = args[0];
         needs.insert(host.fits(count, Ty::I32));
         return count;
     }
