@@ -53,8 +53,23 @@ fn build_gives_an_executable_that_stands_alone() {
     folder.run("readelf -d main").exits(0).prints("libc.so").lacks("cuf");
     folder.run("cargo cuf build main.f90 tables.f90 -o tables.f90").exits(1).says("the source");
     assert_eq!(folder.read("tables.f90"), TABLES);
-    let unknown = folder.run("cargo cuf build --target-cpu z80 main.f90 tables.f90");
-    unknown.exits(1).says("z80").lacks("internal error");
+}
+
+/// LLVM ends the process from one thread while the others are still compiling.
+#[test]
+fn an_unusable_target_cpu_is_one_error() {
+    let folder = sources();
+    let mut files = "main.f90 tables.f90".to_owned();
+    for number in 0..8 {
+        folder.write(&format!("s{number}.f90"), &format!("subroutine s{number}\nprint *, 1\nend"));
+        files += &format!(" s{number}.f90");
+    }
+    let build = |cpu| folder.run(&format!("cargo cuf build --target-cpu {cpu} {files}")).exits(1);
+    build("i386").says("no 64-bit mode");
+    for _ in 0..10 {
+        let ran = build("z80").says("z80").says("is unknown").lacks("internal error");
+        assert_eq!(ran.stderr.matches("error:").count(), 1, "{}", ran.stderr);
+    }
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod find;
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_void};
 use std::fmt;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 
@@ -224,15 +225,16 @@ unsafe extern "C" fn on_diagnostic(info: Ref, collected: *mut c_void) {
 unsafe extern "C" fn on_fatal_error(reason: *const c_char) {
     // SAFETY: LLVM passes a NUL-terminated string.
     let reason = unsafe { CStr::from_ptr(reason) }.to_string_lossy();
-    // LLVM has named the processor, and gone on with one that has no features.
-    if reason.starts_with("64-bit code requested") {
-        eprintln!(
-            "error: unknown target CPU: `rustc --print target-cpus` lists those that are known"
-        );
+    // With a processor that it does not know, LLVM has named it and gone on with one that has no features.
+    let text = if reason.starts_with("64-bit code requested") {
+        "the target CPU is unknown or has no 64-bit mode: `rustc --print target-cpus` lists those \
+         that are known"
     } else {
-        eprintln!(
-            "error: internal error in cargo-cuf, not in your code: LLVM stopped with: {reason}"
-        );
-    }
-    std::process::exit(1);
+        &format!("internal error in cargo-cuf, not in your code: LLVM stopped with: {reason}")
+    };
+    // The lock is never given up, so only the first thread to fail speaks.
+    let mut stderr = std::io::stderr().lock();
+    let _ = writeln!(stderr, "error: {text}");
+    // SAFETY: it has no preconditions. `exit` would destroy LLVM's statics under the other threads.
+    unsafe { libc::_exit(1) }
 }
