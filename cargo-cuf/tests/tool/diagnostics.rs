@@ -118,6 +118,18 @@ fn files_give_json_in_rustcs_form() {
     assert_eq!(messages(&ran, true)[0].message.level, DiagnosticLevel::Warning);
 }
 
+/// An editor applies a suggestion at these offsets.
+#[test]
+fn json_offsets_count_the_bytes_that_were_saved() {
+    let folder = Folder::new();
+    let source =
+        b"\xef\xbb\xbfimplicit none ! \xe9t\xe9\r\nreal :: speed ! \xe2\x82\r\nspeeed = 1\r\nend";
+    folder.write_bytes("a.f90", source);
+    let ran = folder.run("cargo cuf check a.f90 --message-format=json").exits(1);
+    let span = &messages(&ran, false)[0].message.spans[0];
+    assert_eq!(&source[span.byte_start as usize..span.byte_end as usize], b"speeed");
+}
+
 const CALLS: &str = "subroutine calls()
   use shapes
   call fseek(10, 0, 0)

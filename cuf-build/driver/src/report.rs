@@ -35,7 +35,7 @@ pub struct Message {
 pub struct Mark {
     /// The file's path, as it was given.
     pub file: String,
-    /// Offsets in the decoded text.
+    /// Offsets in the file as it was saved.
     pub bytes: Range<u32>,
     /// The line and the column, from 1, of the first character.
     pub start: (u32, u32),
@@ -55,7 +55,7 @@ impl Mark {
         });
         Mark {
             file: sources.name(span.file).to_string(),
-            bytes: span.start..span.end,
+            bytes: sources.saved_range(span),
             start,
             end,
             lines: sources.lines(span).to_owned(),

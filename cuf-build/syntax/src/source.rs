@@ -30,6 +30,11 @@ impl Span {
         Span { file: self.file, start: self.start.min(other.start), end: self.end.max(other.end) }
     }
 
+    /// Whether all of `other` is within it.
+    pub fn contains(self, other: Span) -> bool {
+        self.file == other.file && self.start <= other.start && other.end <= self.end
+    }
+
     pub(crate) fn new(file: FileId, range: Range<usize>) -> Span {
         Span { file, start: range.start as u32, end: range.end as u32 }
     }
@@ -63,6 +68,8 @@ struct SourceFile {
     text: Arc<str>,
     line_starts: Vec<usize>,
     is_utf8: bool,
+    /// Where in the text decoding has changed the number of bytes, and where that is in the file.
+    shifts: Vec<[u32; 2]>,
 }
 
 impl SourceMap {
@@ -76,11 +83,13 @@ impl SourceMap {
     pub fn add(&mut self, path: PathBuf, bytes: Vec<u8>) -> FileId {
         let text = String::from_utf8_lossy(&bytes);
         let is_utf8 = matches!(text, Cow::Borrowed(_));
-        let text: Arc<str> = with_newlines(text.trim_start_matches('\u{feff}')).into();
+        let unmarked = text.trim_start_matches('\u{feff}');
+        let shifts = shifts(&bytes, text.len() - unmarked.len());
+        let text: Arc<str> = with_newlines(unmarked).into();
         let line_starts =
             [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
         let name = path.display().to_string().into();
-        self.files.push(SourceFile { path, name, text, line_starts, is_utf8 });
+        self.files.push(SourceFile { path, name, text, line_starts, is_utf8, shifts });
         FileId(self.files.len() as u32 - 1)
     }
 
@@ -112,6 +121,16 @@ impl SourceMap {
     /// What the user typed at `span`.
     pub fn text(&self, span: Span) -> &str {
         self.file(span.file).text.get(span.range()).unwrap_or_default()
+    }
+
+    /// Where a span is among the bytes of the file, as it was saved.
+    pub fn saved_range(&self, span: Span) -> Range<u32> {
+        let shifts = &self.file(span.file).shifts;
+        let saved = |offset| {
+            let [in_text, in_file] = shifts[shifts.partition_point(|it| it[0] <= offset) - 1];
+            in_file + (offset - in_text)
+        };
+        saved(span.start)..saved(span.end)
     }
 
     /// The line and column at which `span` starts.
@@ -159,6 +178,17 @@ impl SourceMap {
     fn file(&self, file: FileId) -> &SourceFile {
         &self.files[file.0 as usize]
     }
+}
+
+/// [`SourceFile::shifts`], for a text that lacks the first `skipped` bytes.
+fn shifts(bytes: &[u8], skipped: usize) -> Vec<[u32; 2]> {
+    let mut shifts = vec![[0, skipped as u32]];
+    for chunk in bytes[skipped..].utf8_chunks().filter(|chunk| !chunk.invalid().is_empty()) {
+        let [in_text, in_file] = shifts[shifts.len() - 1].map(|it| it + chunk.valid().len() as u32);
+        let replacement = char::REPLACEMENT_CHARACTER.len_utf8() as u32;
+        shifts.push([in_text + replacement, in_file + chunk.invalid().len() as u32]);
+    }
+    shifts
 }
 
 /// No offset changes. A file that was converted twice has two carriage returns before each newline.
