@@ -130,7 +130,31 @@ program procedures
   end block
   if (dim /= 7) error stop
   call sort_in_c()
+  call hidden_dummies(1, 2, 3, 4, sqrt)
 end program
+
+! Parentheses after a construct's own name do not make a procedure of the dummy that it hides.
+subroutine hidden_dummies(i, j, k, bump, f)
+  integer :: bump, pair(2)
+  class(*), allocatable :: held(:)
+  pair = [10, 20]
+  held = pair
+  block
+    use callers, only: bump
+    integer :: i(2)
+    i = pair
+    call bump(i)
+    if (i(2) /= 21) error stop 'block'
+  end block
+  associate (j => pair, f => f(9.0))
+    if (j(2) + f /= 23) error stop 'associate'
+  end associate
+  select type (k => held)
+  type is (integer)
+    if (k(1) /= 10) error stop 'select type'
+  end select
+  if (i + j + k + bump /= 10) error stop 'dummies'
+end subroutine
 
 ! The renaming hides the module's own `bump`, and `ignore_tkr` makes addresses of an array and a procedure.
 subroutine sort_in_c()

@@ -61,6 +61,42 @@ pub fn flatten<'s>(stmts: &'s [ast::Stmt], found: &mut Vec<&'s ast::Stmt>) {
     }
 }
 
+/// Whether a construct gives `name` a meaning of its own.
+fn hides(construct: &ast::Stmt, name: &str) -> bool {
+    use ast::{DeclKind, GenericSpec, StmtKind as Source};
+    let has = |entities: &[ast::Entity]| entities.iter().any(|it| it.name.text == name);
+    let is = |spec: &GenericSpec| matches!(spec, GenericSpec::Name(it) if it.text == name);
+    let declares = |decl: &ast::Decl| match &decl.kind {
+        DeclKind::Variables(ast::Variables { entities, .. })
+        | DeclKind::Procedures(ast::Procedures { entities, .. }) => has(entities),
+        DeclKind::Attribute { attr, entities, commons: _ } => {
+            !matches!(attr.kind, AttrKind::Volatile | AttrKind::Asynchronous) && has(entities)
+        }
+        DeclKind::Type(ty) => ty.name.text == name,
+        DeclKind::Interface(interface) => {
+            interface.spec.iter().any(is) || interface.bodies.iter().any(|it| it.name.text == name)
+        }
+        DeclKind::Use(it) => it.items.iter().any(|it| is(it.local.as_ref().unwrap_or(&it.remote))),
+        _ => false,
+    };
+    match &construct.kind {
+        Source::Block { decls, body: _ } => decls.iter().any(declares),
+        Source::Associate { names, body: _ } => names.iter().any(|(it, _)| it.text == name),
+        Source::SelectType { name: own, .. } | Source::SelectRank { name: own, .. } => {
+            own.iter().any(|it| it.text == name)
+        }
+        _ => false,
+    }
+}
+
+/// The text from the end of a construct's opening statement to the end of the last one within it.
+fn inside(construct: &ast::Stmt) -> Span {
+    let mut stmts = Vec::new();
+    flatten(std::slice::from_ref(construct), &mut stmts);
+    let start = Span { start: construct.span.end, ..construct.span };
+    stmts[1..].iter().fold(start, |all, stmt| all.to(stmt.span))
+}
+
 /// A procedure with the interface of another.
 fn renamed(callee: &Callee, name: Name, linkage: Linkage) -> Arc<Callee> {
     let signature = callee
@@ -84,15 +120,21 @@ impl<'a> Checker<'a> {
         let included: Vec<_> =
             stmts.iter().map(|it| it.span).filter(|it| it.file != start.file).collect();
         let is_own = |span: &Span| {
-            (start..end).contains(span)
-                || included.iter().any(|it| it.file == span.file && it.to(*span) == *it)
+            (start..end).contains(span) || included.iter().any(|it| it.contains(*span))
         };
         for name in self.here().order.clone() {
-            let is_named = |callee: &ast::ExprId| matches!(&self.file[*callee].kind, ast::ExprKind::Name(it) if it.text == name);
             let plain = matches!(&self.here().symbols[name].declared, Declared::Object(object) if (object.dummy.is_some() || object.foreign) && object.shape.is_none() && object.attrs.iter().all(|attr| matches!(attr.kind, AttrKind::Optional)));
-            let used = plain
-                && (called.iter().any(is_named)
-                    || self.applied.get(name).is_some_and(|spans| spans.iter().any(is_own)));
+            if !plain {
+                continue;
+            }
+            let calls = called.iter().filter_map(|&callee| match &self.file[callee].kind {
+                ast::ExprKind::Name(it) if it.text == name => Some(&it.span),
+                _ => None,
+            });
+            let applied = self.applied.get(name).into_iter().flatten().filter(|it| is_own(it));
+            let used = calls.chain(applied).any(|span| {
+                !stmts.iter().filter(|it| hides(it, name)).any(|it| inside(it).contains(*span))
+            });
             if used
                 && let Some(symbol) = self.here_mut().symbols.get_mut(name)
                 && let Declared::Object(object) = &mut symbol.declared
