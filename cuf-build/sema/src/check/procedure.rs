@@ -128,10 +128,14 @@ impl<'a> Checker<'a> {
     ) -> Checked<Arc<Callee>> {
         let (source, declaring, outer) = (heading.source, heading.declaring, self.scope);
         let target = cuda::target(declaring);
-        let prefixes = self.report(cuda::check_prefixes(declaring));
         let twin = target == Target::HostDevice && !device;
         let (separate, around) = (has_prefix(declaring, &PrefixKind::Module), self.here().kind);
         let internal = !interface_body && around == ScopeKind::Procedure;
+        let allowed = match internal && target != Target::Host {
+            true => Err(internal_on_device(heading.name).into()),
+            false => cuda::check_prefixes(declaring),
+        };
+        let prefixes = self.report(allowed);
         let in_recursive = internal && self.frame().recursive;
         let (own_name, linkage) = match () {
             () if separate => {
@@ -455,4 +459,12 @@ impl<'a> Checker<'a> {
             }
         }
     }
+}
+
+fn internal_on_device(name: &ast::Name) -> Diagnostic {
+    Diagnostic::error(
+        name.span,
+        format!("`{name}` is device code, so it cannot be an internal procedure"),
+    )
+    .help("move it into a module, and `use` that")
 }
