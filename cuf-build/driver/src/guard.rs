@@ -22,10 +22,12 @@ pub(crate) fn working_on(file: &str) {
     WORKING_ON.set(file.to_owned());
 }
 
+/// A thread that waits for others passes on their errors, which have a place already.
 fn with_place(text: String) -> String {
+    const START: &str = "while compiling";
     match cuf_syntax::take_place().unwrap_or_else(|| WORKING_ON.take()) {
-        place if place.is_empty() => text,
-        place => format!("while compiling `{place}`: {text}"),
+        place if place.is_empty() || text.starts_with(START) => text,
+        place => format!("{START} `{place}`: {text}"),
     }
 }
 
@@ -83,7 +85,11 @@ fn a_panic_is_an_internal_error_at_the_line_that_was_reached() {
         let (tree, _) = cuf_syntax::parse(&mut sources, file, &Default::default(), &mut |_| None);
         Ok(cuf_sema::analyze(&tree, &sources, &Faulty, Default::default()))
     };
-    let text = run(analyze).unwrap_err().to_string();
+    let waits = || {
+        working_on("b.cuf");
+        run(analyze)
+    };
+    let text = run(waits).unwrap_err().to_string();
     let start = "internal error in cargo-cuf, not in your code: while compiling `a.cuf:2`: ";
     assert!(text.starts_with(start) && text.ends_with("a fault of ours"), "{text}");
 }
