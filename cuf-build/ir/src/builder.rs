@@ -178,6 +178,11 @@ impl Builder {
         self.func.add_block(params)
     }
 
+    /// The block that is being written.
+    pub fn current(&self) -> Block {
+        self.block
+    }
+
     /// Goes on in `block`, and gives its parameters.
     pub fn enter(&mut self, block: Block) -> Vec<Value> {
         self.block = block;

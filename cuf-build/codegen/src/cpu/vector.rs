@@ -24,6 +24,8 @@ pub(super) enum Fill {
     Whole,
     /// Other code runs when it does.
     Part,
+    /// It has just the first so many lanes.
+    First(u32),
     /// Each access finds out.
     Unknown,
 }
@@ -73,13 +75,14 @@ pub(super) fn permute(
     value: &Reg,
     lanes: impl Iterator<Item = u32>,
 ) -> Reg {
+    shuffle(w, value, &Reg { name: "poison".to_owned(), ..value.clone() }, lanes)
+}
+
+/// The same, of two vectors of one type put end to end.
+fn shuffle(w: &mut Writer<'_, '_>, a: &Reg, b: &Reg, lanes: impl Iterator<Item = u32>) -> Reg {
     let lanes: Vec<_> = lanes.map(|lane| format!("i32 {lane}")).collect();
-    let (count, vector, lanes) = (lanes.len() as u32, value.llvm_type(), lanes.join(", "));
-    w.def(
-        value.ty,
-        count,
-        format_args!("shufflevector {value}, {vector} poison, <{count} x i32> <{lanes}>"),
-    )
+    let (count, lanes) = (lanes.len() as u32, lanes.join(", "));
+    w.def(a.ty, count, format_args!("shufflevector {a}, {b}, <{count} x i32> <{lanes}>"))
 }
 
 impl Lanes {
@@ -182,13 +185,22 @@ impl Lanes {
             return masked(w, mask);
         }
         let loaded = mask.cases(w, |w, mask| {
-            Some(if mask.fill == Fill::Whole {
-                w.load(address, ty, self.0)
-            } else {
-                masked(w, mask)
+            Some(match mask.fill {
+                Fill::Whole => w.load(address, ty, self.0),
+                Fill::First(count) => {
+                    let short = w.load(address, ty, count);
+                    self.lengthen(w, &short)
+                }
+                Fill::Part | Fill::Unknown => masked(w, mask),
             })
         });
         loaded.expect("both cases load")
+    }
+
+    /// A shorter vector, with zeros after it.
+    fn lengthen(self, w: &mut Writer<'_, '_>, short: &Reg) -> Reg {
+        let zeros = Lanes(short.lanes).zeros(short.ty);
+        shuffle(w, short, &zeros, (0..self.0).map(|lane| lane.min(short.lanes)))
     }
 
     /// Stores adjacent elements, given the address for lane 0.
@@ -196,6 +208,11 @@ impl Lanes {
         mask.cases(w, |w, Mask { bits, fill }| {
             if *fill == Fill::Whole {
                 w.store(address, value);
+                return None;
+            }
+            if let Fill::First(count) = *fill {
+                let short = permute(w, value, 0..count);
+                w.store(address, &short);
                 return None;
             }
             // Every row of a block that is half as wide as a vector has this mask.

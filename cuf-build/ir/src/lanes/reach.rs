@@ -9,6 +9,8 @@ use crate::*;
 const FEW_PASSES: i64 = 32;
 /// How many operations deep two addresses are compared.
 const DEPTH: u32 = 10;
+/// How many of a block's accesses each is compared with.
+const COMPARED: usize = 64;
 
 /// The memory that an address is sure to be in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -85,16 +87,34 @@ impl Plan {
     /// A number that addresses share if they differ only by constants in subscripts that differ
     /// from lane to lane.
     pub fn row_of(&self, address: Value) -> u64 {
-        let mut hasher = DefaultHasher::new();
+        self.unshifted(address, |subscript| self.shape(subscript) != Shape::UNIFORM).0
+    }
+
+    /// Whether a block also uses a later row of the same array, and so has been over this one lately.
+    pub fn trails(&self, address: Value, block: Block) -> bool {
+        let (array, row) = self.unshifted(address, |_| true);
+        let insts = self.func[block].insts.iter().map(|&value| &self.func[value]);
+        let accesses = insts.filter(|inst| matches!(inst.op, Op::Load(_) | Op::Store(_)));
+        accesses.take(COMPARED).any(|inst| {
+            let (other, other_row) = self.unshifted(inst.args[0], |_| true);
+            other == array && other_row > row
+        })
+    }
+
+    /// A hash of an address without the small constants that are added to the subscripts that `loose`
+    /// picks, and the sum of those constants that are in subscripts which all lanes share.
+    fn unshifted(&self, address: Value, loose: impl Fn(Value) -> bool) -> (u64, i64) {
+        let (mut hasher, mut rows) = (DefaultHasher::new(), 0);
         let mut work = vec![(address, DEPTH)];
         while let Some((value, depth)) = work.pop() {
-            let Inst { op, args, .. } = &self.func[value];
-            let shifts = *op == Op::Binary(Binary::Add)
-                && self.func[value].ty == Ty::I32
-                && self.shape(value) != Shape::UNIFORM
-                && self.func.constant(args[1]).is_some_and(|c| c.abs() <= 4);
-            if shifts {
-                work.push((args[0], depth));
+            let Inst { op, args, ty, .. } = &self.func[value];
+            if let Some((rest, shift)) = self.func.with_constant(value, &Op::Binary(Binary::Add))
+                && *ty == Ty::I32
+                && shift.abs() <= 4
+                && loose(value)
+            {
+                rows += if self.shape(value) == Shape::UNIFORM { shift } else { 0 };
+                work.push((rest, depth));
             } else if op.is_pure() && depth > 0 {
                 op.hash(&mut hasher);
                 work.extend(args.iter().map(|&arg| (arg, depth - 1)));
@@ -102,6 +122,6 @@ impl Plan {
                 value.hash(&mut hasher);
             }
         }
-        hasher.finish()
+        (hasher.finish(), rows)
     }
 }

@@ -31,6 +31,26 @@ impl Plan {
         self.func.header.is_twin() && self.waiting[block.index()].is_empty()
     }
 
+    /// How many lanes run a block of a twin, if they are always the first half, quarter or so.
+    pub fn first_lanes(&self, block: Block) -> Option<u32> {
+        let func = &self.func;
+        let before = self.order[self.rank[block.index()].checked_sub(1)?];
+        let Exit::Branch(condition, [then, _]) = &func[before].exit else { return None };
+        let Inst { op: Op::Compare(Compare::Lt), args, .. } = &func[*condition] else {
+            return None;
+        };
+        let (lanes, shift) = func.with_constant(args[1], &Op::Binary(Binary::LShr))?;
+        let entrances =
+            self.order.iter().flat_map(|&it| func[it].exit.edges()).filter(|it| it.to == block);
+        let is_part = func[args[0]].op == Op::Special(Special::ThreadIdx(0))
+            && func[lanes].op == Op::Special(Special::BlockDim(0))
+            && self.is_always_whole(before)
+            && then.to == block
+            && entrances.count() == 1;
+        let count = self.lanes.checked_shr(shift.try_into().ok()?)?;
+        (is_part && (2..self.lanes).contains(&count)).then_some(count)
+    }
+
     /// Whether a block of a steady loop is run by all the lanes that entered the loop.
     pub fn is_together(&self, block: Block, steady: &Range<usize>) -> bool {
         self.waiting[block.index()].range(steady.clone()).next().is_none()

@@ -10,14 +10,22 @@ use crate::Lowerer;
 use crate::place::Place;
 
 /// A state of each fold for each thread.
-pub(super) struct Bank<'f> {
+pub(super) struct Bank<'f, 'a> {
     folds: &'f [Fold],
     /// For each fold, where its values start and where its keys do.
     arrays: Vec<[Value; 2]>,
+    /// For each fold that may combine in any order, a state for each lane, which can stay in a register.
+    in_lanes: Vec<Option<State<'a>>>,
 }
 
 impl<'a> Lowerer<'a> {
-    pub(super) fn new_bank<'f>(&mut self, folds: &'f [Fold], most_threads: i64) -> Bank<'f> {
+    /// `is_free` says that it will have a warp's threads or more, and that none is owed particular iterations.
+    pub(super) fn new_bank<'f>(
+        &mut self,
+        folds: &'f [Fold],
+        most_threads: i64,
+        is_free: bool,
+    ) -> Bank<'f, 'a> {
         let (count, mut end) = ((most_threads as u64).next_multiple_of(WARP as u64), 0);
         let mut place = |bytes: u64| {
             end += count * bytes;
@@ -31,11 +39,15 @@ impl<'a> Lowerer<'a> {
             let memory = self.block_memory(end);
             self.b.field(memory, start)
         };
-        Bank { folds, arrays: starts.into_iter().map(|starts| starts.map(&mut array)).collect() }
+        let arrays = starts.into_iter().map(|starts| starts.map(&mut array)).collect();
+        let in_lanes = |fold: &Fold| {
+            (is_free && !fold.needs_order() && !fold.has_key()).then(|| self.new_state(fold))
+        };
+        Bank { folds, arrays, in_lanes: folds.iter().map(in_lanes).collect() }
     }
 
     /// Gives the first `threads` states that have combined nothing.
-    pub(super) fn clear_bank(&mut self, bank: &Bank<'_>, threads: Value) {
+    pub(super) fn clear_bank(&mut self, bank: &Bank<'_, 'a>, threads: Value) {
         if bank.folds.is_empty() {
             return;
         }
@@ -51,22 +63,24 @@ impl<'a> Lowerer<'a> {
     /// registers through an inner loop.
     pub(super) fn with_states(
         &mut self,
-        bank: &Bank<'_>,
+        bank: &Bank<'_, 'a>,
         thread: Value,
         body: impl FnOnce(&mut Self, &[State<'a>]),
     ) {
         let kept = self.states_of(bank, thread);
-        let lend = |state: &State<'a>| {
-            if state.key.is_some() {
-                return state.clone();
+        let mut copies = Vec::new();
+        let lend = |(state, in_lane): (State<'a>, &Option<State<'a>>)| {
+            if in_lane.is_some() || state.key.is_some() {
+                return in_lane.clone().unwrap_or(state);
             }
             let copy = State { value: self.temporary(&state.value.ty), key: None };
-            self.copy_state(&copy, state);
+            self.copy_state(&copy, &state);
+            copies.push((state, copy.clone()));
             copy
         };
-        let lent: Vec<_> = kept.iter().map(lend).collect();
+        let lent: Vec<_> = kept.into_iter().zip(&bank.in_lanes).map(lend).collect();
         body(self, &lent);
-        for (state, copy) in kept.iter().zip(&lent).filter(|(state, _)| state.key.is_none()) {
+        for (state, copy) in &copies {
             self.copy_state(state, copy);
         }
     }
@@ -74,12 +88,22 @@ impl<'a> Lowerer<'a> {
     /// Combines the states of the first `threads`, and gives them to `sink` in one lane.
     pub(super) fn empty_bank(
         &mut self,
-        bank: &Bank<'_>,
+        bank: &Bank<'_, 'a>,
         threads: Value,
         sink: impl FnOnce(&mut Self, &[State<'a>]),
     ) {
         if bank.folds.is_empty() {
             return;
+        }
+        let lane = self.lane(Ty::I64);
+        for ((fold, state), in_lane) in
+            bank.folds.iter().zip(self.states_of(bank, lane)).zip(&bank.in_lanes)
+        {
+            if let Some(in_lane) = in_lane {
+                self.copy_state(&state, in_lane);
+                let new = self.new_state(fold);
+                self.copy_state(in_lane, &new);
+            }
         }
         let [zero, one, half, warp, steps] =
             [0, 1, WARP / 2, WARP, WARP.ilog2().into()].map(|it| self.b.long(it));
@@ -89,7 +113,6 @@ impl<'a> Lowerer<'a> {
             let distance = l.b.binary(Binary::LShr, half, step);
             l.merge(bank, distance, distance, lanes);
         });
-        let lane = self.lane(Ty::I32);
         let is_first = self.b.compare_const(Compare::Eq, lane, 0);
         self.when(is_first, |l| {
             let totals = l.states_of(bank, zero);
@@ -99,7 +122,7 @@ impl<'a> Lowerer<'a> {
 
     /// Combines into each of the first `count` states the one `distance` further on, if that is before
     /// `end`. The rest of the last vector does so too, which spoils only states that are done with.
-    fn merge(&mut self, bank: &Bank<'_>, count: Value, distance: Value, end: Value) {
+    fn merge(&mut self, bank: &Bank<'_, 'a>, count: Value, distance: Value, end: Value) {
         self.for_threads(count, |l, thread| {
             let other = l.b.binary(Binary::Add, thread, distance);
             let exists = l.b.compare(Compare::Lt, other, end);
@@ -122,7 +145,7 @@ impl<'a> Lowerer<'a> {
         });
     }
 
-    fn states_of(&mut self, bank: &Bank<'_>, thread: Value) -> Vec<State<'a>> {
+    fn states_of(&mut self, bank: &Bank<'_, 'a>, thread: Value) -> Vec<State<'a>> {
         let mut element = |array, ty: Type| {
             let offset =
                 self.b.binary_const(Binary::Mul, thread, self.types.layout(&ty).size as i64);

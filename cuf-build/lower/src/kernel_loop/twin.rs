@@ -4,7 +4,9 @@
 //! `blockDim%x` is the number of lanes, and its threads run in step. Where a program could tell which
 //! iterations share a thread, a part is a run of the GPU's blocks, and each thread's order is kept.
 
-use cuf_ir::{Binary, Cast, Cfg, Compare, Edge, Function, Layout, Op, Special, Ty, Unary, Value};
+use cuf_ir::{
+    Binary, Block, Cast, Cfg, Compare, Edge, Function, Layout, Op, Special, Ty, Unary, Value,
+};
 
 use super::fold::Fold;
 use super::outline::Work;
@@ -16,8 +18,10 @@ const PART_OPERATIONS: i64 = 10_000;
 /// How many operations a division or a square root counts as, and a call of the math library.
 const SLOW_OPERATION: i64 = 6;
 const CALL: i64 = 30;
-/// With no more operations than this, a row's last iterations cost less one by one than under a mask.
+/// With no more operations than this, a row's last iterations cost less in pieces than under a mask.
 const LIGHT_BODY: i64 = 29;
+/// How many ever shorter vectors take the last iterations of such a body, if it has no branch.
+const HALVINGS: i64 = 2;
 /// The states of a part whose order is free. They are enough that no pass waits for the one before.
 const FREE_STATES: i64 = 64;
 
@@ -27,19 +31,22 @@ pub(super) struct Survey {
     /// How many reach memory or do real arithmetic.
     pub operations: i64,
     has_loop: bool,
+    has_branch: bool,
     /// Whether it reads `threadIdx` or one of its kin, which mean something else in a twin.
     pub knows_thread: bool,
 }
 
 impl Survey {
-    /// Of a function's instructions and blocks from these numbers on.
-    pub fn of(func: &Function, [first, first_block]: [usize; 2]) -> Survey {
+    /// Of a function's instructions and blocks from these numbers on, which begin in `start`.
+    pub fn of(func: &Function, start: Block, [first, first_block]: [usize; 2]) -> Survey {
         let mut seen = vec![false; func.blocks.len()];
         let has_loop = Cfg::new(func).order.into_iter().any(|block| {
             seen[block.index()] = block.index() >= first_block;
             func[block].exit.edges().iter().any(|edge| seen[edge.to.index()])
         });
-        let mut survey = Survey { has_loop, ..Survey::default() };
+        let mut blocks = func.blocks[first_block..].iter().chain([&func[start]]);
+        let has_branch = blocks.any(|block| block.exit.edges().len() > 1);
+        let mut survey = Survey { has_loop, has_branch, ..Survey::default() };
         for inst in &func.insts[first..] {
             survey.knows_thread |= inst.args.iter().any(|&arg| func[arg].op.tells_thread());
             survey.operations += match inst.op {
@@ -83,7 +90,9 @@ impl<'a> Lowerer<'a> {
     /// A whole twin.
     pub(super) fn run_part(&mut self, work: &Work<'_, 'a>) {
         let &Work { plan, body, folds, sink } = work;
-        let bank = self.new_bank(folds, plan.most_threads.max(FREE_STATES));
+        let has_warp = self.launcher().host.known(plan.threads).is_some_and(|it| it >= WARP);
+        let is_free = !work.keeps_blocks() || (plan.is_free && has_warp);
+        let bank = self.new_bank(folds, plan.most_threads.max(FREE_STATES), is_free);
         let visit = |l: &mut Self, positions: &[Value], thread| {
             l.with_states(&bank, thread, |l, states| l.run_pass(plan, positions, states, body));
         };
@@ -214,21 +223,22 @@ impl<'a> Lowerer<'a> {
         outer: &[Value],
         visit: Visit<'_, 'a>,
     ) {
-        let ty = self.position_type(axis);
-        let (count, lanes) = (self.b.binary(Binary::Sub, end, first), self.lanes(Ty::I64));
+        // Counting in the subscripts' own kind lets LLVM step their addresses.
+        let (ty, count) = (self.position_type(axis), self.b.binary(Binary::Sub, end, first));
+        let [first, count, mask] = [first, count, mask].map(|it| self.b.cast(Cast::Signed, it, ty));
         let at = |l: &mut Self, done: Value, lane: Value| {
             let thread = l.b.binary(Binary::And, done, mask);
+            let thread = l.b.cast(Cast::Unsigned, thread, Ty::I64);
             let thread = l.b.binary(Binary::Add, before, thread);
             let start = l.b.binary(Binary::Add, first, done);
-            let [position, thread] = [(start, ty), (thread, Ty::I64)].map(|(start, ty)| {
-                let [start, lane] = [start, lane].map(|it| l.b.cast(Cast::Signed, it, ty));
+            let [position, thread] = [start, thread].map(|start| {
+                let lane = l.b.cast(Cast::Signed, lane, l.b.ty(start));
                 l.b.binary(Binary::Add, start, lane)
             });
             visit(l, &[&[position], outer].concat(), thread);
         };
-        let lane = self.lane(Ty::I32);
-        let zero = self.b.long(0);
-        let Survey { operations, has_loop, .. } = self.launcher().body;
+        let (lane, lanes, zero) = (self.lane(Ty::I32), self.lanes(ty), self.b.int(ty, 0));
+        let Survey { operations, has_loop, has_branch, .. } = self.launcher().body;
         if has_loop || operations > LIGHT_BODY {
             return self.stride(zero, count, lanes, |l, done| {
                 let left = l.b.binary(Binary::Sub, count, done);
@@ -242,12 +252,26 @@ impl<'a> Lowerer<'a> {
         let rest = self.b.binary(Binary::And, count, low_bits);
         let whole = self.b.binary(Binary::Sub, count, rest);
         self.stride(zero, whole, lanes, |l, done| at(l, done, lane));
+        let (mut done, mut rest) = (whole, rest);
+        for halvings in (1..=HALVINGS).filter(|_| !has_branch) {
+            let size = self.lanes(Ty::I32);
+            let size = self.b.binary_const(Binary::LShr, size, halvings);
+            let piece = self.b.cast(Cast::Signed, size, ty);
+            let piece = self.b.binary(Binary::And, rest, piece);
+            let any = self.b.compare_const(Compare::Ne, piece, 0);
+            self.when(any, |l| {
+                let inside = l.b.compare(Compare::Lt, lane, size);
+                l.when(inside, |l| at(l, done, lane));
+            });
+            [done, rest] = [(Binary::Add, done), (Binary::Sub, rest)]
+                .map(|(op, it)| self.b.binary(op, it, piece));
+        }
         let any = self.b.compare_const(Compare::Ne, rest, 0);
         self.when(any, |l| {
             let is_first = l.b.compare_const(Compare::Eq, lane, 0);
             l.when(is_first, |l| {
                 l.count_few(rest, |l, extra| {
-                    let done = l.b.binary(Binary::Add, whole, extra);
+                    let done = l.b.binary(Binary::Add, done, extra);
                     at(l, done, zero);
                 });
             });
@@ -257,7 +281,8 @@ impl<'a> Lowerer<'a> {
     /// Runs `body` for each number below `count`, which is from 1 to 31. It goes through the bits of a mask,
     /// since LLVM would vectorize a counted loop, behind tests that cost more than the loop does.
     fn count_few(&mut self, count: Value, body: impl FnOnce(&mut Self, Value)) {
-        let (pass, after, one) = (self.b.block(&[Ty::I64]), self.b.block(&[]), self.b.long(1));
+        let ty = self.b.ty(count);
+        let (pass, after, one) = (self.b.block(&[ty]), self.b.block(&[]), self.b.int(ty, 1));
         let beyond = self.b.binary(Binary::Shl, one, count);
         let all = self.b.binary(Binary::Sub, beyond, one);
         self.b.jump(pass, &[all]);

@@ -68,9 +68,10 @@ impl<'a> Lowerer<'a> {
         }
         // A kernel may have the body several times.
         self.labels.clear();
+        let start = self.b.current();
         let first = [self.b.func().insts.len(), self.b.func().blocks.len()];
         self.scoped(|l| body(l, &pass));
-        self.launcher().body = Survey::of(self.b.func(), first);
+        self.launcher().body = Survey::of(self.b.func(), start, first);
     }
 
     /// The type of a position along an axis.

@@ -7,6 +7,7 @@ use cuf_ir::lanes::Shape;
 use cuf_ir::*;
 
 use super::Emitter;
+use crate::cpu::vector::Fill;
 use crate::text::{Reg, Writer};
 
 const LINE: i64 = 64;
@@ -29,7 +30,10 @@ impl Emitter<'_> {
     /// `first` is lane 0's `address`, and the lanes' elements are adjacent.
     pub(super) fn prefetch(&self, w: &mut Writer<'_, '_>, address: Value, first: &Reg, ty: Ty) {
         let plan = self.entry.plan;
-        if !plan.is_far(address) {
+        // A prefetch takes a load's place, which shows where the data is in the cache already.
+        let is_needless =
+            || matches!(self.mask.fill, Fill::First(_)) || plan.trails(address, self.block);
+        if !plan.is_far(address) || (self.func.header.is_twin() && is_needless()) {
             return;
         }
         let bytes = ty.bytes() as i64 * i64::from(self.lanes.0);

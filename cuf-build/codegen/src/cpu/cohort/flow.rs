@@ -101,6 +101,9 @@ impl Emitter<'_> {
             w.branch(&any, &label, &self.after(&[]));
         }
         w.label(&label);
+        if let Some(count) = plan.first_lanes(block) {
+            return self.code(w, rank, Fill::First(count));
+        }
         match &self.version {
             _ if self.lanes.0 == 1 || plan.is_always_whole(block) => {
                 self.code(w, rank, Fill::Whole)
@@ -131,6 +134,7 @@ impl Emitter<'_> {
         self.prefetched.get_mut().clear();
         self.mask = match fill {
             Fill::Whole => self.lanes.whole(),
+            Fill::First(count) => Mask { bits: self.mask.bits.filled((1 << count) - 1), fill },
             _ => Mask { bits: w.get(&self.running), fill },
         };
         // An edge sets the parameters of its target, so they must be read before this block's own edges.

@@ -56,11 +56,13 @@ impl Emitter<'_> {
             }
             None if self.func.insts.len() > LARGE_KERNEL => Some(gather(w, &self.mask)),
             None => self.mask.cases(w, |w, mask| {
-                if mask.fill != Fill::Whole {
-                    return Some(gather(w, mask));
-                }
+                let running = match mask.fill {
+                    Fill::Whole => lanes.0,
+                    Fill::First(count) => count,
+                    Fill::Part | Fill::Unknown => return Some(gather(w, mask)),
+                };
                 let address_for = scattered.by_lane(w);
-                Some((0..lanes.0).fold(lanes.zeros(ty), |all, lane| {
+                Some((0..running).fold(lanes.zeros(ty), |all, lane| {
                     let address = address_for(w, &Reg::constant(Ty::I64, lane.into()));
                     let one = w.load(&address, ty, 1);
                     w.def(ty, lanes.0, format_args!("insertelement {all}, {one}, i32 {lane}"))
@@ -128,7 +130,8 @@ impl Emitter<'_> {
     fn backwards(&self, w: &mut Writer<'_, '_>, first: &Reg, step: i64) -> (Reg, Mask) {
         let last = Reg::constant(Ty::I64, i64::from(self.lanes.0 - 1));
         let bits = w.overloaded("bitreverse", &[&self.mask.bits]);
-        (self.lanes.pick(w, first, step, &last), Mask { bits, fill: self.mask.fill })
+        let fill = if let Fill::First(_) = self.mask.fill { Fill::Part } else { self.mask.fill };
+        (self.lanes.pick(w, first, step, &last), Mask { bits, fill })
     }
 
     /// The step that the addresses have whenever each of their terms keeps to its trend.
