@@ -111,6 +111,8 @@ pub struct KernelAbi {
     /// Whether it is only for the CPU, which runs it in the place of the kernel that it is `twin_of`. Each
     /// of its blocks is one whole vector, whose threads run in step.
     pub is_twin: bool,
+    /// Whether it is only ever launched as one block, which does too little for a proved version to pay.
+    pub has_one_block: bool,
 }
 
 /// A size and an alignment, in bytes.

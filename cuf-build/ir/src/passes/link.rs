@@ -112,7 +112,8 @@ fn finish(
     };
     let general = complete(&func);
     let unit_stride = launch::with_unit_strides(&func, &abi);
-    let for_gpu = Some(unit_stride.as_ref().unwrap_or(&func)).filter(|_| !abi.is_twin);
+    let for_gpu =
+        Some(unit_stride.as_ref().unwrap_or(&func)).filter(|_| !abi.is_twin && !abi.has_one_block);
     let proved = for_gpu.and_then(|func| proof::prove(func, &abi, globals));
     let proved = proved.map(|proved| Proved { kernel: complete(&proved.kernel), ..proved });
     let unit_stride = unit_stride.as_ref().map(complete);

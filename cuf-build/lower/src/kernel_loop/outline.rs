@@ -47,7 +47,10 @@ impl<'a> Lowerer<'a> {
             symbol: format!("{}.loop.{number}", crate::symbol(owner)).into(),
             name: format!("{}_{}", cuf_sema::short_name(owner), loc.line),
             loc,
-            kernel: Some(KernelAbi::default()),
+            kernel: Some(KernelAbi {
+                has_one_block: work.plan.has_one_block,
+                ..KernelAbi::default()
+            }),
             ..Header::default()
         };
         let mut kernel = Lowerer::new(File { options, ..self.file }, self.procedure, false);

@@ -61,6 +61,7 @@ pub(super) struct Plan {
     pub axes: Vec<Axis>,
     /// Whether the grid is `*`, so that nothing says which iterations share a thread.
     pub is_free: bool,
+    pub has_one_block: bool,
     /// Whether a row of a block is a power of two that fills a warp, or else has all the iterations.
     pub has_even_rows: bool,
     pub is_heavy: bool,
@@ -132,7 +133,9 @@ impl<'a> Lowerer<'a> {
         };
         let axes: Vec<_> = groups.map(axis).collect();
         let row = nest.block[0].and_then(|row| self.b.known(row));
+        let is_one = |extent: &Option<Value>| extent.is_some_and(|it| self.b.known(it) == Some(1));
         let mut plan = Plan {
+            has_one_block: nest.grid[..axes.len()].iter().all(is_one),
             axes,
             is_free: free_grid,
             has_even_rows: free_block
