@@ -25,7 +25,8 @@ pub(crate) fn working_on(file: &str) {
 /// A thread that waits for others passes on their errors, which have a place already.
 fn with_place(text: String) -> String {
     const START: &str = "while compiling";
-    match cuf_syntax::take_place().unwrap_or_else(|| WORKING_ON.take()) {
+    match cuf_ir::take_place().or_else(cuf_syntax::take_place).unwrap_or_else(|| WORKING_ON.take())
+    {
         place if place.is_empty() || text.starts_with(START) => text,
         place => format!("{START} `{place}`: {text}"),
     }
@@ -92,4 +93,19 @@ fn a_panic_is_an_internal_error_at_the_line_that_was_reached() {
     let text = run(waits).unwrap_err().to_string();
     let start = "internal error in cargo-cuf, not in your code: while compiling `a.cuf:2`: ";
     assert!(text.starts_with(start) && text.ends_with("a fault of ours"), "{text}");
+}
+
+#[test]
+fn a_panic_in_a_pass_names_its_procedure_and_not_an_earlier_one() {
+    let files = ["a.cuf".into(), "b.cuf".into()];
+    let at = |file, line| cuf_ir::Working::at(&files, cuf_ir::Loc { file, line });
+    let passes = || -> Result<(), Error> {
+        working_on("a.cuf");
+        drop(at(0, 3));
+        let _kernel = at(0, 7);
+        let _callee = at(1, 12);
+        panic!("a fault of ours")
+    };
+    let text = run(passes).unwrap_err().to_string();
+    assert!(text.contains("while compiling `b.cuf:12`: "), "{text}");
 }

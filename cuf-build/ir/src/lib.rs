@@ -14,6 +14,7 @@ pub mod lanes;
 mod op;
 mod passes;
 mod print;
+mod progress;
 mod unit;
 mod verify;
 
@@ -24,5 +25,6 @@ pub use host::*;
 pub use image::*;
 pub use op::*;
 pub use passes::{Effects, Library, LinkError, adopt_library, link, settle_commons, simplify};
+pub use progress::{Working, take_place};
 pub use unit::*;
 pub use verify::{Verified, VerifyError, verify, verify_host};

@@ -52,6 +52,7 @@ pub(crate) fn write(
         text::callee(&mut module, &wide, func, effects);
     }
     let write_kernel = |kernel: &Kernel| {
+        let _working = Working::at(&image.files, kernel.header().loc);
         let name = options.prefixes.link_name(&kernel.header().symbol);
         let layout = shared_layout(&mut module, kernel, &name);
         let check = format!("{name}$check");

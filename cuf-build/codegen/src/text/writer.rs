@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Arguments, Display, Write};
 
-use cuf_ir::{Header, Loc, Ty};
+use cuf_ir::{Header, Loc, Ty, Working};
 
 use super::Module;
 
@@ -108,6 +108,7 @@ pub(crate) struct Writer<'m, 'a> {
     allocas: String,
     body: String,
     names: u32,
+    _working: Working,
 }
 
 impl<'m, 'a> Writer<'m, 'a> {
@@ -116,6 +117,7 @@ impl<'m, 'a> Writer<'m, 'a> {
             module.debug.function(&header.name, (!module.host).then_some(symbol), header.loc);
         let (location, allocas, body) = Default::default();
         let mut writer = Writer {
+            _working: Working::at(&module.image.files, header.loc),
             module,
             symbol: symbol.to_owned(),
             scope,

@@ -46,11 +46,13 @@ pub fn link(root: &Unit, library: &Library<'_>) -> Result<Vec<Image>, Vec<LinkEr
         return Err(linker.errors);
     }
     for func in kernels.iter_mut().chain(functions.values_mut()) {
+        let _working = Working::at(&linker.files, func.header.loc);
         *func = unroll::unroll(func, &linker.globals);
     }
     stack::charge_recursion(&mut functions);
     let sharing = effects::of_all(&functions);
     for func in functions.values_mut() {
+        let _working = Working::at(&linker.files, func.header.loc);
         *func = stack::place_locals(func);
         poll::add_polls(func, &sharing);
         guards::clear_cells(func);
@@ -59,6 +61,7 @@ pub fn link(root: &Unit, library: &Library<'_>) -> Result<Vec<Image>, Vec<LinkEr
 
     let mut images = BTreeMap::<Needs, Image>::new();
     for func in kernels {
+        let _working = Working::at(&linker.files, func.header.loc);
         let reached = calls::reached(&func, &functions);
         let mut kernel = finish(func, &effects, &linker.globals);
         let locals = reached.iter().map(|s| functions[s].slot_bytes()).fold(0, u64::saturating_add);
