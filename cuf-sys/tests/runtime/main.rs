@@ -10,6 +10,7 @@ mod kernels;
 mod launches;
 mod parameters;
 mod process;
+mod proofs;
 mod scheduler;
 mod script;
 mod streams;
