@@ -30,7 +30,7 @@ pub const SHARED_BYTES: u64 = 48 << 10;
 /// Bytes of a `constant` variable: the constant bank.
 pub const CONSTANT_BYTES: u64 = 64 << 10;
 /// Expressions that statement functions may add to a procedure, beyond as many as its file has.
-pub const EXPANDED_EXPRESSIONS: usize = 1 << 19;
+pub const EXPANDED_EXPRESSIONS: usize = 1 << 17;
 /// `entry` statements of a procedure, each of which gets a copy of its code.
 pub const ENTRIES: usize = 256;
 /// Dimensions of an array.
