@@ -71,7 +71,7 @@ fn data_keeps_its_values_and_its_zeros_take_no_room() {
     units[0].globals.insert("=table".into(), table);
     units[0].globals.insert("=block_".into(), global(1 << 26, &[], Vec::new(), Linkage::Common));
     units[1].globals.insert("=block_".into(), global(8, &[1, 2, 3], Vec::new(), Linkage::Common));
-    settle_commons(&mut units);
+    settle_commons(&mut units).unwrap();
     let [mut unit, holder] = units;
     assert_eq!(holder.globals["=block_"].layout.size, 1 << 26);
     unit.globals.extend(holder.globals);

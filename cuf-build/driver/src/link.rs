@@ -48,7 +48,7 @@ pub(crate) fn link(
     let mut hosts: Vec<_> =
         files.iter_mut().map(|file| std::mem::take(&mut file.code.host)).collect();
     leave_commons_to_mpi(&files, &mut hosts);
-    cuf_ir::settle_commons(&mut hosts);
+    let mut errors = cuf_ir::settle_commons(&mut hosts).err().unwrap_or_default();
     let units = cuf_ir::Library::new(files.iter().map(|file| &file.code.device));
     let reach = Reach::new(&files);
     let images = config.jobs.map(&files, |file| {
@@ -71,7 +71,6 @@ pub(crate) fn link(
             cuf_ir::adopt_library(host, &units);
         }
     }
-    let mut errors = Vec::new();
     let mut linked = Vec::new();
     for ((Compiled { name, owner, code, .. }, host), images) in
         files.into_iter().zip(hosts).zip(images)

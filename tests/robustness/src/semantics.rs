@@ -64,7 +64,9 @@ fn check(bytes: &[u8]) -> bool {
     let Lowered { device, mut host } = cuf_lower::lower(&unit, &sources, options);
     let uses_math = !(device.imports.is_empty() && host.imports.is_empty());
     let units = cuf_ir::Library::new(BUILT_IN.units.iter().filter(|_| uses_math).chain([&device]));
-    cuf_ir::settle_commons(std::slice::from_mut(&mut host));
+    if cuf_ir::settle_commons(std::slice::from_mut(&mut host)).is_err() {
+        return false;
+    }
     if !host.imports.is_empty() {
         cuf_ir::adopt_library(&mut host, &units);
     }

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::simplify;
+use super::{LinkError, simplify};
 use crate::*;
 
 /// Turns each `Call` into an `Invoke` of a private copy of that function of `library`.
@@ -51,7 +51,11 @@ fn adopt(unit: &mut Unit, home: &Unit, callee: &Function) -> Arc<Abi> {
 ///
 /// The linker would keep the size of the copy that has the values, and would not take that copy out
 /// of an archive at all while another could stand in for it.
-pub fn settle_commons(units: &mut [Unit]) {
+pub fn settle_commons(units: &mut [Unit]) -> Result<(), Vec<LinkError>> {
+    let clashes = procedures_named_as_data(units);
+    if !clashes.is_empty() {
+        return Err(clashes);
+    }
     let mut merged = BTreeMap::<Symbol, (usize, Global)>::new();
     for (index, unit) in units.iter().enumerate() {
         for (symbol, own) in unit.globals.iter().filter(|(_, g)| g.linkage == Linkage::Common) {
@@ -75,4 +79,36 @@ pub fn settle_commons(units: &mut [Unit]) {
         all.links.dedup_by_key(|link| link.0);
         units[holder].globals.insert(symbol, Global { linkage: Linkage::Public, ..all });
     }
+    Ok(())
+}
+
+/// The linker would make the two one thing, so that a call ran data, or an assignment wrote code.
+fn procedures_named_as_data(units: &[Unit]) -> Vec<LinkError> {
+    let globals = units.iter().flat_map(|unit| &unit.globals);
+    let mut data: BTreeMap<_, _> =
+        globals.filter(|(_, it)| it.linkage == Linkage::Common).collect();
+    let functions =
+        || units.iter().flat_map(|unit| unit.functions.iter().map(move |it| (unit, it)));
+    let defined = functions().map(|(unit, func)| (unit, &func.header.symbol, func.header.loc));
+    let called = functions().flat_map(|(unit, func)| {
+        let calls = func.insts.iter().filter(|inst| matches!(inst.op, Op::Invoke(_)));
+        calls.filter_map(move |call| match &func[call.args[0]].op {
+            Op::Global(symbol) => Some((unit, symbol, call.loc)),
+            _ => None,
+        })
+    });
+    let clash = |(unit, symbol, loc): (&Unit, &Symbol, Loc)| {
+        let file = unit.files.get(loc.file as usize)?.clone();
+        data.remove(symbol)?;
+        let name = symbol.trim_start_matches(FOREIGN).trim_end_matches('_');
+        Some(LinkError {
+            file,
+            line: loc.line,
+            message: format!(
+                "`{name}` names both a procedure and a `common` block or `bind(c)` variable"
+            ),
+            help: "rename one of them".to_owned(),
+        })
+    };
+    defined.chain(called).filter_map(clash).collect()
 }

@@ -91,7 +91,7 @@ impl Lowerer<'_> {
         linkage: Linkage,
     ) {
         let links = self.links(&value);
-        let global = Global {
+        let mut global = Global {
             name: name.to_owned(),
             space: Space::Host,
             layout,
@@ -99,6 +99,14 @@ impl Lowerer<'_> {
             links,
             linkage,
         };
+        // Variables with one label are one, as they would be if each had a file of its own.
+        if let Some(other) = self.unit.globals.remove(&symbol) {
+            let layout = Layout {
+                size: layout.size.max(other.layout.size),
+                align: layout.align.max(other.layout.align),
+            };
+            global = Global { layout, ..if global.is_zero() { other } else { global } };
+        }
         self.unit.globals.insert(symbol, global);
     }
 }
