@@ -26,7 +26,7 @@ fn cost_grows_no_faster_than_the_source() {
         let (mut seconds, mut bytes) = ([f64::INFINITY; 2], [0; 2]);
         let is_slow = |[small, large]: [f64; 2]| large > 1.75 * GROWTH as f64 * small;
         // Other work on the machine only ever adds to a time.
-        for _ in 0..4 {
+        for _ in 0..8 {
             for (at, count) in [count, GROWTH * count].into_iter().enumerate() {
                 let cost = compile(&expand(text, count));
                 assert_eq!(

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Block, Function};
+use crate::{Block, Function, dominators};
 
 /// Facts about the reachable blocks of one function.
 pub struct Cfg {
@@ -35,16 +35,16 @@ pub(crate) struct Loop {
 impl Cfg {
     /// Analyzes a function.
     pub fn new(func: &Function) -> Cfg {
-        let order = reverse_postorder(func);
+        let search = Search::new(func);
+        let order: Vec<_> = search.left.iter().rev().copied().collect();
         let mut rank = vec![usize::MAX; func.blocks.len()];
         let mut preds = vec![Vec::new(); func.blocks.len()];
         for (i, &block) in order.iter().enumerate() {
             rank[block.index()] = i;
             func[block].exit.edges().iter().for_each(|edge| preds[edge.to.index()].push(block));
         }
-        let idom = vec![Block::ENTRY; func.blocks.len()];
+        let idom = search.dominators(&preds);
         let mut cfg = Cfg { order, rank, preds, idom, dominated: vec![0..0; func.blocks.len()] };
-        cfg.find_dominators();
         cfg.number_dominators();
         cfg
     }
@@ -67,25 +67,6 @@ impl Cfg {
         self.rank[to.index()] <= self.rank[from.index()]
     }
 
-    /// The iteration of Cooper, Harvey and Kennedy.
-    fn find_dominators(&mut self) {
-        let mut seen = vec![false; self.idom.len()];
-        seen[Block::ENTRY.index()] = true;
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for i in 1..self.order.len() {
-                let block = self.order[i];
-                // Last first, so that the arms of a long `else if` climb the tree once between them.
-                let preds =
-                    self.preds(block).iter().rev().copied().filter(|pred| seen[pred.index()]);
-                let idom = preds.reduce(|a, b| self.common_dominator(a, b)).unwrap_or(Block::ENTRY);
-                changed |= !seen[block.index()] || idom != self.idom(block);
-                seen[block.index()] = true;
-                self.idom[block.index()] = idom;
-            }
-        }
-    }
-
     fn number_dominators(&mut self) {
         let mut sizes = vec![1; self.idom.len()];
         for block in self.order[1..].iter().rev() {
@@ -100,17 +81,6 @@ impl Cfg {
             unused[block.index()] = first + 1;
             self.dominated[block.index()] = first..first + size;
         }
-    }
-
-    fn common_dominator(&self, mut a: Block, mut b: Block) -> Block {
-        while a != b {
-            if self.rank[a.index()] > self.rank[b.index()] {
-                a = self.idom(a);
-            } else {
-                b = self.idom(b);
-            }
-        }
-        a
     }
 
     /// The loops, or nothing if a `goto` gives some cycle two entrances.
@@ -152,22 +122,45 @@ impl Loops {
     }
 }
 
-fn reverse_postorder(func: &Function) -> Vec<Block> {
-    let mut seen = vec![false; func.blocks.len()];
-    let mut order = Vec::new();
-    let mut stack = vec![(Block::ENTRY, 0)];
-    while let Some((block, done)) = stack.pop() {
-        // Visiting the last edge first puts a branch's first arm first in the result.
-        match func[block].exit.edges().iter().rev().nth(done) {
-            Some(edge) => {
-                stack.push((block, done + 1));
-                if !std::mem::replace(&mut seen[edge.to.index()], true) {
-                    stack.push((edge.to, 0));
-                }
+/// A depth-first search from the entry.
+struct Search {
+    /// The blocks in the order that it found them, and in the order that it left them.
+    found: Vec<Block>,
+    left: Vec<Block>,
+    /// For each block, its place in `found`.
+    place: Vec<Option<usize>>,
+    /// For each of `found`, the place of the block that it was found from.
+    parents: Vec<usize>,
+}
+
+impl Search {
+    fn new(func: &Function) -> Search {
+        let (mut found, mut left, mut parents) = (vec![Block::ENTRY], Vec::new(), vec![0]);
+        let mut place = vec![None; func.blocks.len()];
+        place[Block::ENTRY.index()] = Some(0);
+        let mut stack = vec![(0, 0)];
+        while let Some((at, done)) = stack.pop() {
+            // Visiting the last edge first puts a branch's first arm first in reverse postorder.
+            let Some(edge) = func[found[at]].exit.edges().iter().rev().nth(done) else {
+                left.push(found[at]);
+                continue;
+            };
+            stack.push((at, done + 1));
+            if place[edge.to.index()].is_none() {
+                place[edge.to.index()] = Some(found.len());
+                stack.push((found.len(), 0));
+                found.push(edge.to);
+                parents.push(at);
             }
-            None => order.push(block),
         }
+        Search { found, left, place, parents }
     }
-    order.reverse();
-    order
+
+    /// Each block's immediate dominator, or the entry if it has none.
+    fn dominators(&self, preds: &[Vec<Block>]) -> Vec<Block> {
+        let places = dominators::immediate(&self.parents, |at| {
+            preds[self.found[at].index()].iter().filter_map(|pred| self.place[pred.index()])
+        });
+        self.place.iter().map(|at| at.map_or(Block::ENTRY, |at| self.found[places[at]])).collect()
+    }
 }

@@ -6,6 +6,7 @@
 
 mod builder;
 mod cfg;
+mod dominators;
 mod fold;
 mod function;
 mod host;
