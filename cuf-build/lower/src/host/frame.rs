@@ -45,6 +45,8 @@ enum Source {
 pub(crate) struct Frame<'a> {
     variables: BTreeMap<VarId, Binding<'a>>,
     sources: HashMap<Value, (Source, Ty)>,
+    /// Whether it is also left in the thread's variable, for the plain entries.
+    pub is_lent: bool,
 }
 
 impl<'a> Lowerer<'a> {
@@ -86,7 +88,8 @@ impl<'a> Lowerer<'a> {
         let address = self.b.slot(Layout { size: 8 * stored.len() as u64, align: 8 });
         (0..).zip(stored).for_each(|(index, value)| self.put(address, 8 * index, value));
         self.frame = Some(address);
-        if lends_internals(host) {
+        frame.is_lent = lends_internals(host);
+        if frame.is_lent {
             let current = self.current_frame(host);
             let outer = self.b.load(current, Ty::Ptr);
             self.b.store(current, address);
@@ -125,7 +128,7 @@ impl<'a> Lowerer<'a> {
 }
 
 /// Whether any of a procedure's internal procedures may be called by its plain entry.
-pub(super) fn lends_internals(host: &Procedure) -> bool {
+fn lends_internals(host: &Procedure) -> bool {
     if host.internals.iter().any(|it| it.signature.linkage != Linkage::Internal) {
         return true;
     }

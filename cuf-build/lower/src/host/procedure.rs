@@ -3,7 +3,7 @@
 use cuf_ir::{Behavior, Binary, Compare, FaultKind, Header, HostHeader, Op, Ty, Value};
 use cuf_sema::typed::{Dummy, Linkage, Memory, Passing, Procedure, Signature, Type, VarId};
 
-use super::frame::{Frame, lends_internals};
+use super::frame::Frame;
 use super::plain_abi;
 use crate::array::Scalar;
 use crate::convention::{Carried, Convention, Entry, Returned, Role, UNKNOWN_STORAGE, carried};
@@ -46,7 +46,7 @@ impl<'a> Lowerer<'a> {
             false => self.result_value(),
         };
         self.finish(result);
-        if plain.symbol != full.symbol && host.is_none_or(|(host, _)| lends_internals(host)) {
+        if plain.symbol != full.symbol && host.is_none_or(|(_, frame)| frame.is_lent) {
             self.plain_entry(procedure, &plain, &full, host);
         }
         for internal in &procedure.internals {
