@@ -35,7 +35,8 @@ pub fn on_cpu(_: &Tool) -> Result<Vec<Table>> {
         println!("skipped the suite's times on the CPU: PoCL is not installed\n");
         return Ok(Vec::new());
     }
-    let times = measure(&Device::cpu()?, Scale::Cpu, 15, 1)?;
+    // A kernel that waits on memory seldom has it to itself: the least of 15 runs varies by a tenth.
+    let times = measure(&Device::cpu()?, Scale::Cpu, 100, 1)?;
     let table = |title, peer, limits: &[_], ours, against| {
         Table::new(format!("{title} on the CPU"), "ms", peer, limits, rows(&times, ours, against))
     };
