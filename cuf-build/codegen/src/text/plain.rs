@@ -121,7 +121,7 @@ impl Body<'_> {
         })
     }
 
-    fn special(&self, w: &mut Writer<'_, '_>, special: Special) -> Reg {
+    pub fn special(&self, w: &mut Writer<'_, '_>, special: Special) -> Reg {
         match special {
             Special::SharedBytes => self.env.shared_bytes.clone(),
             Special::StackBytes => self.env.stack_bytes.clone(),

@@ -22,8 +22,8 @@ const BUDGET: u32 = 64;
 enum Along {
     /// The passes of the loop that starts at this block.
     Loop(Block),
-    /// `blockIdx%x`.
-    Blocks,
+    /// One axis of `blockIdx`.
+    Blocks(u8),
 }
 
 impl Emitter<'_> {
@@ -37,14 +37,13 @@ impl Emitter<'_> {
             return;
         }
         let bytes = ty.bytes() as i64 * i64::from(self.lanes.0);
-        let mut motion = |along| self.motion(w, address, along, &mut { BUDGET });
         // Without a barrier, a group finishes its loop before its neighbours start theirs.
         let beside = if self.func.header.is_twin() { ALONG_A_ROW } else { GROUPS_AHEAD * bytes };
         let in_loop = plan.long_loop(self.block).and_then(|(header, has_barrier)| {
-            let step = motion(Along::Loop(header))?;
+            let step = self.motion(w, address, Along::Loop(header), &mut { BUDGET })?;
             Some(if has_barrier { step } else { Reg::constant(Ty::I64, beside) })
         });
-        let next_block = || plan.has_rows().then(|| motion(Along::Blocks))?;
+        let next_block = || plan.has_rows().then(|| self.to_next_block(w, address))?;
         let Some(ahead) = in_loop.or_else(next_block) else { return };
         // A neighbour in the same row has nearly the same lines.
         if !self.prefetched.borrow_mut().insert(plan.row_of(address)) {
@@ -56,6 +55,22 @@ impl Emitter<'_> {
             let [read, keep, data] = [0, 3, 1].map(|flag| Reg::constant(Ty::I32, flag));
             w.intrinsic("prefetch.p0", &[&address, &read, &keep, &data], Ty::Void, 1);
         }
+    }
+
+    /// How much an address grows in the next block, which after the last of a row is the first of the next row.
+    fn to_next_block(&self, w: &mut Writer<'_, '_>, address: Value) -> Option<Reg> {
+        let across = self.motion(w, address, Along::Blocks(0), &mut { BUDGET })?;
+        let Some(down) = self.motion(w, address, Along::Blocks(1), &mut { BUDGET }) else {
+            return Some(across);
+        };
+        let [own, count] = [Special::BlockIdx(0), Special::GridDim(0)].map(|special| {
+            let value = self.body(&self.env).special(w, special);
+            w.resize("zext", &value, Ty::I64)
+        });
+        let (next, back) = (w.binary("add", &own, &own.filled(1)), w.binary("mul", &own, &across));
+        let (ends_row, wrapped) =
+            (w.compare("icmp eq", &next, &count), w.binary("sub", &down, &back));
+        Some(w.select(&ends_row, &wrapped, &across))
     }
 
     /// How much an integer or an address grows with one step, as an `I64`, if it is seen to.
@@ -70,8 +85,8 @@ impl Emitter<'_> {
         let Inst { op, args, .. } = &self.func[value];
         let mut of = |w: &mut Writer<'_, '_>, part: Value| self.motion(w, part, along, budget);
         match (op, &args[..]) {
-            (Op::Special(Special::BlockIdx(0)), _) => {
-                (along == Along::Blocks).then(|| Reg::constant(Ty::I64, 1))
+            (Op::Special(Special::BlockIdx(axis)), _) => {
+                (along == Along::Blocks(*axis)).then(|| Reg::constant(Ty::I64, 1))
             }
             (Op::BlockParam, _) if self.homes[value.index()].map(Along::Loop) == Some(along) => {
                 // What comes round passes through a parameter of the loop's last block.
