@@ -18,7 +18,8 @@ pub const DEVICE_ADDRESSES: std::ops::Range<u64> = 0x2000_0000_0000..0x5000_0000
 /// The least gap between device allocations, within which a stray access names its neighbour.
 const GAP: u64 = 1 << 18;
 const REMEMBERED_FREES: usize = 8192;
-/// Fresh memory holds this byte. A larger allocation is left untouched, to cost nothing until used.
+/// Fresh memory holds this byte, but for a module's, which is zero. A larger allocation is left untouched, to
+/// cost nothing until used.
 pub const POISON: u8 = 0xcd;
 const MAX_POISONED_BYTES: usize = 64 << 20;
 
@@ -99,6 +100,10 @@ impl Span {
 impl Allocation {
     pub fn span(&self) -> Span {
         match &self.storage {
+            // Marking all of a variable as set would cost memory that a large one may never use.
+            Storage::Private(Zeroed(data)) if self.kind == Kind::Variable => {
+                Span { data: *data, states: None }
+            }
             Storage::Private(Zeroed(data)) => {
                 Span { data: *data, states: NonNull::new(data.wrapping_add(self.bytes)) }
             }
@@ -181,7 +186,7 @@ impl Memory {
             self.next_address += (2 * bytes as u64 + GAP).next_multiple_of(GAP);
             let data =
                 Zeroed::new(2 * bytes).filter(|_| DEVICE_ADDRESSES.contains(&self.next_address))?;
-            if bytes <= MAX_POISONED_BYTES {
+            if bytes <= MAX_POISONED_BYTES && !matches!(kind, Kind::Variable | Kind::Constant) {
                 // SAFETY: the buffer has twice this many bytes.
                 unsafe { data.0.write_bytes(POISON, bytes) };
             }

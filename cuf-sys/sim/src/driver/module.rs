@@ -127,7 +127,6 @@ impl Driver {
             let span = allocation.span();
             // SAFETY: the allocation has the variable's size, and the parser lets no image exceed that.
             unsafe {
-                span.data.write_bytes(0, variable.bytes);
                 span.data.copy_from(image.as_ptr(), image.len());
                 span.states.inspect(|states| states.write_bytes(SET, variable.bytes));
             }

@@ -140,6 +140,20 @@ fn bad_modules_are_refused_by_name_and_line() {
 }
 
 #[test]
+fn a_large_variable_costs_no_memory_until_it_is_used() {
+    isolated(&[], || {
+        context();
+        let body = ".global .u32 large[268435456] = {2, 3};
+            ld.global.v2.u32 {%r0, %r1}, [large]; st.global.v2.u32 [%a], {%r0, %r1};
+            ld.global.u32 %r0, [large+1073741820]; st.global.u32 [%a+8], %r0;";
+        assert_eq!(load(&kernel_text(body)).kernel("k", 1, 1).results::<u32>(&[], 3), [2, 3, 0]);
+        let status = std::fs::read_to_string("/proc/self/status").unwrap();
+        let peak = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap();
+        assert!(peak.parse::<usize>().unwrap() < 200_000, "{peak} kB");
+    });
+}
+
+#[test]
 fn truncated_module_is_an_error() {
     let ptx = include_str!("../kernels/forms.ptx").replace("sm_90", "sm_80");
     context();
