@@ -40,7 +40,7 @@ impl Memory {
             Some(gpu) => {
                 device.with_room(|| gpu::Allocation::new(gpu, space, bytes.max(1))).map(Self::Gpu)
             }
-            None => Heap::zeroed(bytes).map(Self::Heap),
+            None => Heap::for_array(bytes).map(Self::Heap),
         }
         .map_err(|error| error.context(format_args!("cannot allocate {bytes} bytes on {device}")))
     }
@@ -81,18 +81,35 @@ impl Memory {
 pub(crate) struct Heap {
     base: u64,
     layout: Layout,
+    /// Whether it is from `mmap`, and not from the allocator.
+    is_mapped: bool,
 }
 
 const ALIGN: usize = CUF_BLOCK_ALIGN as usize;
+/// From this size an array is a mapping of its own, since the allocator's memory may have small pages already.
+const MAPPED_BYTES: usize = 8 << 20;
 
 impl Heap {
     pub(crate) fn zeroed(bytes: usize) -> Result<Self> {
+        Self::new(bytes, false)
+    }
+
+    /// Kernels sweep their arrays, so huge pages save faults and misses of the TLB. Scratch memory, which
+    /// is touched here and there, would only grow.
+    fn for_array(bytes: usize) -> Result<Self> {
+        Self::new(bytes, bytes >= MAPPED_BYTES)
+    }
+
+    fn new(bytes: usize, is_mapped: bool) -> Result<Self> {
         // Aligning by hand lets the allocator hand over fresh pages without touching them.
         if let Ok(layout) = Layout::array::<u8>(bytes.saturating_add(ALIGN)) {
-            // SAFETY: the size is at least `ALIGN`, so not zero.
-            let base = unsafe { alloc::alloc_zeroed(layout) };
+            let base = match is_mapped {
+                true => map_huge_pages(layout.size()),
+                // SAFETY: the size is at least `ALIGN`, so not zero.
+                false => unsafe { alloc::alloc_zeroed(layout) },
+            };
             if !base.is_null() {
-                return Ok(Self { base: address_of(base), layout });
+                return Ok(Self { base: address_of(base), layout, is_mapped });
             }
         }
         bail!(OutOfMemory, "out of memory")
@@ -109,9 +126,27 @@ impl Heap {
 
 impl Drop for Heap {
     fn drop(&mut self) {
-        // SAFETY: `zeroed` allocated `base` with this layout.
-        unsafe { alloc::dealloc(pointer_to(self.base), self.layout) };
+        match self.is_mapped {
+            // SAFETY: `new` mapped so many bytes at `base`.
+            true => _ = unsafe { libc::munmap(pointer_to(self.base), self.layout.size()) },
+            // SAFETY: `new` allocated `base` with this layout.
+            false => unsafe { alloc::dealloc(pointer_to(self.base), self.layout) },
+        }
     }
+}
+
+/// Fresh zeros, or null.
+fn map_huge_pages(bytes: usize) -> *mut u8 {
+    let (access, kind) =
+        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    // SAFETY: the system chooses an address that is not in use.
+    let base = unsafe { libc::mmap(ptr::null_mut(), bytes, access, kind, -1, 0) };
+    if base == libc::MAP_FAILED {
+        return ptr::null_mut();
+    }
+    // SAFETY: the advice changes no contents, and a system that declines it gives small pages.
+    unsafe { libc::madvise(base, bytes, libc::MADV_HUGEPAGE) };
+    base.cast()
 }
 
 pub(crate) fn address_of<T>(pointer: *const T) -> u64 {

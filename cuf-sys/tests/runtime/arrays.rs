@@ -121,6 +121,22 @@ fn bad_ranges_and_lengths_are_errors() -> Result<()> {
 }
 
 #[test]
+fn a_large_array_on_the_cpu_is_zeros_and_gives_its_memory_back() -> Result<()> {
+    let stream = cuf_sys::Device::cpu()?.stream()?;
+    for len in [(1 << 20) - 1, 1 << 20, (1 << 20) + 1, 1 << 20] {
+        let mut array = stream.zeros::<i64>(len)?;
+        assert!(array.to_vec()? == vec![0; len]);
+        array.fill(-1)?;
+        assert!(array.to_vec()? == vec![-1; len]);
+    }
+    // Together these are twice the 47 bits of a process's addresses.
+    for _ in 0..1 << 18 {
+        stream.zeros::<i8>(1 << 30)?;
+    }
+    Ok(())
+}
+
+#[test]
 fn sizes_that_cannot_be_had_are_errors() -> Result<()> {
     let (stream, kind) = (stream()?, ErrorKind::OutOfMemory);
     assert_fails(stream.zeros::<f64>(usize::MAX / 8 + 2), kind, "too large");
