@@ -239,8 +239,9 @@ impl Emitter<'_> {
                 return w.goto(&label);
             }
             // One thread's loop is often short, and a second loop for the remainder is then a second
-            // branch to mispredict.
-            let hint = w.module.debug.distinct("!{!\"llvm.loop.unroll.runtime.disable\"}".into());
+            // branch to mispredict. Each misprediction costs more if the loop lies across two cache lines.
+            let hints = r#"!{!"llvm.loop.unroll.runtime.disable"}, !{!"llvm.loop.align", i32 64}"#;
+            let hint = w.module.debug.distinct(hints.into());
             return line!(w, "br label %{label}, !llvm.loop !{hint}");
         }
         self.send(w, edge, &self.mask.bits);
